@@ -1,10 +1,16 @@
-/** An element. Strings become text nodes, so users' text can never become markup. */
+/**
+ * An element. Strings become text nodes, so users' text can never become markup.
+ *
+ * A property such as `onclick` is added as a listener. Assigned to the node, a handler that happened to return
+ * false, as `key === "Enter" && go()` does, would cancel the event. Only `preventDefault()` should do that.
+ */
 export function el(tag, properties = {}, ...children) {
   const [name, ...classes] = tag.split(".");
   const node = document.createElement(name);
   node.classList.add(...classes);
   for (const [key, value] of Object.entries(properties)) {
-    if (key.includes("-")) node.setAttribute(key, value);
+    if (key.startsWith("on")) node.addEventListener(key.slice(2), value);
+    else if (key.includes("-")) node.setAttribute(key, value);
     else node[key] = value;
   }
   return fill(node, ...children);
@@ -14,6 +20,11 @@ export function el(tag, properties = {}, ...children) {
 export function fill(node, ...children) {
   node.replaceChildren(...children.flat(Infinity).filter((child) => child));
   return node;
+}
+
+/** Listens for each of the space-separated event `types`. Use it, or `addEventListener`, in place of `node.onx = `. */
+export function on(target, types, listener, options) {
+  for (const type of types.split(" ")) target.addEventListener(type, listener, options);
 }
 
 export function setText(node, text) {
@@ -41,7 +52,7 @@ export async function mount(element, sheet, onTheme = () => {}) {
     onTheme();
   }).observe(document.body, { attributeFilter: ["class"] });
   followTheme();
-  await Promise.all(links.map((each) => new Promise((done) => (each.onload = each.onerror = done))));
+  await Promise.all(links.map((each) => new Promise((done) => on(each, "load error", done))));
   return root;
 }
 
