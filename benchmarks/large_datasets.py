@@ -65,17 +65,19 @@ class Browsing:
         self.page.wait_for_timeout(3000)
 
     def open(self, name: str) -> None:
+        self.tab.type("Dataset", name)
         with timed(self.times["indexed"]):
             with timed(self.times["first"]):
-                self.tab.choose("Dataset", name)
+                self.tab.enter()
                 self._wait_for("dataset-viewer", "Row 0 · clip-")
             expect(self.tab.canvas("Acoustic")).to_be_visible()
             self.page.wait_for_timeout(1000)
             expect(self.table.get_by_role("progressbar")).to_have_count(0, timeout=0)
 
     def jump(self, row: int) -> None:
+        self.tab.type("Go to row", row)
         with timed(self.times["jump"]):
-            self.tab.choose("Go to row", row)
+            self.tab.enter()
             self._wait_for("dataset-viewer", f"Row {row} ·")
         self.page.wait_for_timeout(2000)
         with timed(self.times["page"]):
@@ -83,8 +85,9 @@ class Browsing:
             self._wait_for("rows", f"clip-{row + 15:09}")
 
     def find(self, text: str) -> None:
+        self.tab.type("Filter", text)
         with timed(self.times[text]):
-            self.tab.choose("Filter", text)
+            self.tab.enter()
             self.page.wait_for_function(
                 "text => new URL(location).searchParams.get('filter') === text", arg=text, timeout=0
             )

@@ -33,8 +33,9 @@ def opening(browser: Browser, folder: Path, minutes: int) -> tuple[float, float]
         page.goto(url)
         tab = Tab(page, "inspect").shows("speech.flac")
         tab.says("Delay")
+        tab.type("Clip", f"{minutes}.wav")
         idle, start = memory_mb(pid, "VmHWM"), time.perf_counter()
-        tab.choose("Clip", f"{minutes}.wav")
+        tab.enter()
         expect(tab.viewer.get_by_role("heading", level=2)).to_have_text(f"{minutes}.wav", timeout=600_000)
         expect(tab.viewer.locator(".root")).to_have_attribute("aria-busy", "false", timeout=600_000)
         seconds, lane = time.perf_counter() - start, tab.lanes()[3]

@@ -14,6 +14,7 @@ from statistics import median
 import numpy as np
 from playwright.sync_api import Browser, Page, expect, sync_playwright
 
+from tests.browser.driver import Tab
 from tests.browser.find import launch_chromium
 from tests.conftest import free_ports, wait_for_port
 
@@ -21,26 +22,16 @@ SMALL, LARGE = 20_000, 200_000
 TARGET_FPS, MOST_GROWTH = 30, 15  # ten times the points may cost this many times as much, noise included
 ROUNDS, FRAMES = 5, 60
 
-# One event for each frame, so that every frame is drawn anew. Gives the seconds a frame, and those spent in scripts.
-GESTURE = """async (canvas, [gesture, frames]) => {
-    const {left, top, width, height} = canvas.getBoundingClientRect();
-    const [x, y] = [left + width / 2, top + height / 2];
-    const at = (step) => ({clientX: x + 60 * Math.cos(step / 5), clientY: y + 60 * Math.sin(step / 5)});
-    const send = (type, step) => canvas.dispatchEvent(new PointerEvent(type, {pointerId: 1, ...at(step)}));
-    if (gesture === "pan") send("pointerdown", 0);
-    let [start, working] = [0, 0];
-    for (let step = 0; step <= frames; step++) {
-        let began;
-        requestAnimationFrame(() => (began = performance.now()));
-        const deltaY = step % 20 < 10 ? -30 : 30;
-        if (gesture === "zoom") canvas.dispatchEvent(new WheelEvent("wheel", {deltaY, ...at(0)}));
-        else send("pointermove", step + 1);
-        await new Promise(requestAnimationFrame);
-        if (step) working += performance.now() - began;
-        else start = performance.now();
+# Notes each frame that the mouse causes: when it began, and the milliseconds spent in its scripts. Our two callbacks
+# are requested before and after the page's own, so they run on either side of its drawing.
+RECORDER = """() => {
+    let began;
+    window.drawn = new Map();
+    const note = (frame) => drawn.has(frame) || drawn.set(frame, performance.now() - began);
+    for (const type of ["pointermove", "wheel"]) {
+        addEventListener(type, () => requestAnimationFrame(() => (began = performance.now())), {capture: true});
+        addEventListener(type, () => requestAnimationFrame(note));
     }
-    if (gesture === "pan") send("pointerup", frames);
-    return [(performance.now() - start) / frames / 1000, working / frames / 1000];
 }"""
 
 
@@ -65,13 +56,35 @@ def open_map(browser: Browser, url: str, folder: Path, rows: int) -> tuple[Page,
     page.get_by_text("Windows and sampling").click()
     page.get_by_label("Most points").click()
     page.get_by_role("option", name=f"{LARGE:,}").click()
-    choice, start = page.get_by_label("Folder, manifest or dataset"), time.monotonic()
-    choice.fill(str(folder))
-    choice.press("Enter")
-    choice.blur()
+    tab = Tab(page, "map")
+    tab.type("Folder, manifest or dataset", folder)
+    start = time.monotonic()
+    tab.enter()
     expect(page.locator("#map .heading")).to_contain_text(f"{rows:,} rows", timeout=900_000)
     expect(page.locator("#map .root")).to_have_attribute("aria-busy", "false", timeout=60_000)
-    return page, time.monotonic() - start
+    seconds = time.monotonic() - start
+    page.evaluate(RECORDER)
+    return page, seconds
+
+
+def time_gesture(page: Page, gesture: str) -> tuple[float, float]:
+    """The seconds a frame, and those of them spent in scripts. Each event is sent once the last has been taken."""
+    box, mouse = page.locator("#map .marks").bounding_box(), page.mouse
+    x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    mouse.move(x + 60, y)
+    if gesture == "pan":
+        mouse.down()
+    Tab(page, "map").next_frame()
+    page.evaluate("drawn.clear()")
+    for step in range(1, FRAMES + 1):
+        if gesture == "zoom":
+            mouse.wheel(0, -30 if step % 20 < 10 else 30)
+        else:
+            mouse.move(x + 60 * np.cos(step / 5), y + 60 * np.sin(step / 5))
+    starts, working = np.array(page.evaluate("[...drawn]")).T / 1000
+    if gesture == "pan":
+        mouse.up()
+    return np.diff(starts).mean(), working.mean()
 
 
 def main() -> bool:
@@ -92,7 +105,7 @@ def main() -> bool:
             for gesture in ("pan", "zoom", "hover"):
                 for rows, (page, _) in maps.items():
                     page.locator("#map").get_by_role("button", name="Fit").click()
-                    times[gesture, rows].append(page.locator("#map .marks").evaluate(GESTURE, [gesture, FRAMES]))
+                    times[gesture, rows].append(time_gesture(page, gesture))
 
     met = maps[LARGE][1] / maps[SMALL][1] <= MOST_GROWTH
     print(f"Map made in {maps[SMALL][1]:.1f} s for {SMALL:,} points, and in {maps[LARGE][1]:.1f} s for {LARGE:,}")

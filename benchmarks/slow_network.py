@@ -53,8 +53,7 @@ def main() -> bool:
             session.send("Network.enable")
             session.send("Network.emulateNetworkConditions", NETWORK)
             page.get_by_label("Autoplay").check()
-            tab.viewer.get_by_label("Levels").select_option("true")
-            tab.viewer.get_by_label("Levels").blur()
+            tab.select("Levels", "true")
             laps, ahead = [], ""
             for row in range(1, ROWS):
                 expect(root).to_have_attribute("data-ahead", re.compile(f"^(?!{ahead}$).+"))

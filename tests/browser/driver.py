@@ -11,6 +11,34 @@ from playwright.sync_api import expect
 expect.set_options(timeout=60_000)
 
 
+def type_into(box, text):
+    """Clicks a box and replaces its text key by key. The box keeps the focus."""
+    keyboard = box.page.keyboard
+    box.click()
+    expect(box).to_be_focused()
+    keyboard.press("ControlOrMeta+a")
+    keyboard.press("Backspace")
+    keyboard.type(str(text))
+    expect(box).to_have_value(str(text))
+
+
+def select(menu, text):
+    """Opens a <select> with the mouse, and goes to the option with this text by the arrow keys."""
+    options = menu.locator("option")
+    expect(options.get_by_text(text, exact=True)).to_be_attached()
+    steps = options.all_text_contents().index(text)
+    menu.click()
+    for key in ["Home", *["ArrowDown"] * steps, "Enter"]:
+        menu.page.keyboard.press(key)
+    expect(menu.locator("option:checked")).to_have_text(text)
+
+
+def choose_file(button, path):
+    with button.page.expect_file_chooser() as opened:
+        button.click()
+    opened.value.set_files(path)
+
+
 class Tab:
     def __init__(self, page, name):
         self.page = page
@@ -26,14 +54,23 @@ class Tab:
     def says(self, text):
         expect(self.viewer.get_by_text(text).first).to_be_visible()
 
+    def type(self, label, text):
+        type_into(self.page.get_by_label(label, exact=True).and_(self.page.locator("input, textarea")), text)
+
+    def enter(self):
+        """Presses Enter, then clicks the page's margin, so that the next keys are shortcuts again."""
+        self.press("Enter")
+        self.page.mouse.click(1, 1)
+
     def choose(self, label, text):
-        box = self.page.get_by_label(label, exact=True).and_(self.page.locator("input"))
-        box.fill(str(text))
-        box.press("Enter")
-        box.blur()
+        self.type(label, text)
+        self.enter()
+
+    def select(self, label, text):
+        select(self.page.get_by_role("combobox", name=label, exact=True), text)
 
     def upload(self, path):
-        self.page.locator("input[type=file]").set_input_files(path)
+        choose_file(self.page.get_by_role("button", name="Upload", exact=True), path)
         return self.shows(Path(path).name)
 
     def button(self, name):
@@ -100,6 +137,11 @@ class Tab:
         )
         spans = f"heard.map(channel => channel.slice({start}).slice(0, Math.round({duration} * heardRate)).join())"
         return np.array([channel.split(",") for channel in self.page.evaluate(spans)], np.float32)
+
+    def let_play(self, duration):
+        """Waits on the audio clock, which keeps pace with the sound however busy the machine is."""
+        until = self.page.evaluate(f"heard[0].length + {duration} * heardRate")
+        self.page.wait_for_function(f"() => heard[0].length >= {until}", polling=20)
 
     def download(self, suffix):
         self.viewer.get_by_text("Download", exact=True).click()

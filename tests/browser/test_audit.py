@@ -18,16 +18,17 @@ FOUND = {"shift": "Rows 35–38", "mismatch": "Row 30", "duplicate": "Rows 3, 27
 def test_an_audit_is_cancelled_resumed_read_and_heard(app, cli, monkeypatch):
     may_decode, decode = threading.Event(), Listener._decode
     monkeypatch.setattr(Listener, "_decode", lambda *row: may_decode.wait(120) and decode(*row))
-    page = app(Settings(open=OpeningView(tab="audit"))).page
+    tab = app(Settings(open=OpeningView(tab="audit")))
+    page = tab.page
     audit, run = page.locator("#audit"), page.get_by_role("button", name="Run audit")
     expect(audit.get_by_text("Faults were planted in this demo")).to_be_visible()
     expect(audit.get_by_role("heading", level=2)).to_have_text("demo-faults has not been audited yet")
     page.get_by_text("More", exact=True).click()
-    page.get_by_label("Only these rows").fill("3-99")
+    tab.type("Only these rows", "3-99")
     run.click()
     expect(audit.get_by_role("alert")).to_contain_text("there is no row 99")
 
-    page.get_by_label("Only these rows").fill("3,27,30-38")
+    tab.type("Only these rows", "3,27,30-38")
     run.click()
     expect(audit.get_by_text("Listening")).to_be_visible()
     with page.expect_response("**/cancel"):

@@ -99,7 +99,7 @@ def test_a_dataset_opens_from_the_page_and_its_layout_can_be_corrected(app):
     tab.says("max_frames: input should be a valid integer")
     expect(tab.page.locator("#rows")).to_contain_text("6 rows of 200 × 14")
     for label, text in [("Max frames", ""), ("Id field", "name"), ("Metadata file", "val_second.jsonl")]:
-        tab.page.get_by_label(label).fill(text)
+        tab.type(label, text)
     tab.page.get_by_role("button", name="Apply corrections").click()
     tab.shows("Row 0 · second")
     tab.page.get_by_label("Codec", exact=True).click()

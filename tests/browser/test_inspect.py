@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 import inspector
 from inspector.analysis.mel import Mel
 from inspector.settings import Settings
-from tests.browser.driver import seconds
+from tests.browser.driver import choose_file, seconds, type_into
 from tests.builders import SPEECH, encode, noise, tape, tone, wav
 from tests.models.test_pretrained import weights
 
@@ -40,7 +40,7 @@ def test_each_channel_is_drawn_at_its_time_and_pitch_and_hover_is_exact(tab):
     left = np.r_[tone(500), silence]
     tab.upload(wav("two tones.wav", np.stack([left, np.r_[silence, tone(4000)]])))
     for channel, x, hertz in [("right", 0.75, 4000), ("left", 0.25, 500)]:
-        tab.viewer.get_by_label("Mel", exact=True).select_option(channel)
+        tab.select("Mel", channel)
         tab.point("Source", x)
         expect(tab.tooltip).to_contain_text(re.compile(r"Hz · [−+\d]"))
         light = tab.pixels("Source")[..., :3].sum(axis=2)
@@ -121,7 +121,7 @@ def test_downloads_hold_the_tracks_and_the_current_view(tab):
     for suffix in ("safetensors", "npz", "json"):
         (saved,) = inspector.load_tracks(tab.download(suffix))
         np.testing.assert_array_equal(saved.tracks["tokens"].values, expected)
-    tab.viewer.get_by_label("Codebooks").select_option("first 2")
+    tab.select("Codebooks", "first 2")
     tab.drag("Source", 0.5, 0.6)
     tab.press("z", "d")
     figure = tab.download("svg")
@@ -191,14 +191,14 @@ def test_clips_come_from_the_operators_folders_and_errors_are_plain_text(app, tm
     tab.choose("Clip", outside)
     tab.says("outside the folders that this app may open")
     Path("page.mp3").write_text("<html>403</html>")
-    tab.page.locator("input[type=file]").set_input_files("page.mp3")
+    choose_file(tab.page.get_by_role("button", name="Upload"), "page.mp3")
     tab.says("page.mp3: this is a web page")
     tab.upload(wav("tiny.wav", tone(440, 0.01))).says("Only 10 ms long")
 
 
 def test_the_page_works_behind_a_login(app):
     tab = app(login=("ada", "secret"))
-    tab.page.get_by_label("username").fill("ada")
-    tab.page.get_by_label("password").fill("secret")
+    type_into(tab.page.get_by_label("username"), "ada")
+    type_into(tab.page.get_by_label("password"), "secret")
     tab.page.get_by_role("button", name="Login").click()
     assert "Decoded" in tab.shows("speech.flac").upload(wav("a.wav", tone(440))).lanes()

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 import inspector
 from inspector.datasets.review import Review
 from inspector.settings import LayoutOptions
+from tests.browser.driver import choose_file
 from tests.builders import random_rows, store, strongest_hertz, tone, wav
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -82,7 +83,7 @@ def test_mapping_a_folder(app):
     expect(board.locator(".entry")).to_contain_text(["400", "copy"])
     board.get_by_role("button", name="t-SNE").click()
     expect(board.get_by_role("button", name="t-SNE")).to_have_attribute("aria-pressed", "true")
-    page.locator("#map-uploader input[type=file]").set_input_files(wav("mine.wav", tone(3050, 0.4)))
+    choose_file(page.get_by_role("button", name="Upload"), wav("mine.wav", tone(3050, 0.4)))
     expect(board).to_contain_text("Most like mine.wav")
     board.locator(".entry").first.click()
     board.get_by_role("button", name="Open in Inspect").click()
@@ -105,7 +106,7 @@ def test_from_a_token_to_its_occurrences_and_from_the_map_to_rows(app):
     expect(panel.get_by_label("Tokens to find")).to_have_value("1432")
     panel.get_by_role("button", name="Find").click()
     expect(panel).to_contain_text("2 occurrences in 2 of 4 rows, 10% of the frames")
-    panel.get_by_label("Context").select_option("none")
+    tab.select("Context", "none")
     expect(panel.locator("figcaption")).to_have_text(["clip-00:00.40", "clip-20:01.20"])
     heard = tab.listen(1.5, panel.get_by_role("button", name="Play all").click)[0]
     sounding = heard[np.abs(heard) > 0]
@@ -119,7 +120,7 @@ def test_from_a_token_to_its_occurrences_and_from_the_map_to_rows(app):
 
     Review(inspector.open_dataset(path, **layout)).judge(3, "bad", "someone")
     board, legend = open_map(page), page.locator("#map-legend")
-    legend.get_by_label("Colour by").select_option("Verdict")
+    tab.select("Colour by", "Verdict")
     expect(legend.locator(".entry")).to_have_text(["bad1", "not reviewed3"])
     legend.get_by_role("button", name="bad").click()
     board.get_by_role("button", name="Review 1 row").click()

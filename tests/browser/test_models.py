@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 import inspector
 from inspector.analysis.quality import quality
 from inspector.settings import Settings
+from tests.browser.driver import select, type_into
 from tests.browser.test_player import position_in
 from tests.builders import SPEECH
 from tests.models.conftest import CHECKPOINTS, GOLDEN, PROMPTS, expected
@@ -35,7 +36,7 @@ def test_several_codecs_are_compared_and_each_can_be_heard(app):
 
     tab.press("4")
     tab.says("whose decoder adds a watermark")
-    tab.viewer.get_by_label("Levels").select_option("true")
+    tab.select("Levels", "true")
     table.get_by_role("cell", name="dac", exact=True).click()
     tab.listen(0.3, lambda: tab.button("Play").click())
     heard = tab.listen(0.5)
@@ -48,7 +49,7 @@ def test_prompts_give_curves_spans_and_a_ranking_and_the_threshold_needs_no_serv
     tab = app(Settings(open={"clip": clip}), models=[tiny("pe-a-frame"), tiny("pe-av")]).shows("events.flac")
     tab.says("pe-av has no prompts to score")
     prompts = [*PROMPTS, "<b>bold</b>"]
-    tab.page.get_by_role("textbox", name="Prompts").fill("\n".join(prompts))
+    tab.type("Prompts", "\n".join(prompts))
     tab.page.get_by_role("button", name="Score").click()
     card = tab.viewer.get_by_role("region", name="Prompts")
     ranking = inspector.run(clip, tiny("pe-av"), prompts=prompts).tracks["audio_scores"].ranking()
@@ -59,7 +60,9 @@ def test_prompts_give_curves_spans_and_a_ranking_and_the_threshold_needs_no_serv
     lane = tab.viewer.locator(".lane", has_text="probability").locator("canvas")
     before = lane.evaluate("canvas => canvas.toDataURL()")
     tab.page.route("**/inspector/**", lambda route: None)
-    card.get_by_label("Threshold").fill("0.6")
+    card.get_by_label("Threshold").click()
+    tab.press("End", *["ArrowLeft"] * 40)
+    expect(card.get_by_label("Threshold")).to_have_value("0.6")
     fewer = inspector.run(clip, tiny("pe-a-frame"), prompts=prompts).tracks["scores"].spans(0.6)[PROMPTS[0]]
     expect(spans).to_have_count(len(fewer))
     spans.last.click()
@@ -73,12 +76,12 @@ def test_options_are_set_on_the_page_and_a_failing_model_leaves_the_others(app):
     s3, mert = (tab.page.locator(f'[data-model="{name}"]') for name in ("s3-tokenizer", "mert"))
     s3.get_by_label("digits").check()
     expect(tab.viewer.locator(".lane", has_text="digits")).to_be_visible()
-    mert.get_by_label("rate").select_option("25")
+    select(mert.get_by_label("rate"), "25")
     expect(tab.viewer.get_by_role("region", name="Embeddings")).to_contain_text(
         re.compile("25 Hz · 190 frames · 32 dim")
     )
     for layer, message in [("40", "mert.layer: is 40. Choose from 0 to 12."), ("1.5", "1.5 is not a whole number")]:
-        mert.get_by_label("layer").fill(layer)
-        mert.get_by_label("layer").blur()
+        type_into(mert.get_by_label("layer"), layer)
+        tab.press("Tab")
         tab.says(message)
         assert tab.shows("speech.flac").lanes()[2:] == ["s3-tokenizer"] * 4

@@ -48,14 +48,13 @@ def test_switching_between_equal_versions_changes_no_sample(app, codec):
     tab = open_row(app, rows, codec)
     tab.says("Delay 0.00 ms")
     expect(tab.viewer.get_by_text("so far")).to_have_count(0)
-    tab.viewer.get_by_label("Levels").select_option("true")
-    tab.viewer.get_by_label("Levels").blur()
+    tab.select("Levels", "true")
     tab.listen(0.5, lambda: tab.press(" "))
 
     def switch_often():
         for _ in range(15):
             tab.press("x")
-            tab.page.wait_for_timeout(130)
+            tab.let_play(0.13)
 
     heard = tab.listen(2.5, switch_often)
     start = position_in(whole, heard)
@@ -72,7 +71,7 @@ def test_stereo_stays_stereo_at_each_kind_of_level(app, codec):
     tab.listen(0.1, lambda: tab.press(" "))
 
     def hear(version, levels):
-        tab.viewer.get_by_label("Levels").select_option(levels)
+        tab.select("Levels", levels)
         tab.viewer.get_by_role("button", name=version).click()
         heard = tab.listen(0.6)[:, -RATE // 5 :]
         return [strongest_hertz(channel, RATE) for channel in heard], np.abs(heard).max(axis=1)
@@ -126,8 +125,8 @@ def test_first_n_codebooks_are_what_is_heard_and_leaving_the_tab_stops_it(app):
     tokens = inspector.run(SPEECH, "mel-codec").tracks["tokens"]
     expected = inspector.decode(tokens.first_columns(3), "mel-codec").read()
     tab = app().shows("speech.flac")
-    tab.viewer.get_by_label("Levels").select_option("true")
-    tab.viewer.get_by_label("Codebooks").select_option("first 3")
+    tab.select("Levels", "true")
+    tab.select("Codebooks", "first 3")
     expect(tab.viewer.get_by_text(re.compile("so far|decoding"))).to_have_count(0)
     tab.button("Play").click()
     tab.listen(0.3)

@@ -11,8 +11,8 @@ def test_a_saved_view_draws_and_plays_its_span_with_no_server(app):
         (time / 10, np.full((48, 64, 3), [255 * (time < 20), 0, 255 * (time >= 20)], np.uint8)) for time in range(40)
     ]
     tab = app().shows("speech.flac").upload(encode("<script>&.mkv", sound, codec="flac", pictures=pictures))
-    tab.viewer.get_by_label("Codebooks").select_option("first 4")
-    tab.viewer.get_by_label("Levels").select_option("true")
+    tab.select("Codebooks", "first 4")
+    tab.select("Levels", "true")
     tab.button("Difference").click()
     tab.drag("Waveform", 0.55, 0.95)
     tab.press("z")
@@ -39,6 +39,6 @@ def test_a_saved_view_draws_and_plays_its_span_with_no_server(app):
     source = saved.listen(0.2, lambda: saved.press(" "))[0]
     assert abs(strongest_hertz(source, 24000) - 2000) < 5 and abs(source.max() - 0.5) < 0.01
     saved.press("x")
-    page.wait_for_timeout(300)
+    saved.let_play(0.3)
     assert abs(strongest_hertz(saved.listen(0.25)[0], 24000) - 2000) < 300
     assert asked == [path.absolute().as_uri()]

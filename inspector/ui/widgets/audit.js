@@ -1,7 +1,7 @@
 import { checks, findings } from "./audit/findings.js";
 import { statistics, totals } from "./audit/statistics.js";
 import { Status } from "./panels/status.js";
-import { el, fill, mount, saveAs, select } from "./shared/dom.js";
+import { el, fill, mount, on, saveAs, select } from "./shared/dom.js";
 import { counted } from "./shared/format.js";
 import { getJson, request } from "./shared/server.js";
 
@@ -103,7 +103,7 @@ export default async function auditWidget({ element, props, trigger, watch }) {
 
   function download(label, suffix, which) {
     const button = el("button", {}, label);
-    button.onclick = async () => {
+    on(button, "click", async () => {
       fill(button, "Preparing…").disabled = true;
       try {
         const response = await request(`${props.value.url}/audit.${suffix}?which=${which}`);
@@ -112,7 +112,7 @@ export default async function auditWidget({ element, props, trigger, watch }) {
         complain(error);
       }
       fill(button, label).disabled = false;
-    };
+    });
     return button;
   }
 

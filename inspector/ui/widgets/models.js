@@ -1,4 +1,4 @@
-import { el, fill, mount, select } from "./shared/dom.js";
+import { el, fill, mount, on, select } from "./shared/dom.js";
 
 /** The models to tick, their options, and the prompts. Its value is {models, ticked, options, prompts}. */
 export default async function modelsWidget({ element, props, trigger, watch }) {
@@ -53,7 +53,7 @@ export default async function modelsWidget({ element, props, trigger, watch }) {
     fill(root, prompts, el("h3", {}, "Models"), picked.models.map(card));
   }
 
-  text.onchange = send; // also when its button takes the focus
+  on(text, "change", send); // also when its button takes the focus
   watch("value", show);
   show();
 }
@@ -70,7 +70,8 @@ function control({ key, value, help, choices, limits }, onChange) {
     );
   const input = el("input", { "aria-label": name });
   if (typeof value === "boolean") {
-    Object.assign(input, { type: "checkbox", checked: value, onchange: () => onChange(input.checked) });
+    Object.assign(input, { type: "checkbox", checked: value });
+    on(input, "change", () => onChange(input.checked));
   } else if (!menu) {
     Object.assign(input, {
       type: "number",
@@ -80,7 +81,7 @@ function control({ key, value, help, choices, limits }, onChange) {
       value,
       placeholder: value ?? "auto",
     });
-    input.onchange = () => onChange(input.value === "" ? value : input.valueAsNumber);
+    on(input, "change", () => onChange(input.value === "" ? value : input.valueAsNumber));
   }
   return Object.assign(menu || el("label", {}, el("span.muted", {}, name), input), { title: `Sets ${help}` });
 }

@@ -1,6 +1,6 @@
 import { browse } from "./dataset/browse.js";
 import { MARKS } from "./dataset/review.js";
-import { el, fill, mount, onKeys } from "./shared/dom.js";
+import { el, fill, ifEnter, mount, on, onKeys, setValue } from "./shared/dom.js";
 import { clamp, count } from "./shared/format.js";
 import { getJson } from "./shared/server.js";
 
@@ -12,7 +12,13 @@ export default async function rowsWidget({ element, props, trigger, watch }) {
   const [about, indexing, body, pager] = [el("div.muted"), el("div.muted.hint"), el("tbody"), el("div.pager")];
   const button = (text, label, onclick, disabled) =>
     el("button", { onclick, disabled, title: label, "aria-label": label }, text);
-  const number = el("input", { type: "number", min: 0, title: "Go to row", "aria-label": "Go to row" });
+  const number = el("input", {
+    type: "number",
+    min: 0,
+    title: "Go to row",
+    "aria-label": "Go to row",
+    onkeydown: ifEnter(() => number.blur()),
+  });
   const step = (by) => browse.inTurn(() => browse.step(by));
   const previous = button("‹", "Previous row", () => step(-1));
   const next = button("›", "Next row", () => step(1));
@@ -33,7 +39,10 @@ export default async function rowsWidget({ element, props, trigger, watch }) {
   function mark() {
     const { row, position, selection } = browse;
     if (!selection) return;
-    if (row !== marked) [number.value, problem.hidden, marked] = [row, true, row];
+    if (row !== marked) {
+      setValue(number, row);
+      [problem.hidden, marked] = [true, row];
+    }
     [previous.disabled, next.disabled] = [!position, (position ?? -1) >= selection.count - 1];
     const wanted = position === null ? (page ?? 0) : Math.floor(position / PAGE_ROWS);
     if (wanted !== page && (row !== null || !selection.count)) turnTo(wanted);
@@ -72,12 +81,11 @@ export default async function rowsWidget({ element, props, trigger, watch }) {
     highlight();
   }
 
-  number.onchange = () => {
+  on(number, "change", () => {
     const [row, { rows }] = [number.valueAsNumber, browse.dataset];
     if (Number.isInteger(row) && row >= 0 && row < rows) browse.inTurn(() => browse.goToRow(row));
     else complain(`There is no such row. Choose from 0 to ${count(rows - 1)}.`);
-  };
-  number.onkeydown = ({ key }) => key === "Enter" && number.blur();
+  });
   onKeys(root, { "[": () => previous.click(), "]": () => next.click(), r: () => random.click() });
   const keys = Object.entries({ "[": "previous", "]": "next", R: "random", "/": "find" });
   const hints = el(
@@ -128,7 +136,7 @@ function tableLine({ index, position, id, text, duration, warnings, verdict }) {
   const choose = () => browse.inTurn(() => browse.goTo(position));
   return el(
     "tr",
-    { "data-position": position, tabIndex: 0, onclick: choose, onkeydown: ({ key }) => key === "Enter" && choose() },
+    { "data-position": position, tabIndex: 0, onclick: choose, onkeydown: ifEnter(choose) },
     el("td.muted", {}, String(index)),
     el(
       "td",

@@ -1,4 +1,4 @@
-import { el, fill, mount } from "./shared/dom.js";
+import { el, fill, mount, on } from "./shared/dom.js";
 import { clock } from "./shared/format.js";
 import { address } from "./shared/server.js";
 
@@ -25,16 +25,16 @@ export default async function uploaderWidget({ element, props, trigger }) {
     sending?.abort();
     const request = new XMLHttpRequest(); // fetch does not report an upload's progress
     sending = request;
-    request.onabort = rest;
+    on(request, "abort", rest);
     const bar = el("progress", { max: file.size, value: 0, "aria-label": "Upload" });
     fill(status, el("div.pager", {}, bar, el("button", { onclick: () => request.abort() }, "Cancel")));
-    request.upload.onprogress = ({ loaded }) => (bar.value = loaded);
-    request.onload = request.onerror = () => {
+    on(request.upload, "progress", ({ loaded }) => (bar.value = loaded));
+    on(request, "load error", () => {
       const { label, detail = `${file.name}: the upload failed. Is Inspector still running?` } = request.response ?? {};
       if (!label) return complain(Error(detail));
       rest();
       trigger("upload", { label });
-    };
+    });
     request.open("POST", address(`${url}?${new URLSearchParams({ name: file.name })}`));
     request.responseType = "json";
     request.send(file);
@@ -52,21 +52,21 @@ export default async function uploaderWidget({ element, props, trigger }) {
     const showTime = () => fill(record, `Stop ${clock((Date.now() - started) / 1000, 0)}`).classList.add("recording");
     const timer = setInterval(showTime, 250);
     recorder = new MediaRecorder(stream, { mimeType });
-    recorder.ondataavailable = ({ data }) => {
+    on(recorder, "dataavailable", ({ data }) => {
       clearInterval(timer);
       for (const track of stream.getTracks()) track.stop();
       recorder = null;
       fill(record, "Record").classList.remove("recording");
       send(new File([data], "recording"));
-    };
+    });
     recorder.start();
     showTime();
   }
 
-  picker.onchange = () => {
+  on(picker, "change", () => {
     if (picker.files.length) send(picker.files[0]);
     picker.value = "";
-  };
+  });
   for (const type of ["dragover", "dragleave", "drop"]) {
     document.addEventListener(type, (event) => {
       if (!root.offsetWidth || !event.dataTransfer.types.includes("Files")) return;

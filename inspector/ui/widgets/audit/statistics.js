@@ -1,4 +1,4 @@
-import { el, fill } from "../shared/dom.js";
+import { el, fill, ifEnter } from "../shared/dom.js";
 import { count, counted, significant } from "../shared/format.js";
 
 const seconds = (value) => `${significant(value, 3)} s`;
@@ -29,7 +29,7 @@ export function statistics({ statistics: all, by_dataset: parts }) {
   const lines = groups.map(([name, each], index) =>
     el(
       "tr",
-      { tabIndex: 0, onclick: () => pick(index), onkeydown: ({ key }) => key === "Enter" && pick(index) },
+      { tabIndex: 0, onclick: () => pick(index), onkeydown: ifEnter(() => pick(index)) },
       [name, ...FIGURES.map(([, format]) => format(each))].map((text) => el("td", {}, text)),
     ),
   );

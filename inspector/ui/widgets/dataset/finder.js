@@ -1,4 +1,4 @@
-import { el, fill, onKeys, select } from "../shared/dom.js";
+import { el, fill, hasFocus, on, onKeys, select, setValue } from "../shared/dom.js";
 import { address } from "../shared/server.js";
 import { browse } from "./browse.js";
 import { histograms } from "./histograms.js";
@@ -21,18 +21,22 @@ export function finder(root) {
   };
   const charts = histograms((terms) => apply(`${browse.selection.text} ${terms}`.trim()));
   const toggle = el("button", { "aria-pressed": false }, "Histograms");
-  toggle.onclick = () => {
+  on(toggle, "click", () => {
     toggle.ariaPressed = charts.element.hidden;
     charts.setOpen(charts.element.hidden);
-  };
-  box.onsearch = box.onkeydown = ({ key, type }) => {
-    if (key === "Enter" || (type === "search" && !box.value)) apply(box.value);
+  });
+  on(box, "keydown", ({ key, isComposing }) => {
+    if (isComposing) return;
+    if (key === "Enter") apply(box.value);
     if (key === "Enter" || key === "Escape") box.blur();
-  };
+  });
+  on(box, "search", () => {
+    if (!box.value) apply(""); // the cross that clears the box
+  });
   onKeys(root, { "/": () => box.select() });
   const none = el("p.warning", {}, "No row fits this filter. Change or clear it. The last row is still shown below.");
   browse.on("selection", () => {
-    box.value = browse.selection?.text ?? "";
+    setValue(box, browse.selection?.text ?? "");
     none.hidden = browse.selection?.count !== 0;
   });
 
@@ -46,8 +50,16 @@ function menu(name, content) {
   const close = () => details.removeAttribute("open");
   const body = el("div", { onclick: ({ target }) => target.closest("button") && close() });
   const details = el("details.menu", {}, el("summary", { onclick: () => fill(body, content()) }, name), body);
+  // The fields may become known while the menu is open. What has been typed in it stays, and so does the focus.
+  function showForm() {
+    const box = body.querySelector("input");
+    const typing = box && hasFocus(box);
+    const newBox = fill(body, content()).querySelector("input");
+    if (typing) newBox.focus();
+    if (box) newBox.value = box.value;
+  }
   document.addEventListener("pointerdown", (event) => event.composedPath().includes(details) || close());
-  browse.on("columns", () => details.open && fill(body, content()));
+  browse.on("columns", () => details.open && showForm());
   return details;
 }
 

@@ -1,6 +1,6 @@
 import { Status } from "../panels/status.js";
 import { fromBase64 } from "../shared/bytes.js";
-import { el, fill, isDark, onKeys, saveAs } from "../shared/dom.js";
+import { el, fill, ifEnter, isDark, on, onKeys, saveAs } from "../shared/dom.js";
 import { count, counted } from "../shared/format.js";
 import { Playlist } from "../sound/playlist.js";
 import { Details } from "./details.js";
@@ -29,7 +29,12 @@ export class Board {
   #status = new Status({ onCancel: () => this.#cancel(), onRetry: () => this.#retry() });
   #cancel = () => {};
   #hint = el("p.muted.hint");
-  #search = el("input", { type: "search", placeholder: "Describe a sound", "aria-label": "Search by text" });
+  #search = el("input", {
+    type: "search",
+    placeholder: "Describe a sound",
+    "aria-label": "Search by text",
+    onkeydown: ifEnter(() => this.#listForText(this.#search.value.trim())),
+  });
   #lasso = el("button", { "aria-pressed": false, title: "Drag to select, as with Shift (L)" }, "Lasso");
   #switch = Object.entries(PROJECTIONS).map(([key, name]) =>
     el("button", { value: key, onclick: () => this.#project(key) }, name),
@@ -47,8 +52,7 @@ export class Board {
     this.scatter = scatter;
     this.details = new Details(this);
     scatter.element.append(tooltip.element, el("div.overlay", {}, this.#status.element));
-    this.#lasso.onclick = () => (this.#lasso.ariaPressed = scatter.lassoing = !scatter.lassoing);
-    this.#search.onkeydown = ({ key }) => key === "Enter" && this.#listForText(this.#search.value.trim());
+    on(this.#lasso, "click", () => (this.#lasso.ariaPressed = scatter.lassoing = !scatter.lassoing));
     const toolbar = el(
       "div.line",
       {},

@@ -1,4 +1,4 @@
-import { el, fill, setText } from "../shared/dom.js";
+import { el, fill, on, setText } from "../shared/dom.js";
 import { count, counted } from "../shared/format.js";
 import { openLink } from "../shared/links.js";
 import { rowFilter } from "../shared/row-filter.js";
@@ -20,11 +20,14 @@ export class Details {
   #playAll = el("button");
   #list = el("div.listing");
   #lines = new Map(); // by point
+  #point = null; // the one on the card
   #listing = null;
   element = el("aside", { "aria-label": "Details" }, this.#card, this.#list);
 
   constructor(board) {
     this.board = board;
+    on(this.#hear, "click", () => board.toggle([this.#point]));
+    on(this.#playAll, "click", () => board.toggle([...this.#listing.points]));
   }
 
   /** `about` describes the picked point, or is null. */
@@ -36,7 +39,7 @@ export class Details {
     const link = dataset
       ? { tab: "dataset", dataset, filter: "", row: about.row, t: about.start }
       : about.clip && { tab: "inspect", ...about.clip };
-    this.#hear.onclick = () => board.toggle([about.point]);
+    this.#point = about.point;
     fill(this.#heard);
     fill(
       this.#card,
@@ -73,7 +76,6 @@ export class Details {
       { onclick: () => board.clear(), "aria-label": "Clear", title: "Clear (Esc)" },
       "✕",
     );
-    this.#playAll.onclick = () => board.toggle([...points]);
     const exports = ["csv", "jsonl", "parquet"].map((suffix) =>
       el("button", { onclick: () => board.download(points, suffix) }, suffix),
     );
@@ -116,10 +118,10 @@ export class Details {
     lines.append(...described.map((about, at) => this.#line(listing, about, first + at)));
     const left = listing.points.length - first - PAGE;
     const more = el("li", {}, el("button.more", {}, `Show more (${count(left)} left)`));
-    more.onclick = () => {
+    on(more, "click", () => {
       more.remove();
       this.board.stage.attempt(this.#addPage(listing, lines, first + PAGE));
-    };
+    });
     if (left > 0) lines.append(more);
     this.refresh();
   }

@@ -1,4 +1,4 @@
-import { context2d, el, isDark } from "../shared/dom.js";
+import { context2d, el, isDark, on } from "../shared/dom.js";
 import { clamp } from "../shared/format.js";
 import { theme } from "../shared/palettes.js";
 import { background, drawDots, faded, inks, MISSING, OTHER } from "./dots.js";
@@ -31,21 +31,21 @@ export class Scatter {
     this.listener = listener;
     const marks = this.#marks;
     marks.ariaLabel = "The map. Arrow keys pan, plus and minus zoom, and F fits it all.";
-    marks.onpointerdown = (event) => this.#down(event);
-    marks.onpointermove = (event) => this.#move(event);
-    marks.onpointerup = () => this.#up();
-    marks.onpointercancel = marks.onpointerleave = () => {
+    on(marks, "pointerdown", (event) => this.#down(event));
+    on(marks, "pointermove", (event) => this.#move(event));
+    on(marks, "pointerup", () => this.#up());
+    on(marks, "pointercancel pointerleave", () => {
       this.#pointer = this.#press = null;
       this.#invalidate("hover");
-    };
-    marks.onwheel = (event) => {
+    });
+    on(marks, "wheel", (event) => {
       event.preventDefault();
       this.zoom(
         2 ** (-clamp(event.deltaY * (event.deltaMode ? 30 : 1), -300, 300) / 300),
         event.offsetX,
         event.offsetY,
       );
-    };
+    });
     new ResizeObserver(() => this.repaint()).observe(this.element);
   }
 

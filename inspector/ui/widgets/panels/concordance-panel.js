@@ -1,5 +1,5 @@
 import { Stage } from "../data/stage.js";
-import { el, fill, select } from "../shared/dom.js";
+import { el, fill, ifEnter, select } from "../shared/dom.js";
 import { count, counted, significant } from "../shared/format.js";
 import { labelOf } from "../timeline/tokens.js";
 import { HitGrid } from "./hit-grid.js";
@@ -12,7 +12,7 @@ export class ConcordancePanel {
   #column = 0; // in the dataset
   #picked = null;
   #search = null; // its stage
-  #query = el("input", { type: "search", "aria-label": "Tokens to find" });
+  #query = el("input", { type: "search", "aria-label": "Tokens to find", onkeydown: ifEnter(() => this.#start()) });
   #find = el("button", { onclick: () => this.#start() }, "Find");
   #menu = el("span");
   #hint = el("p.muted");
@@ -28,7 +28,6 @@ export class ConcordancePanel {
   constructor(session) {
     this.session = session;
     this.grid = new HitGrid(session, (message) => this.#showStatus({ error: message }));
-    this.#query.onkeydown = ({ key }) => key === "Enter" && this.#start();
     const header = el("div.line", {}, el("h3", {}, "Concordance"), this.#hint, this.#controls);
     this.results = el(
       "div.body",

@@ -1,4 +1,4 @@
-import { context2d, el, isDark } from "../shared/dom.js";
+import { context2d, el, isDark, on } from "../shared/dom.js";
 import { clamp, clock, counted, significant } from "../shared/format.js";
 import { paint, theme, VIRIDIS } from "../shared/palettes.js";
 import { TrackPanel } from "./track-panel.js";
@@ -38,8 +38,8 @@ export class EmbeddingPanel extends TrackPanel {
     const canvas = el("canvas", { role: "img", "aria-label": name });
     const marker = el("i.marker");
     const at = ({ offsetX, offsetY }) => [offsetX / canvas.clientWidth, offsetY / canvas.clientHeight];
-    canvas.onclick = (event) => this.session.seek(track.axis.startOf(frameAt(...at(event))));
-    canvas.onpointermove = (event) => (canvas.title = describe(...at(event)));
+    on(canvas, "click", (event) => this.session.seek(track.axis.startOf(frameAt(...at(event)))));
+    on(canvas, "pointermove", (event) => (canvas.title = describe(...at(event))));
     draw(context2d(canvas, SIDE, SIDE));
     this.#markers.push({ marker, placeOf });
     const bar = el("i", { style: `background: linear-gradient(to right, ${palette.stops})` });

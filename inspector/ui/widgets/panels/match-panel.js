@@ -1,4 +1,4 @@
-import { el, fill } from "../shared/dom.js";
+import { el, fill, on } from "../shared/dom.js";
 import { clock, count } from "../shared/format.js";
 
 const ELSEWHERE_SECONDS = 0.3; // a row that begins nearer than this to its offset is only delayed
@@ -49,12 +49,12 @@ export class MatchPanel {
     const [found, codes] = [el("span"), el("div.agreement")];
     const action = (label, path, show) => {
       const button = el("button", {}, label);
-      button.onclick = async () => {
+      on(button, "click", async () => {
         button.disabled = true;
         const answer = await stage.attempt(stage.json(path));
         if (answer) show(answer);
         Object.assign(button, { disabled: false, hidden: !!answer });
-      };
+      });
       return button;
     };
     const search = action("Try nearby records", "match/neighbour", ({ offset }) =>

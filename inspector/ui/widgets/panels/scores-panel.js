@@ -1,4 +1,4 @@
-import { el, fill } from "../shared/dom.js";
+import { el, fill, on } from "../shared/dom.js";
 import { clock, significant } from "../shared/format.js";
 import { seriesColour } from "../shared/palettes.js";
 import { spansOf, thresholdOf } from "../timeline/scores.js";
@@ -57,10 +57,10 @@ export class ScoresPanel {
       });
       fill(list, rows);
     };
-    slider.oninput = () => {
+    on(slider, "input", () => {
       session.setThreshold(slider.valueAsNumber);
       show();
-    };
+    });
     show();
     return [el("label", {}, "Threshold", slider, value), list];
   }

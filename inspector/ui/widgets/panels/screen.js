@@ -1,4 +1,4 @@
-import { el } from "../shared/dom.js";
+import { el, on } from "../shared/dom.js";
 import { clamp } from "../shared/format.js";
 
 const SEEK_BEYOND_SECONDS = 0.3; // a smaller drift is closed by playing a little faster or slower
@@ -11,7 +11,7 @@ export class Screen {
 
   constructor(session) {
     this.session = session;
-    this.#video.onloadeddata = this.#video.onseeked = () => this.tick();
+    on(this.#video, "loadeddata seeked", () => this.tick());
   }
 
   layout() {

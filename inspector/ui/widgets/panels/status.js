@@ -1,4 +1,4 @@
-import { el, fill, setText } from "../shared/dom.js";
+import { el, fill, on, setText } from "../shared/dom.js";
 
 /** Progress with its Cancel button, then errors and warnings. */
 export class Status {
@@ -11,7 +11,7 @@ export class Status {
   element = el("div.status", {}, this.#progress, this.#messages);
 
   constructor({ onCancel, onRetry }) {
-    this.#cancel.onclick = onCancel;
+    on(this.#cancel, "click", onCancel);
     this.onRetry = onRetry;
   }
 

@@ -1,5 +1,5 @@
 import { framesIn } from "../data/axes.js";
-import { el, fill, select } from "../shared/dom.js";
+import { el, fill, ifEnter, select } from "../shared/dom.js";
 import { count, counted, range, significant } from "../shared/format.js";
 import { labelOf } from "../timeline/tokens.js";
 import { TrackPanel } from "./track-panel.js";
@@ -79,10 +79,9 @@ function statsRow(stats, index, choose) {
     stats.mean_run.toFixed(2),
     count(stats.longest_run),
   ];
-  const onkeydown = ({ key }) => key === "Enter" && choose();
   return el(
     "tr",
-    { tabIndex: 0, onclick: choose, onkeydown },
+    { tabIndex: 0, onclick: choose, onkeydown: ifEnter(choose) },
     cells.map((cell) => el("td", {}, String(cell))),
   );
 }

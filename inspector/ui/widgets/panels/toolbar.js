@@ -1,4 +1,4 @@
-import { el, fill, select, setText } from "../shared/dom.js";
+import { el, fill, on, select, setText } from "../shared/dom.js";
 import { clock, counted, range, signed } from "../shared/format.js";
 import { labelOf } from "../timeline/tokens.js";
 
@@ -23,9 +23,9 @@ export class Toolbar {
 
   constructor(session, onBlindTest) {
     this.session = session;
-    this.#blind.onclick = onBlindTest;
-    this.#play.onclick = () => session.togglePlay();
-    this.#loop.onclick = () => session.setLooping(!session.looping);
+    on(this.#blind, "click", onBlindTest);
+    on(this.#play, "click", () => session.togglePlay());
+    on(this.#loop, "click", () => session.setLooping(!session.looping));
   }
 
   layout() {

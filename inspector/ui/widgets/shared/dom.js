@@ -22,9 +22,23 @@ export function fill(node, ...children) {
   return node;
 }
 
-/** Listens for each of the space-separated event `types`. Use it, or `addEventListener`, in place of `node.onx = `. */
+/** Listens for each of the space-separated event `types`. As in `el`, what the listener returns is ignored. */
 export function on(target, types, listener, options) {
   for (const type of types.split(" ")) target.addEventListener(type, listener, options);
+}
+
+/** A keydown listener that acts on Enter, unless that only ends a word composed in an input method. */
+export function ifEnter(action) {
+  return ({ key, isComposing }) => {
+    if (key === "Enter" && !isComposing) action();
+  };
+}
+
+export const hasFocus = (node) => node.getRootNode().activeElement === node;
+
+/** Sets a box's value, unless the user is in it: a late answer from the server must not erase what they type. */
+export function setValue(box, value) {
+  if (!hasFocus(box)) box.value = value;
 }
 
 export function setText(node, text) {
@@ -69,14 +83,12 @@ export function context2d(canvas, width, height) {
   return context;
 }
 
-/** Calls `keys[key]` for a key pressed anywhere but in a form field, while `root` is on screen. */
+/** Calls `keys[key]` for a key pressed anywhere but in a form field or a dialog, while `root` is on screen. */
 export function onKeys(root, keys) {
   document.addEventListener("keydown", (event) => {
-    const target = event.composedPath()[0];
-    const typing = target.matches("textarea, select, input:not([type=checkbox])");
-    const pressing = event.key === " " && target.matches("button, input, summary");
+    if (!root.offsetWidth || !isShortcut(event)) return;
     const action = keys[event.key] ?? keys[event.key.toLowerCase()];
-    if (!action || typing || pressing || event.ctrlKey || event.metaKey || event.altKey || !root.offsetWidth) return;
+    if (!action) return;
     event.preventDefault();
     action(event);
   });
@@ -86,6 +98,16 @@ export function onKeys(root, keys) {
   root.addEventListener("keydown", () => (pointing = false));
   root.addEventListener("click", ({ target }) => pointing && target.closest("button, summary")?.blur());
   root.addEventListener("change", ({ target }) => pointing && target.blur());
+}
+
+/** Whether a key is meant for the page, rather than for the focused control or the browser. */
+function isShortcut(event) {
+  const target = event.composedPath()[0];
+  if (target.isContentEditable || target.matches("textarea, select, input:not([type=checkbox])")) return false;
+  if (target.closest("dialog[open]")) return false;
+  if (event.key === " " && target.matches("button, input, summary")) return false;
+  // Many keyboards need AltGr for [ and ], and some systems report that as Ctrl and Alt.
+  return event.getModifierState("AltGraph") || !(event.ctrlKey || event.metaKey || event.altKey);
 }
 
 /** Hands a response that has been fetched to the user, as a file of this name. */

@@ -1,4 +1,4 @@
-import { context2d, el, fill, isDark, setText } from "../shared/dom.js";
+import { context2d, el, fill, isDark, on, setText } from "../shared/dom.js";
 import { clamp, clock } from "../shared/format.js";
 import { theme } from "../shared/palettes.js";
 
@@ -27,11 +27,11 @@ export class Timeline {
   /** `actions` has `seek(time)`, `select(span, done)`, `pick(picked)` and `redraw()`. */
   constructor(viewport, actions) {
     Object.assign(this, { viewport, actions });
-    this.#surface.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
-    this.#surface.onpointerdown = (event) => this.#press(event);
-    this.#surface.onpointermove = (event) => this.#hover(event);
-    this.#surface.onpointerleave = () => this.#hover(null);
-    this.#surface.ondblclick = () => viewport.fit();
+    on(this.#surface, "wheel", (event) => this.#wheel(event), { passive: false });
+    on(this.#surface, "pointerdown", (event) => this.#press(event));
+    on(this.#surface, "pointermove", (event) => this.#hover(event));
+    on(this.#surface, "pointerleave", () => this.#hover(null));
+    on(this.#surface, "dblclick", () => viewport.fit());
     this.width = 0;
     new ResizeObserver(() => {
       this.width = this.#surface.clientWidth;
@@ -96,6 +96,7 @@ export class Timeline {
     const surface = this.#surface;
     const { time, lane, y } = this.#locate(down);
     const panning = down.shiftKey || down.button === 1 || lane?.pans;
+    const gesture = new AbortController();
     let dragged = false;
     const span = (event) => [time, this.#locate(event).time].sort((a, b) => a - b);
     const move = (event) => {
@@ -103,16 +104,16 @@ export class Timeline {
       if (dragged && panning) this.viewport.pan(time - this.#locate(event).time);
       else if (dragged) this.actions.select(span(event), false);
     };
-    surface.setPointerCapture(down.pointerId);
-    surface.addEventListener("pointermove", move);
-    surface.onpointerup = surface.onpointercancel = (event) => {
-      surface.removeEventListener("pointermove", move);
-      surface.onpointerup = surface.onpointercancel = null;
+    const release = (event) => {
+      gesture.abort();
       if (dragged) return panning || this.actions.select(span(event), true);
       this.actions.seek(time);
       const picked = lane?.pick?.(time, y, this.#frame(lane));
       if (picked) this.actions.pick(picked);
     };
+    surface.setPointerCapture(down.pointerId);
+    on(surface, "pointermove", move, { signal: gesture.signal });
+    on(surface, "pointerup pointercancel", release, { signal: gesture.signal });
   }
 
   #hover(pointer) {
