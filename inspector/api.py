@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from inspector.datasets import opening
 from inspector.datasets.dataset import Dataset
-from inspector.datasets.locate import locate
 from inspector.datasets.row import Row
 from inspector.errors import InspectorError
 from inspector.facts import describe_models, describe_path
@@ -41,7 +41,8 @@ def open_dataset(location: Location, **layout: Any) -> Dataset:
     """A store, its folder or its layout file. Keywords such as `max_frames` override what is inferred."""
     paths_as_text = {key: os.fspath(it) if isinstance(it, os.PathLike) else it for key, it in layout.items()}
     stated = validated(LayoutOptions, paths_as_text, "open_dataset")
-    return Dataset(locate(os.fspath(location), load_settings()).overridden_by(stated))
+    settings = load_settings()
+    return opening.open_dataset(os.fspath(location), stated, settings, _runner(settings.overridden_by()), UNWATCHED)
 
 
 def run(
@@ -108,7 +109,8 @@ def load_tracks(path: Location) -> list[Extraction]:
 def info(location: Location, **layout: Any) -> dict[str, Any]:
     """What `inspector info --json` prints for a file or a dataset that opens."""
     stated = validated(LayoutOptions, layout, "info")
-    return describe_path(os.fspath(location), stated, load_settings(), UNWATCHED)
+    settings = load_settings()
+    return describe_path(os.fspath(location), stated, settings, _runner(settings.overridden_by()), UNWATCHED)
 
 
 def list_models() -> list[dict[str, Any]]:

@@ -3,18 +3,20 @@
 from typing import Any
 
 from inspector.datasets.dataset import Dataset
-from inspector.datasets.locate import is_dataset, locate
+from inspector.datasets.locate import is_dataset
+from inspector.datasets.opening import open_dataset
 from inspector.jobs import Job
 from inspector.media.clip import Clip, open_clip
 from inspector.models.checkpoints import download_status
+from inspector.models.runner import Runner
 from inspector.models.specs import ModelSpec, model_names, resolve_model, shown_model
 from inspector.settings import LayoutOptions, Settings
 from inspector.storage.locations import shown
 
 
-def describe_path(text: str, stated: LayoutOptions, settings: Settings, job: Job) -> dict[str, Any]:
+def describe_path(text: str, stated: LayoutOptions, settings: Settings, runner: Runner, job: Job) -> dict[str, Any]:
     if is_dataset(text, settings) or stated.model_dump(exclude_none=True):
-        dataset = Dataset(locate(text, settings).overridden_by(stated), job)
+        dataset = open_dataset(text, stated, settings, runner, job)
         warnings = list(dataset.check(job))
         return {"path": shown(text), "kind": "dataset", **_dataset_facts(dataset), "warnings": warnings}
     clip = open_clip(text, job)

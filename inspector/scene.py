@@ -152,9 +152,6 @@ def row_scenes(row: Row, codec: ModelSpec | None, runner: Runner, job: Job) -> I
         try:
             decoded = Reconstruction(codec, runner.decoder(codec, job), row.codes, row.name)
             rate = float(decoded.whole.output.frame_rate)
-            if abs(rate / row.codes.rate - 1) > 1e-4 and row.at_rate:
-                yield from row_scenes(row.at_rate(rate), codec, runner, job)
-                return
             scene = scene.plus(reconstructions=[decoded], warnings=_rate_warnings(row, codec, rate))
         except InspectorError as error:
             scene = scene.plus(errors=[str(error)])

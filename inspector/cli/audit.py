@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from inspector.cli import terminal
-from inspector.cli.options import Config, Device, Sets, resolve_models, settings_from, with_layout_flags
+from inspector.cli.options import Config, Device, Sets, model_options, resolve_models, settings_from, with_layout_flags
 from inspector.errors import InspectorError
 from inspector.settings import LayoutOptions
 from inspector.text import counted
@@ -38,6 +38,7 @@ def audit(
     from inspector.audit import run
     from inspector.datasets.dataset import Dataset
     from inspector.datasets.locate import locate
+    from inspector.datasets.opening import open_dataset
     from inspector.models.runner import Runner
 
     count = _listen_count(listen)
@@ -46,7 +47,7 @@ def audit(
     settings = settings_from(config, device, precision)
     runner = Runner(settings)
     with terminal.progress() as job:
-        opened, other = Dataset(locate(dataset, settings).overridden_by(layout), job), None
+        opened, other = open_dataset(dataset, layout, settings, runner, job, model_options(sets)), None
         for warning in opened.check(job):
             terminal.warning(warning)
         if against:

@@ -59,6 +59,7 @@ def decode(
         chosen = dict.fromkeys(index for each in ranges for index in each)
         (codec,) = resolve_models([opened.codec], sets, settings)
         runner.decoder(codec, job)
+        opened = opened.with_codec(codec, runner, job)
         terminal.note(f"Decoding with {codec.label}" + (f", {codec.info.caveat}" if codec.info.caveat else ""))
         for done, index in enumerate(chosen):
             try:

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,6 +11,9 @@ from inspector.cli.options import Config, Json, with_layout_flags
 from inspector.errors import InspectorError
 from inspector.settings import LayoutOptions, Settings, load_settings
 from inspector.text import channel_layout, counted, kilohertz
+
+if TYPE_CHECKING:
+    from inspector.models.runner import Runner
 
 
 @with_layout_flags
@@ -26,15 +29,17 @@ def info(
 ) -> None:
     """Say what each file or dataset holds."""
     from inspector.facts import describe_path
+    from inspector.models.runner import Runner
     from inspector.storage.locations import shown
 
     settings, failed = load_settings(config), False
+    runner = Runner(settings)
     if save_layout:
-        _save_layout(save_layout, paths, layout, settings)
+        _save_layout(save_layout, paths, layout, settings, runner)
     for path in paths:
         try:
             with terminal.progress() as job:
-                facts = describe_path(path, layout, settings, job)
+                facts = describe_path(path, layout, settings, runner, job)
         except InspectorError as error:
             facts, failed = {"path": shown(path), "error": str(error)}, True
         if as_json:
@@ -46,18 +51,17 @@ def info(
     raise typer.Exit(int(failed))
 
 
-def _save_layout(file: Path, paths: list[str], layout: LayoutOptions, settings: Settings) -> None:
-    from inspector.datasets.dataset import Dataset
+def _save_layout(file: Path, paths: list[str], layout: LayoutOptions, settings: Settings, runner: "Runner") -> None:
     from inspector.datasets.exports import save_layout
     from inspector.datasets.layout_file import is_layout_file
-    from inspector.datasets.locate import locate
+    from inspector.datasets.opening import open_dataset
 
     if len(paths) > 1 or not is_layout_file(file.name):
         raise InspectorError(
             f"--save-layout {file}: give it one dataset, and the name layout.json or NAME.layout.json."
         )
     with terminal.progress() as job:
-        dataset = Dataset(locate(paths[0], settings).overridden_by(layout), job)
+        dataset = open_dataset(paths[0], layout, settings, runner, job)
     codec = dataset.codec
     if codec and ("=" in codec or ".py:" in codec):
         terminal.warning(

@@ -38,8 +38,8 @@ def map_(
     config: Config = None,
 ) -> None:
     """Place each clip of a collection on a map, and write the points as Parquet."""
-    from inspector.datasets.dataset import Dataset
-    from inspector.datasets.locate import DEMOS, locate
+    from inspector.datasets.locate import DEMOS
+    from inspector.datasets.opening import open_dataset
     from inspector.explore.collection import Opener
     from inspector.explore.embedders import choose_embedder
     from inspector.explore.extracted import with_embeddings
@@ -55,15 +55,15 @@ def map_(
     if sets and not model:
         raise InspectorError("--set: sets a model's option, but no model is named. Add -m.")
     spec = resolve_models([model], sets, settings)[0] if model else None
+    runner = Runner(settings)
     with terminal.progress() as job:
-        opener = Opener(layout, lambda text: Dataset(locate(text, settings).overridden_by(layout), job), job)
+        opener = Opener(layout, lambda text: open_dataset(text, layout, settings, runner, job), job)
         is_name = collection in settings.datasets or (collection in DEMOS and not Path(collection).exists())
         opened = with_embeddings((opener.dataset if is_name else opener.open)(collection), spec, opener)
         dataset = opened.dataset
         named = None if dataset is None else dataset.codec
-        is_needed = spec or (dataset is not None and dataset.basis["frame_rate"] == "assumed")
-        codec = resolve_models([named], None, settings)[0] if named and is_needed else None
-        sounds = Sounds(Runner(settings), dataset, codec)
+        codec = resolve_models([named], None, settings)[0] if named and spec else None  # for rows with no source
+        sounds = Sounds(runner, dataset, codec)
         embedder = choose_embedder(sounds, spec, [], job)
         found = embed(opened, embedder, job, window, points)
         for note in found.notes:

@@ -1,11 +1,14 @@
-"""A store and its metadata, paired: record i describes row i."""
+"""A store and its metadata, paired: record i describes row i.
 
-import math
+A dataset alone decides its frame rate and vocabulary. All other code reads them from `Dataset.layout`.
+"""
+
+import copy
 import operator
 from collections.abc import Iterator
 from dataclasses import asdict, replace
-from functools import partial
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,7 +16,7 @@ from inspector.datasets.fields import Fields, fields_index
 from inspector.datasets.index import Index
 from inspector.datasets.inference import REFERENCE
 from inspector.datasets.joining import joined, record_keys, row_keys
-from inspector.datasets.layout import Codes
+from inspector.datasets.layout import Basis, Codes
 from inspector.datasets.metadata import Metadata
 from inspector.datasets.naming import Naming
 from inspector.datasets.records import Record
@@ -22,6 +25,10 @@ from inspector.datasets.sidecars import metadata_beside, named_alike
 from inspector.datasets.stores import open_store
 from inspector.errors import InspectorError
 from inspector.jobs import UNWATCHED, Job
+from inspector.models.code_format import CodeFormat
+from inspector.models.decoding import format_of
+from inspector.models.runner import Runner
+from inspector.models.specs import ModelSpec
 from inspector.settings import NamedDataset
 from inspector.storage import cache
 from inspector.storage.locations import base_name
@@ -47,11 +54,11 @@ class Dataset:
         if (own := store.manifest) and not (self._given and stated.made_by):  # `extract` writes both in one order
             self.metadata = Metadata(joined(own, self._given, self.naming) if self._given else own, job)
 
-        lengths_key = cache.digest(store.version, asdict(self.layout))
-        self.version = cache.digest(lengths_key, self.metadata and self.metadata.version, stated.model_dump())
+        lengths_key = cache.digest(store.version, asdict(store.layout))  # it counts frames, so every codec shares it
         self._lengths = Index("lengths", lengths_key, lambda to, job: np.save(to / "lengths.npy", store.lengths(job)))
         self._fields = fields_index(self.metadata) if self.metadata else None
         self._opening_warnings = (*store.warnings, *self._pairing_warnings())
+        self._codec_warnings: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return self.store.rows
@@ -62,10 +69,43 @@ class Dataset:
     def __getitem__(self, index: int) -> Row:
         return self.row(operator.index(index))
 
+    @property
+    def version(self) -> str:
+        """For cache keys. It changes with the files and with the layout, so also with a codec's frame rate."""
+        codes = cache.digest(self.store.version, asdict(self.layout))
+        return cache.digest(codes, self.metadata and self.metadata.version, self.stated.model_dump())
+
+    @property
+    def needs_codec(self) -> bool:
+        """Whether the user left the frame rate or the codebook size for a codec to tell."""
+        return bool(self._unstated())
+
+    def with_codec(self, codec: ModelSpec, runner: Runner, job: Job = UNWATCHED) -> Self:
+        """A copy with the codec's frame rate and codebook size, where none is stated. It shares the indexes.
+
+        A codec that cannot be loaded only adds a warning, as the tokens and the sources are still of use.
+        """
+        if not self.needs_codec:
+            return self
+        *_, codes = self.layout.tracks(np.zeros((0, self.layout.columns))).values()
+        try:
+            found = codec.code_format or format_of(runner.decoder(codec, job)(), codes)
+        except InspectorError as error:
+            return self.without_codec(error)
+        return self._with_format(found)
+
+    def without_codec(self, error: InspectorError | None = None) -> Self:
+        """A copy with no codec's figures. If a codec's `error` leaves the frame rate a guess, it warns of that."""
+        dataset = self._with_format(CodeFormat(None))
+        if error and dataset.basis["frame_rate"] == "assumed":
+            rate = dataset.layout.frame_rate
+            dataset._codec_warnings = (f"{self.store.name}: is assumed to have {rate:g} frames a second. {error}",)
+        return dataset
+
     def row(self, index: int, record: int | None = None, job: Job = UNWATCHED) -> Row:
         """With its own record, or with the one of this number."""
         number = index if record is None else record
-        return self._row(index, self.frames(index), self.record(number, job), None)
+        return self._row(index, self.frames(index), self.record(number, job))
 
     def record(self, number: int, job: Job = UNWATCHED) -> Record | None:
         return None if self.metadata is None else self.metadata.get(number, job)
@@ -122,15 +162,32 @@ class Dataset:
         return (
             *self._count_warnings(None if self.metadata is None else self.metadata.count(job)),
             *self._opening_warnings,
+            *self._codec_warnings,
         )
 
     @property
     def warnings_so_far(self) -> tuple[str, ...]:
-        return self.warnings if self.metadata is None or self.metadata.is_counted else self._opening_warnings
+        if self.metadata is None or self.metadata.is_counted:
+            return self.warnings
+        return (*self._opening_warnings, *self._codec_warnings)
 
-    def _row(self, index: int, frames: np.ndarray, record: Record | None, frame_rate: float | None) -> Row:
-        layout = replace(self.layout, frame_rate=frame_rate) if frame_rate else self.layout
-        tracks = layout.tracks(frames)
+    def _unstated(self) -> list[str]:
+        layout = self.store.layout
+        has_codebooks = not layout.holds_floats and layout.semantic_columns < layout.columns
+        keys = ["frame_rate", "codebook_size"] if has_codebooks else ["frame_rate"]
+        return [key for key in keys if self.store.basis.get(key) != "stated"]
+
+    def _with_format(self, found: CodeFormat) -> Self:
+        """It starts from the store's own layout, so that nothing is left of an earlier codec."""
+        figures: dict[str, Any] = {key: value for key in self._unstated() if (value := getattr(found, key))}
+        basis: dict[str, Basis] = dict.fromkeys(figures, "inferred")
+        dataset = copy.copy(self)
+        dataset.layout, dataset.basis = replace(self.store.layout, **figures), self.store.basis | basis
+        dataset._codec_warnings = ()
+        return dataset
+
+    def _row(self, index: int, frames: np.ndarray, record: Record | None) -> Row:
+        tracks = self.layout.tracks(frames)
         warnings, source = list(_row_warnings(tracks)), None
         if self.metadata is not None and record is None:
             warnings.append(f"The row has no record: {self.metadata.name} holds only {len(self.metadata):,}.")
@@ -140,13 +197,11 @@ class Dataset:
                 warnings.append(f"{where}: {record.fault}. Correct it; no other row is affected.")
             elif self._given is not None or self.naming.named_source(record) is not None:
                 try:
-                    source = self.naming.source(record, (layout.max_frames or math.inf) / layout.frame_rate)
+                    source = self.naming.source(record, self.layout.max_seconds)
                 except ValueError as fault:
                     warnings.append(f"{where}: {fault}, so there is nothing to compare the row with.")
-        is_open = self.basis["frame_rate"] == "assumed" and not frame_rate
-        at_rate = partial(self._row, index, frames, record) if is_open else None
         record = record or Record(0, {})
-        return Row(index, self.naming.id(record), record.fields, tracks, source, tuple(warnings), at_rate)
+        return Row(index, self.naming.id(record), record.fields, tracks, source, tuple(warnings))
 
     def _count_warnings(self, records: int | None) -> Iterator[str]:
         # The record count confirms the size of a row, but not how that divides into frames.

@@ -1,5 +1,6 @@
 """How a store's numbers become tracks."""
 
+import math
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal
@@ -48,6 +49,11 @@ class Layout:
     @property
     def row_bytes(self) -> int:
         return self.row_size * np.dtype(self.dtype).itemsize
+
+    @property
+    def max_seconds(self) -> float:
+        """What a full row holds. Infinite where each row has its own length."""
+        return (self.max_frames or math.inf) / self.frame_rate
 
     @property
     def shape(self) -> str:

@@ -1,7 +1,6 @@
 """One row of a dataset: its codes, its record and its source."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from inspector.datasets.layout import Codes
@@ -20,8 +19,6 @@ class Row:
     tracks: dict[str, Codes]  # "semantic" and "acoustic", or "latents"; without the trailing pad
     source: Source | None
     warnings: tuple[str, ...]
-    # The row at a codec's own frame rate, if the layout's is only assumed.
-    at_rate: Callable[[float], "Row"] | None = field(repr=False)
 
     @property
     def name(self) -> str:

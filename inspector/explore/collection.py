@@ -5,10 +5,9 @@ import os
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Any, Self
+from typing import Any
 
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.layout_file import VERSION_KEY, is_layout_file
@@ -55,12 +54,6 @@ class Collection:
     @property
     def noun(self) -> str:
         return "clip" if self.dataset is None else "row"
-
-    def at_rate(self, frame_rate: float | None) -> Self:
-        """The frame rate decides how much of its source a full row covers."""
-        if self.dataset is None:
-            return self
-        return replace(self, item=partial(item_of, self.dataset, frame_rate=frame_rate))
 
 
 @dataclass(frozen=True)
@@ -134,9 +127,8 @@ def of_dataset(dataset: Dataset, name: str, job: Job) -> Collection:
     return Collection(name, len(dataset), lambda row: item_of(dataset, row), dataset, dataset.check(job))
 
 
-def item_of(dataset: Dataset, row: int, frame_rate: float | None = None) -> Item:
-    row_seconds = (dataset.layout.max_frames or math.inf) / (frame_rate or dataset.layout.frame_rate)
-    return _item(row, dataset.metadata, dataset.naming, row_seconds)
+def item_of(dataset: Dataset, row: int) -> Item:
+    return _item(row, dataset.metadata, dataset.naming, dataset.layout.max_seconds)
 
 
 def _item(row: int, metadata: Metadata | None, naming: Naming, row_seconds: float = math.inf) -> Item:

@@ -104,8 +104,7 @@ class Stored(Embedder):
         super().__init__(sounds)
         assert sounds.dataset is not None
         self._dataset = sounds.dataset
-        self._layout = replace(self._dataset.layout, frame_rate=sounds.frame_rate or self._dataset.layout.frame_rate)
-        self.identity = cache.digest(self._dataset.version, sounds.frame_rate)
+        self.identity = self._dataset.version
         self.model = model if model and model.info.extracts else None
         maker = f" of {_described(model)}" if model else ""
         self.about = f"stored embeddings{maker}" if self._dataset.layout.holds_floats else "token histograms"
@@ -114,7 +113,7 @@ class Stored(Embedder):
         return str(item.row)
 
     def embed(self, item: Item, window: float, job: Job) -> Embedded:
-        dataset, layout = self._dataset, self._layout
+        dataset, layout = self._dataset, self._dataset.layout
         if layout.frame_rate < 1 and item.source and math.isfinite(item.source.duration):
             # One vector for each window of a model: the layout has only their average rate.
             layout = replace(layout, frame_rate=max(1, len(dataset.frames(item.row))) / item.source.duration)
@@ -130,7 +129,7 @@ class Stored(Embedder):
 
 def choose_embedder(sounds: Sounds, spec: ModelSpec | None, offered: Iterable[ModelSpec], job: Job) -> Embedder:
     """With no model, a dataset is mapped by what it stores. The model that wrote that is looked for in `offered`."""
-    sounds, dataset = sounds.at_codecs_rate(job), sounds.dataset
+    dataset = sounds.dataset
     if spec and not (dataset is not None and holds_embeddings_of(dataset, spec)):
         return ByModel(sounds, spec, job)
     if dataset is None:

@@ -61,7 +61,6 @@ def embed(
     collection: Collection, embedder: Embedder, job: Job, window: float = WINDOW_SECONDS, most: int = MOST_POINTS
 ) -> Points:
     """A collection that would give more than `most` points is sampled, by whole items and the same way each time."""
-    collection = collection.at_rate(embedder.sounds.frame_rate)
     found: dict[int, tuple[Item, Embedded]] = {}
     skipped: dict[int, str] = {}
     order = np.random.default_rng(0).choice(collection.size, min(collection.size, 2 * most + PATIENCE), False).tolist()

@@ -1,6 +1,5 @@
 """The sound of an item, or of some seconds of it: from its source, or decoded from its codes."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self, cast
 
@@ -19,7 +18,6 @@ from inspector.models.specs import ModelSpec
 
 SLACK_SECONDS = 0.1  # a stated duration that is this close to the file's means all of it
 FADE_SECONDS = 0.004
-ROWS_TRIED = 10  # for one that the codec takes
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,20 +38,6 @@ class Sounds:
     runner: Runner
     dataset: Dataset | None = None
     codec: ModelSpec | None = None
-    frame_rate: float | None = None  # that seconds are counted at, if not the layout's
-
-    def at_codecs_rate(self, job: Job) -> Self:
-        """As in the Dataset tab, a frame rate that nothing states is the codec's."""
-        dataset = self.dataset
-        if dataset is None or self.codec is None or dataset.basis["frame_rate"] != "assumed":
-            return self
-        with suppress(InspectorError):  # histograms need no codec, and playing says what is wrong with it
-            decoder = self.runner.decoder(self.codec, job)
-            for row in range(min(len(dataset), ROWS_TRIED)):
-                with suppress(InspectorError):
-                    audio = DecodedAudio(decoder, dataset[row].codes, f"Row {row}")
-                    return replace(self, frame_rate=float(audio.output.frame_rate))
-        return self
 
     def clip(self, item: Item, job: Job) -> Clip:
         """All of the item, with its pictures if it is a whole file. It is decoded only if it names no source."""
@@ -79,7 +63,7 @@ class Sounds:
                 if self.codec is None:
                     raise
         audio = self._decoded(item, job)
-        samples_a_second = (self.frame_rate or audio.track.rate) * audio.output.hop
+        samples_a_second = audio.track.rate * audio.output.hop
         return Excerpt(audio.cut(round(start * samples_a_second), round(end * samples_a_second)), self.codec)
 
     def _decoded(self, item: Item, job: Job) -> DecodedAudio:

@@ -129,6 +129,7 @@ class Decoder(Model, ABC):
     latent_width: int | None = None  # if it decodes floats, and not ids
     takes_any_kind = False  # ids or floats
     accepts_fewer_codebooks = False
+    knows_frame_rate = True  # false if `output` only repeats the rate of the track that it is given
     context_frames: int | None = None  # each side, to make a window exact; None to decode whole tracks
 
     @abstractmethod

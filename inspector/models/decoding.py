@@ -10,6 +10,7 @@ import numpy as np
 from inspector.errors import InspectorError, cause
 from inspector.media.audio import Audio, Tape
 from inspector.models.base import Decoder
+from inspector.models.code_format import CodeFormat
 from inspector.models.devices import is_out_of_memory
 from inspector.text import counted
 from inspector.tracks import Tokens, Track
@@ -101,6 +102,12 @@ class DecodedAudio(Audio):
         if not np.isfinite(samples).all():
             raise InspectorError(f"{self._name}: {codec} decoded it to NaN or infinity. Check the checkpoint.")
         return samples
+
+
+def format_of(decoder: Decoder, codes: Track) -> CodeFormat:
+    """Only the type and the width of `codes` count, so they may have no frames."""
+    rate = float(decoder.output(codes).frame_rate) if decoder.knows_frame_rate else None
+    return CodeFormat(rate, int(decoder.codebook_size) if decoder.codebook_size else None)
 
 
 def _check_kind(decoder: Decoder, track: Track, name: str) -> None:

@@ -38,6 +38,7 @@ class PluginModel(AudioExtractor, Decoder):
                 raise InspectorError(f"{setup.name}: {key} is {value!r}. Make it a positive whole number.")
         self._sample_rate = declared["sample_rate"]
         self._frame_rate = declared["frame_rate"] and Fraction(declared["frame_rate"]).limit_denominator(10_000)
+        self.knows_frame_rate = bool(self._sample_rate or self._frame_rate)
         self.codebooks, self.codebook_size = declared["codebooks"], declared["codebook_size"]
         self.context_frames = declared["context_frames"]
         self.accepts_fewer_codebooks = bool(getattr(self.plugin, "accepts_fewer_codebooks", False))

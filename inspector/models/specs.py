@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from inspector.errors import InspectorError
+from inspector.models.code_format import PUBLISHED_FORMATS, CodeFormat
 from inspector.models.info import ModelInfo, Published
 from inspector.models.plugins import describe_file, installed_plugins
 from inspector.models.registry import BUILT_IN
@@ -32,6 +33,14 @@ class ModelSpec:
     @property
     def checkpoint(self) -> str | None:
         return self.published.location if self.published else self.own_checkpoint
+
+    @property
+    def code_format(self) -> CodeFormat | None:
+        """None unless it is known without loading: another checkpoint or sample rate may have other figures."""
+        if (self.own_checkpoint and not self.published) or self.options.get("sample_rate"):
+            return None
+        is_built_in = self.info is BUILT_IN.get(self.info.name)
+        return PUBLISHED_FORMATS.get((self.info.name, self.options.get("variant"))) if is_built_in else None
 
     @property
     def label(self) -> str:

@@ -45,8 +45,9 @@ class Scope:
 
 
 class Search:
-    def __init__(self, serial: int, concordance: Concordance, sounds: Sounds, frame_rate: float) -> None:
-        self.serial, self.concordance, self.frame_rate = serial, concordance, frame_rate
+    def __init__(self, serial: int, concordance: Concordance, sounds: Sounds) -> None:
+        self.serial, self.concordance = serial, concordance
+        self.frame_rate = concordance.dataset.layout.frame_rate
         self.work, self.lifetime = Background(concordance.search), Job()
         self.snippet = lru_cache(excerpts.KEPT)(self._snippet)
         self._sounds = sounds
@@ -56,7 +57,7 @@ class Search:
         if index >= len(self.concordance.hits):
             raise InspectorError(f"The search has no hit {index}. Search again.")
         hit = self.concordance.hits[index]
-        item = item_of(self.concordance.dataset, hit.row, self.frame_rate)
+        item = item_of(self.concordance.dataset, hit.row)
         start = hit.first / self.frame_rate
         end = min(hit.stop / self.frame_rate, start + LONGEST_SECONDS)
         since = max(0, start - context / 1000)
@@ -120,16 +121,14 @@ def start(
     searches: TheseSearches,
     scope: ThisScope,
     tab: str,
-    exhibit: ThisExhibit,
     column: int,
     query: Annotated[str, Query(max_length=1000)],
 ) -> Response:
-    concordance, row = Concordance(scope.dataset, column, query), exhibit.scene.row
+    concordance = Concordance(scope.dataset, column, query)
     if tab in searches:
         searches[tab].close()
-    frame_rate = row.codes.rate if row else scope.dataset.layout.frame_rate  # the codec's, if none is stated
-    sounds = Sounds(request.app.state.workspace.runner, scope.dataset, scope.codec, frame_rate)
-    search = searches[tab] = Search(owner.serial(), concordance, sounds, frame_rate)
+    sounds = Sounds(request.app.state.workspace.runner, scope.dataset, scope.codec)
+    search = searches[tab] = Search(owner.serial(), concordance, sounds)
     return json_response({"url": f"{owner.url}/searches/{search.serial}"})
 
 

@@ -20,6 +20,7 @@ from inspector.datasets.statistics import histogram
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.models.runner import Runner
+from inspector.models.specs import ModelSpec
 from inspector.scene import Scene, row_scenes
 from inspector.ui.tasks import Tasks
 from inspector.ui.viewer_routes import ThisVisit, json_response
@@ -140,9 +141,17 @@ def show_failure(visit: Visit, message: str) -> str:
 
 def _scenes(place: Place, row: int, runner: Runner, job: Job) -> Iterator[Scene]:
     assert place.dataset
-    general = (*place.dataset.warnings_so_far, *(place.warnings or ([] if place.codec else [ASK_FOR_CODEC])))
+    general = (*place.dataset.warnings_so_far, *(place.warnings or _codec_advice(place.dataset, place.codec)))
     for scene in row_scenes(place.dataset.row(row, job=job), place.codec, runner, job):
         yield replace(scene, warnings=general + scene.warnings)
+
+
+def _codec_advice(dataset: Dataset, codec: ModelSpec | None) -> list[str]:
+    if codec:
+        return []
+    if dataset.basis["frame_rate"] != "assumed":
+        return [ASK_FOR_CODEC]
+    return [f"{ASK_FOR_CODEC} Until then, times assume {dataset.layout.frame_rate:g} frames a second."]
 
 
 def _table_line(dataset: Dataset, index: int) -> dict[str, Any]:

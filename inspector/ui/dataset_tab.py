@@ -13,6 +13,7 @@ from inspector.datasets.review import Review
 from inspector.datasets.selection import Selection
 from inspector.errors import InspectorError
 from inspector.jobs import Job
+from inspector.models.specs import ModelSpec
 from inspector.settings import LayoutOptions, validated
 from inspector.storage.locations import base_name
 from inspector.text import counted, listed
@@ -42,6 +43,7 @@ UNLESS_STATED = {
     "offset_field": "offset",
     "duration_field": "duration",
 }
+RATE_BASIS = {"stated": "", "inferred": ", from the codec", "assumed": ", assumed"}
 KEYS = [key for line in FORM for key in line]
 
 
@@ -70,7 +72,7 @@ class DatasetTab:
         self.choice.change(self.open, self.choice, self.outputs, **self.opening)
         corrections = [apply.click, self.table.submit, *(field.submit for field in self.fields)]
         gr.on(corrections, self.correct, [self.choice, *self.fields], self.outputs, **self.opening)
-        self.codec.input(self.use_codec, self.codec, self.table, **INSTANT)
+        self.codec.input(self.use_codec, self.codec, [self.table, *self.fields], **self.opening)
 
     def open_first(self, choice: str, request: gr.Request, progress: gr.Progress = gr.Progress()) -> list[Any]:
         """When the tab comes into view, unless a link has brought it there."""
@@ -92,15 +94,17 @@ class DatasetTab:
         visit = self._visits.of(request)
         name = link.get("dataset") or visit.place.name or next(iter(self._workspace.datasets))
         _, *form = self.open(name, request, progress)
-        place = visit.place
-        if place.dataset is None:
+        if visit.place.dataset is None:
             return [name, _failure(visit), *form]
         row = link.get("row", "")
         asked = int(row) if row.isascii() and row.isdecimal() and len(row) < 19 else None
-        codec = self._workspace.models.codecs.get(link.get("codec", ""), place.codec)
-        visit.move(place.opening, codec=codec)
+        with _turn(visit):
+            codec = self._workspace.models.codecs.get(link.get("codec", ""), visit.place.codec)
+            dataset = self._change_codec(visit, codec, progress)
         view = _table(visit) | {"filter": link.get("filter", ""), "row": asked}
-        return [name, view, codec.label if codec else NO_CODEC, *form[1:]]
+        _, layout, *fields = form
+        fields = [field | hint for field, hint in zip(fields, _placeholders(dataset), strict=True)]
+        return [name, view, codec.label if codec else NO_CODEC, layout, *fields]
 
     def correct(
         self, request: gr.Request, progress: gr.Progress = gr.Progress(), choice: str = "", *typed: str
@@ -110,8 +114,8 @@ class DatasetTab:
         place = visit.place
         try:
             stated = {key: text.strip() for key, text in zip(KEYS, typed, strict=True) if text and text.strip()}
-            job = Job(lambda doing, done: progress(done, desc=doing))
-            dataset = self._workspace.open_dataset(choice or "", validated(LayoutOptions, stated, "Layout"), job)
+            corrections = validated(LayoutOptions, stated, "Layout")
+            dataset = self._workspace.open_dataset(choice or "", corrections, _job(progress), place.codec)
         except InspectorError as error:
             visit.move(place.opening, warnings=(str(error),))
             hints: dict[str, Any] = {} if place.dataset else {"placeholder": ""}
@@ -130,18 +134,35 @@ class DatasetTab:
         self._visits.stop_unwatched_indexing()
         table = _table(visit) | ({"filter": place.selection.text} if place.selection is not None else {"filter": ""})
         layout = gr.update(open=True) if dataset.metadata_choices else gr.skip()
-        fields = [
-            gr.update(value=text, placeholder=_in_use(dataset, key)) for key, text in zip(KEYS, typed, strict=True)
-        ]
+        fields = [hint | {"value": text} for hint, text in zip(_placeholders(dataset), typed, strict=True)]
         return [table | {"row": row if place.dataset else None}, codec.label if codec else NO_CODEC, layout, *fields]
 
-    def use_codec(self, label: str, request: gr.Request) -> Any:
+    def use_codec(self, label: str, request: gr.Request, progress: gr.Progress = gr.Progress()) -> Any:
+        """The row and the filter stay. The filter is run again if the codec changes the rows' seconds."""
         visit, codec = self._visits.of(request), self._workspace.models.codecs.get(label)
-        # A dropdown also sends its input when it only loses the focus.
-        if codec is visit.place.codec or visit.place.dataset is None:
-            return gr.skip()
-        visit.move(visit.place.opening, codec=codec, warnings=())
-        return _table(visit)
+        with _turn(visit):
+            place = visit.place
+            # A dropdown also sends its input when it only loses the focus.
+            if codec is place.codec or place.dataset is None or place.selection is None:
+                return gr.skip()
+            visit.move(place.opening, warnings=())
+            dataset = self._change_codec(visit, codec, progress)
+            return [_table(visit) | {"filter": place.selection.text}, *_placeholders(dataset)]
+
+    def _change_codec(self, visit: Visit, codec: ModelSpec | None, progress: gr.Progress) -> Dataset:
+        opening, earlier = visit.place.opening, visit.place.dataset
+        assert earlier is not None
+        dataset = self._workspace.with_codec(earlier, codec, _job(progress))
+        place = visit.move(opening, dataset=dataset, codec=codec)
+        if place.opening == opening and dataset.layout != earlier.layout:
+            # As a new opening, it makes the page drop the rows, the search and the histograms of the old rate.
+            everything = Selection(range(len(dataset)))
+            visit.place = Place(place.name, dataset, place.review, everything, place.row, codec, place.warnings)
+        return dataset
+
+
+def _job(progress: gr.Progress) -> Job:
+    return Job(lambda doing, done: progress(done, desc=doing))
 
 
 def _turn(visit: Visit) -> AbstractContextManager[Any]:
@@ -157,6 +178,7 @@ def _table(visit: Visit) -> dict[str, Any]:
     padding = "No pad" if layout.pad is None else f"Pad {layout.pad}"
     kind = f"shape {dataset.basis['max_frames']}" if dataset.store.kind == "memmap" else dataset.store.kind
     is_usual = place.codec is None or place.codec.name == dataset.codec
+    rate = f"{layout.frame_rate:g} frames a second{RATE_BASIS[dataset.basis['frame_rate']]}"
     return {
         "url": f"{visit.url}/datasets/{place.opening}",
         "serial": visit.serial(),
@@ -164,12 +186,16 @@ def _table(visit: Visit) -> dict[str, Any]:
         "codec": None if is_usual or place.codec is None else place.codec.label,
         "rows": len(dataset),
         "row": place.row,
-        "about": [f"{counted(len(dataset), 'row')} of {layout.shape}", f"{padding}; {kind}"],
+        "about": [f"{counted(len(dataset), 'row')} of {layout.shape}", f"{padding}; {kind}", rate],
     }
 
 
 def _failure(visit: Visit) -> dict[str, Any]:
     return {"failure": show_failure(visit, " ".join(visit.place.warnings)), "name": visit.place.name}
+
+
+def _placeholders(dataset: Dataset) -> list[dict[str, Any]]:
+    return [gr.update(placeholder=_in_use(dataset, key)) for key in KEYS]
 
 
 def _in_use(dataset: Dataset, key: str) -> str:

@@ -18,6 +18,7 @@ import gradio as gr
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.review import Review
 from inspector.datasets.selection import Selection
+from inspector.datasets.stores.base import Store
 from inspector.errors import InspectorError
 from inspector.models.specs import ModelSpec
 from inspector.storage.cache import cache_root
@@ -157,7 +158,7 @@ class Visits:
     def __init__(self) -> None:
         self._visits: dict[str, Visit] = {}
         _remove_abandoned_folders()
-        self._watched: set[Dataset | None] = set()
+        self._watched: dict[Store, Dataset] = {}
         self._lock = threading.Lock()
 
     def of(self, request: gr.Request) -> Visit:
@@ -177,10 +178,11 @@ class Visits:
     def stop_unwatched_indexing(self) -> None:
         """Or each correction of a layout would leave one more pass over the store running."""
         with self._lock:
-            watched = {visit.place.dataset for visit in self._visits.values()} - {None}
-            for dataset in self._watched - watched:
-                assert dataset
-                dataset.stop_measuring()
+            # Visitors with different codecs have their own copies of a dataset, which share a store and its indexes.
+            datasets = [visit.place.dataset for visit in self._visits.values()]
+            watched = {dataset.store: dataset for dataset in datasets if dataset is not None}
+            for store in self._watched.keys() - watched.keys():
+                self._watched[store].stop_measuring()
             self._watched = watched
 
     def leave(self, request: gr.Request) -> None:

@@ -86,14 +86,25 @@ class Workspace:
             self._keep(self._scenes, key, scene)
             yield scene
 
-    def open_dataset(self, choice: str, corrections: LayoutOptions, job: Job) -> Dataset:
+    def open_dataset(
+        self, choice: str, corrections: LayoutOptions, job: Job, codec: ModelSpec | None = None
+    ) -> Dataset:
         """A listed dataset, or one that a visitor found under the operator's folders. Visitors share its indexes."""
         key = cache.digest(choice, corrections.model_dump())
         dataset = self._datasets.get(key)
         if dataset is None or dataset.is_stale:
             dataset = self._open_dataset(choice, corrections, job)
         self._keep(self._datasets, key, dataset)
-        return dataset
+        return self.with_codec(dataset, codec, job)
+
+    def with_codec(self, dataset: Dataset, codec: ModelSpec | None, job: Job) -> Dataset:
+        """One visitor's copy of a dataset, timed by the codec that they chose, or else by the one that it names."""
+        if codec is None and dataset.codec:
+            try:
+                codec = self.models.codec_named(dataset.codec)
+            except InspectorError as error:
+                return dataset.without_codec(error)
+        return dataset.with_codec(codec, self.runner, job) if codec else dataset.without_codec()
 
     def _open_dataset(self, choice: str, corrections: LayoutOptions, job: Job) -> Dataset:
         stated = self.datasets.get(choice)

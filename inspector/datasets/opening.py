@@ -1,0 +1,32 @@
+"""From what the user typed to a dataset that is timed by the codec that it names."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from inspector.datasets.dataset import Dataset
+from inspector.datasets.locate import locate
+from inspector.errors import InspectorError
+from inspector.jobs import Job
+from inspector.models.runner import Runner
+from inspector.models.specs import resolve_model
+from inspector.settings import LayoutOptions, Settings
+
+
+def open_dataset(
+    location: str,
+    stated: LayoutOptions,
+    settings: Settings,
+    runner: Runner,
+    job: Job,
+    options: Mapping[str, Mapping[str, Any]] | None = None,
+) -> Dataset:
+    """`options` holds models' options by name, as `--set` gives them."""
+    dataset = Dataset(locate(location, settings).overridden_by(stated), job)
+    if dataset.codec is None or not dataset.needs_codec:
+        return dataset
+    try:
+        codec = resolve_model(dataset.codec, settings)
+        codec = codec.with_options((options or {}).get(codec.name, {}))
+    except InspectorError as error:
+        return dataset.without_codec(error)
+    return dataset.with_codec(codec, runner, job)
