@@ -40,7 +40,7 @@ def load(file: str) -> np.ndarray:
     with av.open(file) as container:
         stream, planar = container.streams.audio[0], av.AudioResampler("fltp")
         blocks = [each.to_ndarray() for frame in container.decode(stream) for each in planar.resample(frame)]
-        return soxr.resample(np.hstack(blocks).mean(axis=0), stream.rate, RATE)
+        return soxr.resample(np.hstack(blocks).mean(axis=0), stream.codec_context.sample_rate, RATE)
 
 
 @torch.inference_mode()

@@ -48,7 +48,8 @@ def encode(path, samples=None, rate=16000, *, codec=None, container=None, pictur
         if pictures:
             height, width, _ = pictures[0][1].shape
             video = file.add_stream(form.get("video_codec", "libx264"), width=width, height=height, rate=10)
-            video.pix_fmt, video.codec_context.time_base = form.get("pix_fmt", "yuv420p"), Fraction(1, 1000)
+            video.codec_context.pix_fmt = form.get("pix_fmt", "yuv420p")
+            video.codec_context.time_base = Fraction(1, 1000)
             if "rotation" in form:
                 video.set_display_rotation(form["rotation"])
             if "pixel_aspect" in form:
@@ -58,6 +59,8 @@ def encode(path, samples=None, rate=16000, *, codec=None, container=None, pictur
             samples = np.atleast_2d(samples)
             layout = {1: "mono", 2: "stereo", 6: "5.1"}[len(samples)]
             sounds = [file.add_stream(codec, rate=rate, layout=layout) for _ in range(form.get("audio_tracks", 1))]
+        for part in (file, *file.streams):
+            part.metadata.update(form.get("tags", {}))
         for seconds, rgb in pictures or ():
             frame = av.VideoFrame.from_ndarray(rgb, format="rgb24")
             frame.pts, frame.time_base = round(seconds * 1000), Fraction(1, 1000)

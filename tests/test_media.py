@@ -12,6 +12,7 @@ import pytest
 from inspector import InspectorError, open_clip
 from inspector.jobs import UNWATCHED
 from inspector.media.previews import write_preview
+from inspector.media.spans import open_span
 from tests.builders import SPEECH, encode, noise, tone, wav
 
 PIPS = [0.1, 1.9]
@@ -90,6 +91,17 @@ def test_a_wav_written_to_a_pipe_is_whole(size):
     Path("a.wav").write_bytes(data)
     clip = open_clip("a.wav")
     assert (clip.duration, clip.warnings) == (2, ())
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.wav", "pcm_s16le"), ("a.flac", "flac"), ("a.mkv", "flac")])
+def test_tags_that_are_not_utf8_do_not_matter(name, codec):
+    clean = open_clip(encode(name, pips(), codec=codec, tags={"title": "Cafe creme"})).audio.read()
+    data = Path(name).read_bytes()
+    assert b"Cafe creme" in data
+    Path(name).write_bytes(data.replace(b"Cafe creme", "Café crème".encode("latin-1")))
+    for clip in (open_clip(name), open_span(name)):
+        np.testing.assert_array_equal(clip.audio.read(), clean)
+        assert clip.warnings == ()
 
 
 def test_cover_art_is_not_video():

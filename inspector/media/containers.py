@@ -27,6 +27,8 @@ SUFFIXES = frozenset(
     for suffix in "3gp aac ac3 aif aifc aiff amr ape au avi caf flac flv gif m2ts m4a m4v mka mkv mov mp3 "  # noqa: SIM905
     "mp4 mpeg mpg mts mxf oga ogg ogv opus sph ts w64 wav webm wma wmv wv".split()
 )
+# PyAV 18 refuses a file whose tags are not UTF-8 unless it is told otherwise. PyAV 19 opens it, and has no such option.
+LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 
 
 def is_media(name: str) -> bool:
@@ -43,7 +45,7 @@ def open_container(path: Path) -> Iterator[InputContainer]:
 def open_stream(file: BinaryIO) -> InputContainer:
     options = {"format_whitelist": FORMATS, "protocol_whitelist": "none"}
     probing = {"max_pixels": str(4 * most_pixels())}  # enough to learn the size of a picture that is too large
-    return av.open(file, "r", container_options=options, options=probing, metadata_errors="replace")
+    return av.open(file, "r", container_options=options, options=probing, **LENIENT_TAGS)
 
 
 def most_pixels() -> int:

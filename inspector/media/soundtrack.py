@@ -51,7 +51,7 @@ def read_soundtrack(path: Path, origin: float | None, name: str, job: Job) -> So
             continue
         expected = (container.duration or 0) / av.time_base
         if promised_seconds(container, File(str(path))):  # refused at once, and not after gigabytes
-            check_size(expected, stream.sample_rate * stream.channels, name)
+            check_size(expected, stream.codec_context.sample_rate * stream.codec_context.channels, name)
         frames = Frames(container, stream)
         for frame in frames:
             recorder = recorder or Recorder(frame, name, origin)

@@ -58,8 +58,8 @@ def scan_video(path: Path, name: str, job: Job) -> Video | None:
     with open_container(path) as container:
         if (stream := picture_stream(container)) is None:
             return None
-        stream.thread_type = "AUTO"
-        Limit.PICTURE.check(stream.width * stream.height / 1e6, name)
+        stream.codec_context.thread_type = "AUTO"
+        Limit.PICTURE.check(stream.codec_context.width * stream.codec_context.height / 1e6, name)
         stream.codec_context.options["max_pixels"] = str(most_pixels())  # a later picture may be larger
         expected, doing = (container.duration or 0) / av.time_base, f"Reading the pictures of {name}"
         stamps, keyframes, last = [], [], None
@@ -132,7 +132,7 @@ class _Cursor:
         with open_container(self._video.path) as container:
             if (stream := picture_stream(container)) is None:
                 return
-            stream.thread_type = "AUTO"
+            stream.codec_context.thread_type = "AUTO"
             if seconds is not None:
                 try:
                     container.seek(round(seconds / (stream.time_base or 1)), stream=stream)

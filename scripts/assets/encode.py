@@ -35,7 +35,7 @@ def write_mp4(path: Path, images: Iterable[Image.Image], size: tuple[int, int], 
     with av.open(path, "w", options={**REPRODUCIBLE, "movflags": "+faststart"}) as file:
         # A key frame every second keeps seeking quick.
         picture = file.add_stream("libx264", fps, {"crf": "24", "preset": "slow", "g": str(fps)})
-        picture.width, picture.height = size
+        picture.codec_context.width, picture.codec_context.height = size
         sound = file.add_stream("aac", RATE, layout="stereo", bit_rate=80_000)
         for image in images:
             file.mux(picture.encode(av.VideoFrame.from_image(image)))
