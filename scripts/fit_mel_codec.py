@@ -32,7 +32,7 @@ def main() -> None:
         "deviation": deviation[coded].round(3).tolist(),
         "owners": [coded.index(owner) for owner in owners],
     }
-    TABLE_FILE.write_text(json.dumps(table) + "\n")
+    TABLE_FILE.write_text(json.dumps(table) + "\n", encoding="utf-8")
 
 
 if __name__ == "__main__":

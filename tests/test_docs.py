@@ -18,7 +18,11 @@ from tests.conftest import ROOT, free_ports
 from tests.models.conftest import CHECKPOINTS, GOLDEN
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-BLOCKS = [(page, *block) for page in PAGES for block in re.findall(r"```(\w+)\n(.*?)```", page.read_text(), re.S)]
+BLOCKS = [
+    (page, *block)
+    for page in PAGES
+    for block in re.findall(r"```(\w+)\n(.*?)```", page.read_text(encoding="utf-8"), re.S)
+]
 SONGS = {f"music-00{number}.opus" for number in range(4)}  # enough frames for 1024 centroids
 OTHER_PROGRAMS = ("pip install", "ray start", "embedding-atlas")
 
@@ -43,7 +47,9 @@ def _files(monkeypatch):
     Path("manifest.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
     shutil.copy("manifest.jsonl", "songs.jsonl")
     shutil.copytree(ASSETS / "demo/sources", "songs", ignore=lambda _, names: set(names) - SONGS)
-    Path("our_codec.py").write_text((ROOT / "tests/stereo_codec.py").read_text().replace("StereoTones", "Codec"))
+    Path("our_codec.py").write_text(
+        (ROOT / "tests/stereo_codec.py").read_text(encoding="utf-8").replace("StereoTones", "Codec")
+    )
     tone_checkpoint("codec.pt")
     shutil.copy(GOLDEN / "dac-stereo/weights.pth", "codec.pth")
     tiny = [f'{name} = {{model = "{name}", checkpoint = "{GOLDEN / path}"}}' for name, path in CHECKPOINTS.items()]
@@ -96,8 +102,8 @@ def test_layout_file(text):
 def test_every_block_has_a_test_and_every_link_a_target():
     assert {kind for _, kind, _ in BLOCKS} == {"sh", "python", "toml", "json"}
     for page in PAGES:
-        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
             target = page.parent / name if name else page
-            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else []
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M) if anchor else []
             slugs = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
             assert target.exists() and (not anchor or anchor in slugs), f"{page.name}: {name}#{anchor}"

@@ -5,6 +5,7 @@ import sys
 
 import httpx
 
+from tests.builders import tone, wav
 from tests.conftest import ROOT, free_ports
 
 
@@ -30,3 +31,10 @@ def test_a_wheel_serves_the_app_with_its_assets_and_stops_cleanly(tmp_path):
         finally:
             server.send_signal(signal.SIGTERM)
     assert server.returncode == 0
+
+
+def test_redirected_output_is_utf8_where_the_default_is_that_of_windows():
+    command = [sys.executable, "-m", "inspector", "info", wav("録音.wav", tone(440)), "欠落.wav"]
+    done = subprocess.run(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, capture_output=True)
+    assert "録音.wav" in done.stdout.decode()
+    assert "欠落.wav: no such file" in done.stderr.decode()

@@ -1,4 +1,5 @@
 import json
+import os
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 from pathlib import Path
@@ -11,8 +12,9 @@ from hypothesis import strategies as st
 import inspector
 from inspector import Embeddings, Extraction, InspectorError, Regular, Scores, Spans, Spectrogram, Tokens
 from inspector.settings import load_settings
-from inspector.storage import cache
+from inspector.storage import cache, locations
 from inspector.storage.atomic import atomic_path
+from inspector.storage.files import name_inside
 from inspector.storage.locations import resolve, shown
 from inspector.text import file_name
 
@@ -82,6 +84,19 @@ def test_locations():
     assert resolve("../a/x.wav", "s3://b/meta/m.jsonl") == "s3://b/a/x.wav"
     assert resolve("a b.wav", "https://host.test/m.jsonl?sig=1") == "https://host.test/a%20b.wav"
     assert shown("https://me:secret@host.test/a.wav?token=secret") == "https://host.test/a.wav"
+
+
+@pytest.mark.filterwarnings("ignore:.*nturl2path")  # Python 3.14 deprecates it
+def test_locations_with_the_path_rules_of_windows():
+    import nturl2path
+
+    assert resolve("file:///clips/a%20b.wav", "m.jsonl") == str(Path("/clips/a b.wav"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(locations, "url2pathname", nturl2path.url2pathname)
+        patch.setattr(os, "sep", "\\")
+        path = resolve("file:///C:/clips/ada/a%20b.wav", "m.jsonl")
+        name = name_inside(r"C:\clips", path)
+    assert (path, name) == (r"C:\clips\ada\a b.wav", "ada/a b.wav")
 
 
 def test_settings_paths_are_relative_to_their_file(tmp_path):

@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is instant."""
 
+import io
 import logging
 import sys
 from collections.abc import Sequence
@@ -36,6 +37,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     if arguments == ["--version"]:
         print(inspector.__version__)
         return 0
+    for stream in (sys.stdout, sys.stderr):
+        # On Windows, redirected output has a legacy encoding that lacks most letters.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
     logging.basicConfig(format="warning: %(message)s")
     try:
         app(arguments or ["serve"], prog_name="inspector")

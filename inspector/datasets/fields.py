@@ -186,7 +186,7 @@ def _build(metadata: Metadata, folder: Path, job: Job) -> None:
             table = database.sql(sql, params={"keys": [*map(_pointer, keys), "/"]}).to_arrow_table()
             pq.write_table(table, pa.OSFile(str(folder / f"{first:012}.parquet"), "w"), compression="lz4")
             first += len(part)
-    (folder / "fields.json").write_text(json.dumps({"names": list(names.values()), "records": first}))
+    (folder / "fields.json").write_text(json.dumps({"names": list(names.values()), "records": first}), encoding="utf-8")
 
 
 def _parts(metadata: Metadata, job: Job) -> Iterator[pa.Table]:

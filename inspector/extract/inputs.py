@@ -17,7 +17,7 @@ from inspector.jobs import Job
 from inspector.media.containers import is_media
 from inspector.models.provenance import file_hash
 from inspector.settings import LayoutOptions
-from inspector.storage.files import is_folder, stamped_files
+from inspector.storage.files import is_folder, name_inside, parent, stamped_files
 from inspector.storage.locations import base_name, fetch, is_url, shown
 from inspector.text import counted, listed
 
@@ -55,7 +55,7 @@ class Inputs:
     def __init__(self, source: str, stated: LayoutOptions, job: Job) -> None:
         self._source, self._stated = absolute(source), stated
         self._entries: Metadata | dict[str, int | None]  # a file with its size
-        self._folder = self._source.partition("?")[0].rpartition("/")[0]
+        self._folder = parent(self._source).rstrip("/")
         if is_folder(source):
             job.step(f"Listing {shown(source)}")
             self._folder = self._source
@@ -80,9 +80,9 @@ class Inputs:
         return self._files(self._entries)
 
     def _files(self, files: dict[str, int | None]) -> Iterator[Item]:
-        stems = Counter(self._inside(file).rpartition(".")[0] for file in files)
+        stems = Counter(name_inside(self._folder, file).rpartition(".")[0] for file in files)
         for number, file in enumerate(files):
-            name = self._inside(file)
+            name = name_inside(self._folder, file)
             stem = name.rpartition(".")[0]
             yield Item(number, stem if stems[stem] == 1 else name, {}, file, work=files[file])
 
@@ -99,9 +99,6 @@ class Inputs:
         duration = source.duration if source.duration < math.inf else None
         offset = naming.offset(record)
         return replace(item, location=source.location, offset=offset, duration=duration, work=duration)
-
-    def _inside(self, file: str) -> str:
-        return file.removeprefix(self._folder).lstrip("/")
 
 
 def _check_fields(records: Metadata, stated: LayoutOptions, where: str) -> None:

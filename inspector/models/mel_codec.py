@@ -53,7 +53,7 @@ class Table:
 
 @functools.cache
 def table() -> Table:
-    return Table(**{key: np.array(value) for key, value in json.loads(TABLE_FILE.read_text()).items()})
+    return Table(**{key: np.array(value) for key, value in json.loads(TABLE_FILE.read_text(encoding="utf-8")).items()})
 
 
 class MelCodec(AudioExtractor, Decoder):

@@ -41,9 +41,9 @@ def file_hash(file: Path) -> str:
                 sha256 = hashlib.file_digest(content, "sha256").hexdigest()
         except OSError as error:
             raise InspectorError(f"{file}: cannot be read ({cause(error)}). Name a readable file.") from None
-        (folder / "sha256").write_text(sha256)
+        (folder / "sha256").write_text(sha256, encoding="utf-8")
 
-    return (cache.entry("hash", cache.fingerprint(file), build) / "sha256").read_text()
+    return (cache.entry("hash", cache.fingerprint(file), build) / "sha256").read_text(encoding="utf-8")
 
 
 def _names_in(folder: Path, patterns: Sequence[str]) -> list[str]:

@@ -105,7 +105,9 @@ def _build(folder: Path, build: Callable[[Path], object]) -> None:
     try:
         build(partial)
         files = [file for file in partial.rglob("*") if file.is_file()]
-        (partial / CHECKSUMS).write_text(json.dumps({str(it.relative_to(partial)): _checksum(it) for it in files}))
+        (partial / CHECKSUMS).write_text(
+            json.dumps({str(it.relative_to(partial)): _checksum(it) for it in files}), encoding="utf-8"
+        )
         partial.rename(folder)
     finally:
         shutil.rmtree(partial, ignore_errors=True)

@@ -191,6 +191,11 @@ def child(folder: str, name: str) -> str:
     return f"{folder.rstrip('/')}/{name}" if is_url(folder) else str(Path(folder, name))
 
 
+def name_inside(folder: str, location: str) -> str:
+    """The part of a location after its folder. It has forward slashes on Windows too, since it becomes a row's id."""
+    return location.removeprefix(folder).replace(os.sep, "/").lstrip("/")
+
+
 def list_files(folder: str, *, recursive: bool = True) -> list[str]:
     """All but the hidden ones, with numbers in their order. A web server cannot be listed."""
     return list(stamped_files(folder, recursive=recursive))
@@ -218,7 +223,7 @@ def _scan(folder: Path, recursive: bool, found: dict[str, object]) -> None:
     for entry in entries:
         with suppress(OSError):  # it has just gone, or is a broken link
             if entry.is_file():
-                found[entry.path.removeprefix("./")] = entry.stat().st_size, entry.stat().st_mtime_ns
+                found[entry.path.removeprefix(f".{os.sep}")] = entry.stat().st_size, entry.stat().st_mtime_ns
             elif recursive and entry.is_dir(follow_symlinks=False):
                 _scan(Path(entry.path), recursive, found)
 

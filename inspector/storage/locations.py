@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 from urllib.parse import quote, unquote, urljoin, urlsplit
+from urllib.request import url2pathname
 
 from inspector.errors import Cancelled, InspectorError, cause
 from inspector.jobs import UNWATCHED, Job
@@ -57,7 +58,7 @@ def base_name(location: str) -> str:
 def resolve(location: str, beside: str) -> str:
     """A location that a file names, where a relative one is relative to that file."""
     if location.startswith("file://"):
-        return unquote(urlsplit(location).path)
+        return url2pathname(urlsplit(location).path)
     if is_url(location) or Path(location).is_absolute():
         return location
     if beside.startswith(("http://", "https://")):

@@ -61,7 +61,9 @@ def save_view(path: Path, scene: Scene, view: View, listening: dict[str, str], j
         for name, value in [("content", content), ("imports", _modules())]
     }
     with atomic_path(path) as partial:
-        page = Template(TEMPLATE.read_text()).substitute(parts, title=html.escape(scene.title), entry=ENTRY)
+        page = Template(TEMPLATE.read_text(encoding="utf-8")).substitute(
+            parts, title=html.escape(scene.title), entry=ENTRY
+        )
         partial.write_text(page, encoding="utf-8", errors="replace")
 
 
@@ -116,7 +118,8 @@ def _modules() -> dict[str, Any]:
     imports, waiting = {}, [ENTRY]
     while waiting:
         name = waiting.pop()
-        source = re.sub(r'from "(\.[^"]+)"', lambda it: f'from "{_beside(name, it[1])}"', FILES[name].read_text())  # noqa: B023
+        source = FILES[name].read_text(encoding="utf-8")
+        source = re.sub(r'from "(\.[^"]+)"', lambda it: f'from "{_beside(name, it[1])}"', source)  # noqa: B023
         source = re.sub(
             r'new URL\("([^"]+\.css)", import\.meta\.url\)',
             lambda it: json.dumps(_data_url("text/css", _style(_beside(name, it[1])))),  # noqa: B023
@@ -128,7 +131,9 @@ def _modules() -> dict[str, Any]:
 
 
 def _style(name: str) -> str:
-    return re.sub(r'@import "([^"]+)";', lambda it: _style(_beside(name, it[1])), FILES[name].read_text())
+    return re.sub(
+        r'@import "([^"]+)";', lambda it: _style(_beside(name, it[1])), FILES[name].read_text(encoding="utf-8")
+    )
 
 
 def _beside(name: str, relative: str) -> str:

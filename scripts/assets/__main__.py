@@ -45,7 +45,9 @@ def write_demo(folder: Path, soundfont: Path) -> None:
             records.append({"id": name, "dataset": dataset, "s3_filepath": source, "duration": duration, **fields})
         placed += [(number / len(records), record) for number, record in enumerate(records)]
     placed.sort(key=lambda pair: pair[0])  # spreads each kind evenly, so any page of rows has all three
-    (folder / "metas_val.jsonl").write_text("".join(f"{json.dumps(record)}\n" for _, record in placed))
+    (folder / "metas_val.jsonl").write_text(
+        "".join(f"{json.dumps(record)}\n" for _, record in placed), encoding="utf-8"
+    )
 
 
 def find_soundfont() -> Path | None:

@@ -48,14 +48,14 @@ def plant(rows: np.ndarray, records: list[dict]) -> None:
 def write_faults(demo: Path, folder: Path) -> None:
     stored = np.frombuffer(lzma.decompress((demo / STORE).read_bytes()), LAYOUT.dtype)
     rows = stored.reshape(-1, LAYOUT.max_frames, LAYOUT.columns).copy()
-    records = [json.loads(line) for line in (demo / METADATA).read_text().splitlines()]
+    records = [json.loads(line) for line in (demo / METADATA).read_text(encoding="utf-8").splitlines()]
     for record in records:
         record["s3_filepath"] = f"../{demo.name}/{record['s3_filepath']}"
     plant(rows, records)
     folder.mkdir(exist_ok=True)
     (folder / STORE).write_bytes(lzma.compress(rows.tobytes()))
-    (folder / METADATA).write_text("".join(f"{json.dumps(record)}\n" for record in records))
-    layout = json.loads((demo / "layout.json").read_text())
+    (folder / METADATA).write_text("".join(f"{json.dumps(record)}\n" for record in records), encoding="utf-8")
+    layout = json.loads((demo / "layout.json").read_text(encoding="utf-8"))
     del layout[VERSION_KEY]
     write_layout_file(folder / "layout.json", LayoutFile(**layout))
 

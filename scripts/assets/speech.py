@@ -51,7 +51,7 @@ def conversation() -> np.ndarray:
 
 
 def rows(rng: np.random.Generator) -> Iterator[tuple[np.ndarray, dict[str, str]]]:
-    for line, (text, voice) in enumerate(zip(SENTENCES.read_text().splitlines(), cycle(VOICES))):
+    for line, (text, voice) in enumerate(zip(SENTENCES.read_text(encoding="utf-8").splitlines(), cycle(VOICES))):
         audio = say(text, voice)
         if line in NOISY:
             noise = bandpass(rng.normal(size=audio.size), 60, 1200, order=1)

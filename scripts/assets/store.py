@@ -16,7 +16,7 @@ METADATA = "metas_val.jsonl"
 
 
 def write_store(folder: Path) -> None:
-    records = [json.loads(line) for line in (folder / METADATA).read_text().splitlines()]
+    records = [json.loads(line) for line in (folder / METADATA).read_text(encoding="utf-8").splitlines()]
     rows = np.full((len(records), LAYOUT.max_frames, LAYOUT.columns), LAYOUT.pad, LAYOUT.dtype)
     rows[:, :, 0] = 0  # the semantic column has its own pad: CTC's blank
     for row, record in zip(rows, records, strict=True):

@@ -15,7 +15,7 @@ from inspector.errors import InspectorError, cause
 from inspector.media.containers import SUFFIXES
 from inspector.settings import NamedDataset
 from inspector.storage import cache
-from inspector.storage.files import File, child
+from inspector.storage.files import File, child, name_inside
 from inspector.storage.locations import Unreachable, is_url, shown
 
 CLIP_SUFFIXES = (".npy", ".npz", ".pt")
@@ -69,10 +69,10 @@ class ClipStore(Store):
         endings = [*sorted(SUFFIXES), ""]
         for location in self._clips:
             stem = re.sub(r"(\.(qnt|codes|tokens|stoks|atoks))?\.\w+$", "", location)
-            fields = {"id": stem.removeprefix(self._prefix)}
+            fields = {"id": name_inside(self._prefix, stem)}
             if self._beside:
                 if source := next((stem + ending for ending in endings if stem + ending in self._beside), None):
-                    fields["path"] = source.removeprefix(self._prefix)
+                    fields["path"] = name_inside(self._prefix, source)
                 for transcript in self._beside.intersection(stem + ending for ending in TRANSCRIPT_SUFFIXES):
                     with suppress(InspectorError):
                         fields["text"] = File(transcript).read(0, 1 << 16).decode("utf-8-sig", "replace").strip()
