@@ -12,6 +12,7 @@ SELF_CONTAINED = (
 )
 ON_RECORDINGS = {
     "intelligibility": "speech",
+    "mimi_windows": "speech",
     "audit_accuracy": "",
     "extraction": "",
     "map_neighbours": "",

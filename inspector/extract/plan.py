@@ -17,7 +17,7 @@ from inspector.models.specs import ModelSpec, resolve_model
 from inspector.settings import Compute, Settings
 from inspector.storage.locations import shown
 
-ENCODING_ONLY = {"codebooks": None, "centroids": None}  # options that do not change how codes decode
+ENCODING_ONLY = {"codebooks": None, "centroids": None, "window": None}  # options that do not change how codes decode
 NAMING = {"id_field", "source_field", "offset_field", "duration_field"}
 
 

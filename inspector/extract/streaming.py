@@ -167,7 +167,8 @@ class FeatureDataset(IterableDataset[dict[str, Any]]):
         chosen = {}
         for name, spec in specs.items():
             tracks = ensemble.trial(spec.name)
-            track = self._features[name].track or ("embeddings" if "embeddings" in tracks else next(iter(tracks)))
+            usual = spec.info.streamed_track if spec.info.streamed_track in tracks else next(iter(tracks))
+            track = self._features[name].track or usual
             if track not in tracks:
                 raise InspectorError(f"The feature {name}: has no track {track!r}. Choose from {', '.join(tracks)}.")
             chosen[name] = spec.name, track

@@ -80,6 +80,11 @@ class ModelInfo:
     watches: bool = False  # it looks at a video's pictures
     embeds: bool = True  # it has a track "embeddings", to which the runner applies the option "centroids"
     stored_tracks: tuple[str, ...] = ()  # what a dataset keeps by default, if not just its tokens or embeddings
+    streamed_track: str = "embeddings"  # what a feature of a training stream is by default, if the model gives it
+    # Options that the model gained after a release. They are recorded only when they differ from their defaults, so
+    # that what that release recorded is still the record of the same settings.
+    later_options: tuple[str, ...] = ()
     hub_files: tuple[str, ...] = TRANSFORMERS_FILES
     caveat: str | None = None  # said wherever its audio is played
+    invitation: str | None = None  # shown to a newcomer, until the model is ticked
     version: int | str = 1  # of its output; part of every cache key

@@ -7,14 +7,17 @@ import numpy as np
 import torch
 from transformers import MimiModel
 
+from inspector.errors import InspectorError
 from inspector.models.base import AudioExtractor, Decoder, DecoderOutput, Setup
 from inspector.models.pieces import AudioInput, Piece, Windows
 from inspector.models.pretrained import load_pretrained
 from inspector.models.tensors import stacked, to_numpy
-from inspector.tracks import Regular, Tokens, Track
+from inspector.tracks import Embeddings, Regular, Tokens, Track
 
 STEPS = 2  # of the transformer, for each frame
-BLOCK_FRAMES = 1500
+BLOCK_FRAMES = 1500  # for the decoder's transformer
+CONVOLVED_FRAMES = 500  # at once, as the encoder's convolutions take 20 MB for each second
+EXACT_WINDOW_FRAMES = 2000  # that are new in each window of one pass
 
 
 class Mimi(AudioExtractor, Decoder):
@@ -30,13 +33,36 @@ class Mimi(AudioExtractor, Decoder):
         self._output = DecoderOutput(config.sampling_rate, config.audio_channels, Fraction(config.frame_size))
         self._reach = config.num_hidden_layers * config.sliding_window // STEPS + 2  # frames back, through all layers
         self.input = AudioInput(config.sampling_rate, config.audio_channels)
-        self.windows = Windows.of_seconds(40, config.sampling_rate, config.frame_size, context=4)
+        self._hop = config.frame_size
+        self.windows = self._windows(setup.options["window"])
+
+    def _windows(self, seconds: float) -> Windows:
+        if seconds == 0:
+            # Mimi is causal, so a window that holds all that a frame can see gives the result of one pass.
+            context = (self._reach + self.context_frames) * self._hop
+            return Windows(context + EXACT_WINDOW_FRAMES * self._hop, context, exact=True, causal=True)
+        if seconds < 1:
+            raise InspectorError(f"{self.setup.name}.window: is {seconds:g} s. Give at least 1, or 0 for one pass.")
+        return Windows.of_seconds(seconds, self.input.sample_rate, self._hop, context=seconds / 10)
 
     def run(self, pieces: Sequence[Piece]) -> list[dict[str, Track]]:
-        audio = stacked([piece.data for piece in pieces], self.setup.device)
-        codes = self.network.encode(audio, num_quantizers=self._encoded).audio_codes
-        time = Regular(self._output.frame_rate)
-        return [{"tokens": Tokens(ids, time, (self.codebook_size,) * self._encoded)} for ids in to_numpy(codes.mT)]
+        latents = self._latents(stacked([piece.data for piece in pieces], self.setup.device))
+        codes = self.network.quantizer.encode(latents, self._encoded).permute(1, 2, 0)  # [B, T, K]
+        time, vocabulary = Regular(self._output.frame_rate), (self.codebook_size,) * self._encoded
+        return [
+            {"tokens": Tokens(ids, time, vocabulary), "embeddings": Embeddings(vectors, time)}
+            for ids, vectors in zip(to_numpy(codes), to_numpy(latents.mT), strict=True)
+        ]
+
+    def _latents(self, audio: torch.Tensor) -> torch.Tensor:
+        """[B, C, N] to the quantiser's input, [B, D, T]."""
+        encoder, blocks, length = self.network.encoder, [], CONVOLVED_FRAMES * self._hop
+        for first in range(0, audio.shape[2], length):
+            start = max(0, first - self.context_frames * self._hop)
+            states = encoder.encoder_seanet(audio[:, :, start : first + length])
+            blocks.append(states[:, :, (first - start) // self._hop * STEPS :])
+        states = encoder.encoder_transformer(torch.cat(blocks, dim=2).mT, use_cache=False).last_hidden_state
+        return encoder.downsample(states.mT)
 
     def output(self, track: Track) -> DecoderOutput:
         return self._output

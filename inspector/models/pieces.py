@@ -88,6 +88,7 @@ class Windows:
     length: int
     context: int = 0
     exact: bool = False  # the result is that of one pass over everything
+    causal: bool = False  # the model never looks ahead, so only the start of a window is context
 
     @classmethod
     def of_seconds(cls, seconds: float, sample_rate: int, hop: int, context: float = 0) -> "Windows":
@@ -98,7 +99,7 @@ class Windows:
         while kept < audio.num_samples:
             start = max(0, kept - self.context)
             stop = min(start + self.length, audio.num_samples)
-            end = stop if stop == audio.num_samples else stop - self.context
+            end = stop if stop == audio.num_samples or self.causal else stop - self.context
             seconds = [Fraction(sample, audio.sample_rate) for sample in (start, kept, end)]
             yield Piece(audio.read(start, stop), seconds[0], (seconds[1], seconds[2]))
             kept = end

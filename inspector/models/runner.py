@@ -70,7 +70,7 @@ class Runner:
     def provenance(self, spec: ModelSpec, job: Job = UNWATCHED) -> dict[str, Any]:
         setup = self._setup(spec, job)
         job.step(f"Hashing the weights of {spec.name}")
-        return provenance(spec, setup)
+        return provenance(_as_recorded(spec), setup)
 
     def extract_from_features(
         self, spec: ModelSpec, codec: np.ndarray | None, frames: np.ndarray | None, prompts: Sequence[str]
@@ -156,6 +156,13 @@ def _identity(spec: ModelSpec, setup: Setup) -> str:
     return cache.digest(spec.info.name, spec.info.version, weights, options, setup.device, setup.dtype)
 
 
+def _as_recorded(spec: ModelSpec) -> ModelSpec:
+    """Without the later options that are at their defaults."""
+    known = spec.info.options or {}
+    unset = [key for key in spec.info.later_options if spec.options[key] == known[key].default]
+    return replace(spec, options={key: value for key, value in spec.options.items() if key not in unset})
+
+
 def _weights_key(spec: ModelSpec, setup: Setup) -> str:
     known = spec.info.options or {}
     options = {key: value for key, value in setup.options.items() if key not in known or known[key].reloads}
@@ -186,7 +193,7 @@ def _extraction(spec: ModelSpec, setup: Setup, tracks: dict[str, Track], notes: 
         "model": spec.info.name,
         "version": spec.info.version,
         "checkpoint": spec.checkpoint and shown(spec.checkpoint),
-        "options": spec.shown_options,
+        "options": _as_recorded(spec).shown_options,
         "device": setup.device,
         "dtype": setup.dtype,
     }

@@ -78,4 +78,4 @@ def _describe(spec: ModelSpec) -> dict[str, Any]:
     variants = {"": spec} | {name: spec.with_options({"variant": name}) for name in choices}
     weights = {name: [download_status(it), it.published and it.published.licence] for name, it in variants.items()}
     about = {"name": spec.name, "gives": spec.info.gives, "prompted": spec.info.prompted}
-    return about | {"options": options, "weights": weights}
+    return about | {"invitation": spec.info.invitation, "options": options, "weights": weights}

@@ -17,7 +17,7 @@ export default async function modelsWidget({ element, props, trigger, watch }) {
     trigger("input");
   }
 
-  function card({ name, gives, options, weights }) {
+  function card({ name, gives, invitation, options, weights }) {
     const [download, licence] = [el("span.muted"), el("span.muted")];
     const showWeights = (variant = "") => {
       fill(download, weights[variant][0]);
@@ -40,6 +40,7 @@ export default async function modelsWidget({ element, props, trigger, watch }) {
       "aria-label": name,
     });
     const label = el("label", {}, box, el("b.clipped", {}, name), download, el("span.muted.gives", {}, gives));
+    if (invitation) label.append(el("span.invitation", {}, invitation));
     const controls = options.map((option) => control(option, (value) => set(option.key, value)));
     const hasMore = controls.length > 0 || weights[""][1];
     return el("div.model", { "data-model": name }, label, hasMore && el("div.options", {}, controls, licence));
