@@ -164,10 +164,32 @@ def test_the_login_covers_every_route(serve):
         filled = re.sub(r"{\w+}", "0", path.replace("{visit}", member.session))
         assert stranger.http.request(method, filled, json={}).status_code == 401, path
 
-    member.http.post(f"{dataset}/verdicts/0", json={"verdict": "bad", "tags": "", "note": "", "reviewer": "not ada"})
-    assert member.http.get(f"{dataset}/verdicts/0").json()["entries"][0]["reviewer"] == "ada"
     member.event("correct", ["demo", *[""] * len(KEYS)])
     assert "no longer open" in member.http.get(f"{dataset}/verdicts/0").json()["detail"]
+
+
+@pytest.mark.parametrize(
+    ("users", "own_login", "reviewers"),
+    [([], None, ["kim", "operator"]), (["ada"], None, ["kim", "ada"]), (["ada", "bo"], "bo", ["ada", "bo"])],
+)
+def test_the_reviewer_is_a_login_of_their_own_or_else_the_name_they_give(
+    serve, monkeypatch, users, own_login, reviewers
+):
+    monkeypatch.setenv("LOGNAME", "operator")
+    url = serve(login=[(user, f"{user}'s secret") for user in users] or None)
+    for logins, name, verdict in [(users[:1], " kim ", "bad"), (users[-1:], "", "good")]:
+        visitor = Visitor(url)
+        for user in logins:
+            visitor.http.post("login", data={"username": user, "password": f"{user}'s secret"})
+        visitor.event("start", [])
+        route = visitor.event("correct", ["demo", *[""] * len(KEYS)]).json()["data"][0]["url"] + "/verdicts/0"
+        said = {"verdict": verdict, "tags": "", "note": "a note", "reviewer": name}
+        assert visitor.http.post(route, json=said).json() == {"verdict": "bad"}
+    answer = visitor.http.get(route).json()
+    assert ([entry["reviewer"] for entry in answer["entries"]], answer["login"]) == (reviewers, own_login)
+
+    visitor.http.post(route, json=said | {"verdict": None})
+    assert [entry["reviewer"] for entry in visitor.http.get(route).json()["entries"]] == reviewers[:1]
 
 
 def test_an_upload_cannot_make_the_server_read_another_file(serve, secret):

@@ -26,8 +26,11 @@ def serve(
         int | None, typer.Option(min=1, max=65535, help="The default is the first free one from 7860.")
     ] = None,
     auth: Annotated[
-        str | None,
-        typer.Option(metavar="USER:PASSWORD", help=f"Ask for a login. USER alone reads {PASSWORD_VARIABLE}."),
+        list[str] | None,
+        typer.Option(
+            metavar="USER:PASSWORD",
+            help=f"Ask for a login. Repeat it to give each reviewer their own. USER alone reads {PASSWORD_VARIABLE}.",
+        ),
     ] = None,
     no_auth: Annotated[bool, typer.Option("--no-auth", help="Let in anyone who can reach the app.")] = False,
     share: Annotated[bool, typer.Option("--share", help="Open a public Gradio link.")] = False,
@@ -40,12 +43,12 @@ def serve(
     config: Config = None,
 ) -> None:
     """Serve the app."""
-    settings, login = settings_from(config, device, precision), _login(auth)
+    settings, logins = settings_from(config, device, precision), _logins(auth or [])
 
     from inspector.ui.server import Door, launch
     from inspector.ui.workspace import Workspace
 
-    door = Door(host, port, login, no_auth, share, root_path)
+    door = Door(host, port, logins or None, no_auth, share, root_path)
     workspace = Workspace(
         settings,
         datasets=datasets or (),
@@ -60,13 +63,15 @@ def serve(
     server.wait()
 
 
-def _login(auth: str | None) -> tuple[str, str] | None:
-    if auth is None:
-        return None
-    user, _, password = auth.partition(":")
-    password = password or os.environ.get(PASSWORD_VARIABLE, "")
-    if not user or not password:
-        raise InspectorError(
-            f"--auth: lacks a user or a password. Give USER:PASSWORD, or USER with {PASSWORD_VARIABLE} set."
-        )
-    return user, password
+def _logins(auths: list[str]) -> list[tuple[str, str]]:
+    passwords: dict[str, str] = {}
+    for auth in auths:
+        user, _, password = auth.partition(":")
+        password = password or os.environ.get(PASSWORD_VARIABLE, "")
+        if not user or not password:
+            raise InspectorError(
+                f"--auth: lacks a user or a password. Give USER:PASSWORD, or USER with {PASSWORD_VARIABLE} set."
+            )
+        if passwords.setdefault(user, password) != password:
+            raise InspectorError(f"--auth: gives {user} two passwords. Give each user once.")
+    return list(passwords.items())

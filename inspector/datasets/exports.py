@@ -13,7 +13,7 @@ import numpy as np
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.layout_file import LayoutFile, bitstream_version, write_layout_file
 from inspector.datasets.records import Record, as_text
-from inspector.datasets.review import Review, overall
+from inspector.datasets.review import Review
 from inspector.datasets.selection import Selection
 from inspector.datasets.verdicts import Entry
 from inspector.jobs import Job
@@ -35,7 +35,8 @@ def verdict_lines(dataset: Dataset, review: Review, job: Job) -> Iterator[Line]:
     def line(row: int | None, entry: Entry) -> Line:
         record = (None if row is None else dataset.record(row, job)) or Record(0, {})
         clip = {"row": row, "id": dataset.naming.label(record) or entry.id, "offset": dataset.naming.offset(record)}
-        said = {key: getattr(entry, key) for key in ("verdict", "tags", "note", "reviewer", "time")}
+        said = {"verdict": entry.verdict or None}
+        said |= {key: getattr(entry, key) for key in ("tags", "note", "reviewer", "time")}
         return clip | said | {"changed": row is None or review.has_changed(row, entry), "inspector_export": VERSION}
 
     entries = review.entries(job)
@@ -47,9 +48,9 @@ def verdict_lines(dataset: Dataset, review: Review, job: Job) -> Iterator[Line]:
 
 def row_lines(dataset: Dataset, selection: Selection, review: Review, job: Job) -> Iterator[Line]:
     """Each row's record, with its number and its verdict, in the order of the store."""
-    entries = review.entries(job)
+    verdicts = review.verdicts(job)
     for row, record in _records(dataset, selection, job):
-        ours = {"row": row, "verdict": overall(entries[row]) if row in entries else None, "inspector_export": VERSION}
+        ours = {"row": row, "verdict": verdicts.get(row), "inspector_export": VERSION}
         theirs = {f"meta.{key}" if key in ours else key: value for key, value in record.fields.items()}
         yield {"row": row} | theirs | ours
 

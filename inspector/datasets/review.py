@@ -2,7 +2,7 @@
 
 import hashlib
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property
@@ -13,7 +13,7 @@ import numpy as np
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.layout import BadRow
 from inspector.datasets.records import Record
-from inspector.datasets.verdicts import Entry, VerdictFile
+from inspector.datasets.verdicts import UNJUDGED, Entry, VerdictFile
 from inspector.errors import InspectorError
 from inspector.jobs import UNWATCHED, Job
 from inspector.storage import cache
@@ -33,33 +33,47 @@ class Review:
 
     def judge(self, row: int, verdict: str | None, reviewer: str, tags: Sequence[str] = (), note: str = "") -> None:
         """Replaces this reviewer's earlier verdict on the row. None takes it back."""
-        if verdict is not None and verdict not in VERDICTS:
-            raise InspectorError(f"{verdict[:40]}: is no verdict. Choose from {', '.join(VERDICTS)}.")
-        content, (clip, id_) = _digest(self._frames(row)), self._clip(row, UNWATCHED)
-        tags = tuple(dict.fromkeys(filter(None, map(str.strip, tags))))
-        now = datetime.now(UTC).isoformat(timespec="seconds")
-        self._file.add(Entry(row, clip, id_, content, verdict, tags, note.strip(), reviewer, now))
+        self._add(row, _digest(self._frames(row)), verdict, reviewer, tags, note)
+
+    def amend(
+        self,
+        row: int,
+        reviewer: str,
+        verdict: str | None = None,
+        tags: Sequence[str] | None = None,
+        note: str | None = None,
+    ) -> None:
+        """Changes the parts that are given, and keeps the rest of what this reviewer said of the row."""
+        earlier = next((entry for entry in self.entries().get(row, ()) if entry.reviewer == reviewer), None)
+        content = _digest(self._frames(row))
+        if tags is None:
+            tags = earlier.tags if earlier else ()
+        if note is None:
+            note = earlier.note if earlier else ""
+        if verdict is None and earlier and earlier.verdict:
+            verdict, content = earlier.verdict, earlier.content  # a new note does not judge changed codes
+        self._add(row, content, verdict or UNJUDGED, reviewer, tags, note)
 
     def entries(self, job: Job = UNWATCHED) -> dict[int, list[Entry]]:
-        """Each reviewer's latest, by row, with all that others have added by now."""
+        """Each reviewer's latest, by row, with all that others have added by now. Some hold only tags or a note."""
         with self._lock:
             self._unplaced += self._file.new_entries()
             for entry, row in zip(self._unplaced, self._rows_of(self._unplaced, job), strict=True):
                 self._place(entry, row)
             self._unplaced = []
-            standing = {row: [it for it in each.values() if it.verdict] for row, each in self._entries.items()}
+            standing = {row: _standing(each.values()) for row, each in self._entries.items()}
         return {row: entries for row, entries in standing.items() if entries}
 
     @property
     def orphans(self) -> list[Entry]:
         """Those whose clips are no longer found, as of the last call to `entries`."""
-        return [entry for entry in self._orphans.values() if entry.verdict]
+        return _standing(self._orphans.values())
 
     def verdicts(self, job: Job = UNWATCHED) -> dict[int, str]:
-        return {row: overall(entries) for row, entries in self.entries(job).items()}
+        return {row: verdict for row, entries in self.entries(job).items() if (verdict := _worst(entries))}
 
     def labels(self, kind: str, job: Job) -> dict[int, set[str]]:
-        """Each row's "verdict", its tags for "tag", or who judged it for "reviewer"."""
+        """Each row's "verdict", its tags for "tag", or who spoke of it for "reviewer"."""
         if kind == "verdict":
             return {row: {verdict} for row, verdict in self.verdicts(job).items()}
         labels = {
@@ -77,6 +91,16 @@ class Review:
         first = (self._frames(row) for row in range(min(len(dataset), ROWS_MARKED)))
         marks = sorted({_digest(frames) for frames in first if (frames != frames[:1]).any()})  # no blank row
         return VerdictFile(shown(dataset.path) if is_url(dataset.path) else str(Path(dataset.path).resolve()), marks)
+
+    def _add(self, row: int, content: str, verdict: str | None, reviewer: str, tags: Sequence[str], note: str) -> None:
+        if verdict and verdict not in VERDICTS:
+            raise InspectorError(f"{verdict[:40]}: is no verdict. Choose from {', '.join(VERDICTS)}.")
+        clip, id_ = self._clip(row, UNWATCHED)
+        tags, note = tuple(dict.fromkeys(filter(None, map(str.strip, tags)))), note.strip()
+        if not (verdict or tags or note):
+            verdict = None
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        self._file.add(Entry(row, clip, id_, content, verdict, tags, note, reviewer, now))
 
     def _frames(self, row: int) -> np.ndarray:
         with suppress(BadRow):
@@ -126,5 +150,9 @@ def _digest(frames: np.ndarray) -> str:
     return hashlib.sha256(frames.astype("<f4" if frames.dtype.kind == "f" else "<i8").tobytes()).hexdigest()[:32]
 
 
-def overall(entries: Sequence[Entry]) -> str:
-    return max((str(entry.verdict) for entry in entries), key=VERDICTS.index)
+def _standing(entries: Iterable[Entry]) -> list[Entry]:
+    return [entry for entry in entries if entry.verdict is not None]
+
+
+def _worst(entries: Sequence[Entry]) -> str | None:
+    return max((entry.verdict for entry in entries if entry.verdict), key=VERDICTS.index, default=None)

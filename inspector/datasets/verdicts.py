@@ -12,6 +12,7 @@ from inspector.text import encodable
 
 VERSION = 1
 FILE_NAME = "verdicts.sqlite"
+UNJUDGED = ""
 TABLES = (
     """CREATE TABLE sightings (
         dataset INTEGER NOT NULL, location TEXT NOT NULL, marks TEXT NOT NULL, UNIQUE (dataset, location, marks)
@@ -32,7 +33,7 @@ class Entry:
     clip: str  # a digest of what names the clip
     id: str | None
     content: str  # a digest of the codes that were judged
-    verdict: str | None  # None takes an earlier one back
+    verdict: str | None  # None takes an earlier entry back; UNJUDGED keeps only tags and a note
     tags: tuple[str, ...]
     note: str
     reviewer: str

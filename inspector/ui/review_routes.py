@@ -1,7 +1,7 @@
 """The routes that judge the Dataset tab's rows, and export them."""
 
 import getpass
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -26,32 +26,48 @@ router = APIRouter(prefix="/visits/{visit}/datasets/{opening}")
 
 
 class Judgement(BaseModel):
-    verdict: str | None
-    tags: str = Field(max_length=2000)  # with commas between them
-    note: str = Field(max_length=20_000)
-    reviewer: str = Field(max_length=200)
+    """A part that is left out stays as it was saved."""
+
+    verdict: str | None = None  # "" takes back the verdict; null takes back its tags and note too
+    tags: str | None = Field(None, max_length=2000)  # with commas between them
+    note: str | None = Field(None, max_length=20_000)
+    reviewer: str = Field("", max_length=200)
 
 
-async def _login(request: Request) -> str | None:
-    return await request.app.get_current_user(request) if request.app.auth else None
+@dataclass(frozen=True)
+class Caller:
+    login: str | None  # their own. A server's only login is taken to be shared, and names nobody
+    user: str  # the reviewer, if they give no name
 
 
-Login = Annotated[str | None, Depends(_login)]
+async def _caller(request: Request) -> Caller:
+    if not request.app.auth:
+        return Caller(None, _system_user())
+    login = await request.app.get_current_user(request)
+    return Caller(login if len(request.app.auth) > 1 else None, login)
+
+
+ThisCaller = Annotated[Caller, Depends(_caller)]
 
 
 @router.get("/verdicts/{row}")
-def verdicts(browsing: ThisBrowsing, row: int, login: Login) -> Response:
+def verdicts(browsing: ThisBrowsing, row: int, caller: ThisCaller) -> Response:
     review, entries = browsing.review, browsing.review.entries()
     said = [asdict(entry) | {"changed": review.has_changed(row, entry)} for entry in entries.get(row, ())]
     tags = sorted({tag for each in entries.values() for entry in each for tag in entry.tags})
     counts = asdict(tally(review.verdicts(), browsing.selection)) | {"orphans": len(review.orphans)}
-    return json_response({"entries": said, "tags": tags[:200], "login": login, "user": _user(), **counts})
+    return json_response({"entries": said, "tags": tags[:200], **asdict(caller), **counts})
 
 
 @router.post("/verdicts/{row}")
-def judge(browsing: ThisBrowsing, row: int, said: Judgement, login: Login) -> Response:
-    reviewer = login or said.reviewer.strip() or _user()
-    browsing.review.judge(browsing.check_row(row), said.verdict, reviewer, said.tags.split(","), said.note)
+def judge(browsing: ThisBrowsing, row: int, said: Judgement, caller: ThisCaller) -> Response:
+    browsing.check_row(row)
+    reviewer = caller.login or said.reviewer.strip() or caller.user
+    if said.verdict is None and "verdict" in said.model_fields_set:
+        browsing.review.judge(row, None, reviewer)
+    else:
+        tags = None if said.tags is None else said.tags.split(",")
+        browsing.review.amend(row, reviewer, said.verdict, tags, said.note)
     return json_response({"verdict": browsing.review.verdicts().get(row)})
 
 
@@ -96,7 +112,7 @@ def _exports(browsing: Browsing) -> dict[int, tuple[Path, str]]:
     return browsing.visit.keep("exports", dict)
 
 
-def _user() -> str:
+def _system_user() -> str:
     try:
         return getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name

@@ -1,10 +1,9 @@
 """Start and stop the app."""
 
-import importlib
 import ipaddress
 import os
 import signal
-import threading
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -22,6 +21,8 @@ from inspector.ui.page import CSS, THEME, build_page
 from inspector.ui.visits import Visits
 from inspector.ui.workspace import Workspace
 
+Login = tuple[str, str]  # user and password
+
 
 @dataclass(frozen=True)
 class Door:
@@ -29,7 +30,7 @@ class Door:
 
     host: str = "127.0.0.1"
     port: int | None = None
-    login: tuple[str, str] | None = field(default=None, repr=False)
+    login: Login | list[Login] | None = field(default=None, repr=False)
     open_to_all: bool = False
     share: bool = False
     root_path: str | None = None  # the prefix that a proxy serves it under
@@ -64,7 +65,8 @@ class Server:
         """Until Ctrl-C or SIGTERM. Then the visitors' uploads are removed."""
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with suppress(KeyboardInterrupt):
-            threading.Event().wait()
+            while True:
+                time.sleep(3600)  # on Windows, Ctrl-C interrupts a sleep, but not a wait for a lock or an event
         self.close()
 
 
@@ -80,7 +82,6 @@ def serve(
 
 
 def launch(workspace: Workspace, door: Door) -> Server:
-    importlib.import_module("pyloudnorm")  # takes a second, which would delay the first A/B
     visits, endpoints = Visits(), Endpoints(workspace)
     page = build_page(workspace, visits, endpoints)
     try:
@@ -91,7 +92,7 @@ def launch(workspace: Workspace, door: Door) -> Server:
             share=door.share,
             root_path=door.root_path and "/" + door.root_path.strip("/"),
             theme=THEME,
-            css=CSS.read_text(),
+            css=CSS.read_text(encoding="utf-8"),
             app_kwargs={
                 "routes": list(routes.router.routes),
                 "middleware": [Middleware(Guard, endpoints.is_upload, endpoints.is_result)],

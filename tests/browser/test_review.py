@@ -89,7 +89,15 @@ def test_the_next_row_sounds_with_no_server_and_a_blind_test_scores_what_is_hear
         expect(dialog).to_contain_text(f"Trial {trial + 1} of 8")
         page.wait_for_timeout(150)
         is_source = strongest_hertz(tab.listen(0.15)[0, -1200:], 24000) > 1500
-        tab.press("ArrowLeft" if is_source != (trial == 3) else "ArrowRight")
+        says_source = is_source != (trial == 3)
+        if trial % 2:
+            tab.press("ArrowLeft" if says_source else "ArrowRight")
+            continue
+        # A double click, whose second half comes when the next trial has begun.
+        dialog.get_by_role("button", name="X is A" if says_source else "X is B").click()
+        expect(dialog).to_contain_text(f"Trial {trial + 2} of 8")
+        page.mouse.down(click_count=2)
+        page.mouse.up(click_count=2)
     expect(dialog).to_contain_text("7 of 8 right, p = 0.035")
     assert len(sent) == 8 and len({json.dumps(headers) for headers in sent.values()}) == 1
     tab.press("Escape")

@@ -1,70 +1,121 @@
-import { el, fill, onKeys } from "../shared/dom.js";
+import { el, fill, on, onKeys } from "../shared/dom.js";
 import { count, counted, significant } from "../shared/format.js";
-import { getJson, postJson } from "../shared/server.js";
+import { singlePress } from "../shared/single-press.js";
 import { browse } from "./browse.js";
+import { Judging } from "./judging.js";
 
 export const MARKS = { good: "✓", bad: "✕", unsure: "?" };
-const REVIEWER_KEY = "inspector-reviewer";
+const JOINERS = { tags: ", ", note: " " };
 
 /** Marks the row good, bad or unsure, and moves on. Under that, what has been said of it and of the selection. */
 export function reviewBar(root) {
+  const judging = new Judging(draw);
   const field = (name, more) => el(`input.${name.toLowerCase()}`, { placeholder: name, "aria-label": name, ...more });
   const known = el("datalist", { id: "tags" });
-  const [tags, note] = [
-    field("Tags", { maxLength: 2000, title: "With commas between them (T)" }),
-    field("Note", { maxLength: 20000 }),
-  ];
-  const reviewer = field("Reviewer", {
-    maxLength: 200,
-    value: localStorage.getItem(REVIEWER_KEY) ?? "",
-    title: "Who is judging",
-  });
+  const boxes = {
+    tags: field("Tags", { maxLength: 2000, title: "With commas between them (T)" }),
+    note: field("Note", { maxLength: 20000, title: "Saved when you leave the box, with or without a verdict (C)" }),
+  };
+  const reviewer = field("Reviewer", { maxLength: 200, placeholder: "Your name", value: judging.name });
   const button = (verdict) =>
-    el(`button.${verdict}`, { onclick: () => judge(verdict, true) }, el("kbd", {}, verdict[0].toUpperCase()), verdict);
-  const buttons = Object.fromEntries(Object.keys(MARKS).map((verdict) => [verdict, button(verdict)]));
-  const plays = el("input", { type: "checkbox", onchange: () => (browse.playsAtOnce = plays.checked) });
-  const [said, tally] = [el("div.said"), el("span.tally.push", { role: "status" })];
-  let [mine, shown] = [null, null];
-  tags.setAttribute("list", "tags");
-
-  function judge(verdict, moveOn) {
-    const body = { verdict, tags: tags.value, note: note.value, reviewer: reviewer.value };
-    if (moveOn) tags.value = note.value = "";
-    browse.enqueue(() => save(body, moveOn));
-  }
-
-  async function save(body, moveOn) {
-    const { dataset, row } = browse;
-    if (row === null) return;
-    try {
-      browse.lastVerdict = { row, ...(await postJson(`${dataset.url}/verdicts/${row}`, body)) };
-    } catch ({ message }) {
-      [tags.value, note.value] = [body.tags, body.note];
-      return browse.report({ error: `The verdict on row ${row} was not saved. ${message}` });
-    }
-    browse.tell("verdict");
-    await ((moveOn && row === browse.row && browse.step(1)) || load());
-  }
-
-  async function load() {
-    const { dataset, row } = browse;
-    if (row === null) return;
-    const answer = await getJson(`${dataset.url}/verdicts/${row}`).catch(({ message }) => {
-      if (dataset.url === browse.dataset?.url) browse.report({ error: message });
-    });
-    if (!answer || row !== browse.row || dataset.url !== browse.dataset?.url) return;
-    Object.assign(
-      reviewer,
-      { placeholder: answer.user, disabled: !!answer.login },
-      answer.login && { value: answer.login },
+    el(
+      `button.${verdict}`,
+      singlePress(() => judge(verdict)),
+      el("kbd", {}, verdict[0].toUpperCase()),
+      verdict,
     );
-    mine = answer.entries.find((entry) => entry.reviewer === (reviewer.value.trim() || answer.user));
-    if (mine && !tags.value && !note.value) [tags.value, note.value] = [mine.tags.join(", "), mine.note];
-    for (const [verdict, each] of Object.entries(buttons)) each.ariaPressed = verdict === mine?.verdict;
-    const undo = el("button", { onclick: () => judge(null, false) }, "Take back");
+  const buttons = Object.fromEntries(Object.keys(MARKS).map((verdict) => [verdict, button(verdict)]));
+  const undo = el("button", singlePress(takeBack), "Take back");
+  const plays = el("input", { type: "checkbox", onchange: () => (browse.playsAtOnce = plays.checked) });
+  const question = el("p.warning", { role: "alert" }, "Who is reviewing? Type your name and press Enter to save this.");
+  const [said, tally] = [el("div.said"), el("span.tally.push", { role: "status" })];
+  let [shownRoute, shownAnswer] = [null, null];
+  let verdictsQueued = 0;
+  let typing = null; // {part, isEarly}. Early text was typed before its row's saved text could be shown
+  boxes.tags.setAttribute("list", "tags");
+
+  /** Whether the boxes belong to the row on screen: it has loaded, and no verdict is about to leave it. */
+  const isSettled = () => judging.answer !== null && verdictsQueued === 0;
+
+  function judge(verdict) {
+    verdictsQueued++;
+    draw();
+    browse.enqueue(async () => {
+      judging.change({ verdict });
+      await save({ movesOn: true, asks: true });
+      verdictsQueued--;
+      draw();
+    });
+  }
+
+  function takeBack() {
+    browse.enqueue(() => {
+      judging.change({ verdict: "" });
+      return save();
+    });
+  }
+
+  async function save({ movesOn = false, asks = false } = {}) {
+    if (!judging.hasUnsaved) return;
+    const isJudged = await judging.save();
+    if (judging.needsName) {
+      if (asks) reviewer.focus();
+      return;
+    }
+    const { route } = judging;
+    if (isJudged && movesOn) await browse.step(1);
+    if (route === judging.route) judging.load();
+  }
+
+  function type(part) {
+    typing = { part, isEarly: typing?.isEarly || !isSettled() };
+    if (!typing.isEarly) judging.change({ [part]: boxes[part].value });
+  }
+
+  /** Early text goes after the saved text, which the reviewer had no chance to see. */
+  function append(part, text) {
+    judging.change({ [part]: [judging.mine[part], text].filter(Boolean).join(JOINERS[part]) });
+  }
+
+  function finishTyping() {
+    if (!typing) return;
+    const [{ part, isEarly }, text] = [typing, boxes[typing.part].value];
+    typing = null;
+    browse.enqueue(async () => {
+      if (isEarly) {
+        await judging.loading;
+        append(part, text);
+      }
+      await save();
+    });
+  }
+
+  function draw() {
+    if (typing?.isEarly && isSettled()) {
+      append(typing.part, boxes[typing.part].value);
+      boxes[typing.part].value = judging.mine[typing.part];
+      typing.isEarly = false;
+    }
+    const { answer, mine, name, hasLogin, needsName } = judging;
+    for (const [part, box] of Object.entries(boxes)) {
+      const text = isSettled() ? mine[part] : "";
+      if (part !== typing?.part && box.value !== text) box.value = text;
+    }
+    for (const [verdict, each] of Object.entries(buttons)) each.ariaPressed = verdict === mine.verdict;
+    if (hasLogin) Object.assign(reviewer, { value: name, disabled: true });
+    reviewer.title = hasLogin ? "Your login" : "Who is reviewing. This browser remembers it";
+    reviewer.ariaInvalid = needsName;
+    question.hidden = !needsName;
+    if (answer !== shownAnswer) drawAnswer(answer);
+  }
+
+  function drawAnswer(answer) {
+    shownAnswer = answer;
+    if (!answer) return fill(said);
+    const isMyVerdict = (entry) => entry.reviewer === judging.name && entry.verdict;
     fill(
       said,
-      answer.entries.map((entry) => el("p", {}, describe(entry), entry === mine && undo)),
+      answer.entries.map((entry) => el("p", {}, describe(entry), isMyVerdict(entry) && undo)),
     );
     fill(
       known,
@@ -75,26 +126,41 @@ export function reviewBar(root) {
   }
 
   browse.on("row", () => {
-    const key = `${browse.dataset?.url} ${browse.row}`;
-    if (key === shown) return;
-    // What is typed while a verdict is being saved is meant for the row that comes next.
-    if (!browse.waiting || mine) tags.value = note.value = "";
-    [shown, mine] = [key, null];
-    fill(said);
-    load();
+    if (judging.route === shownRoute) return;
+    shownRoute = judging.route;
+    if (!typing?.isEarly) finishTyping();
+    judging.enterRow();
   });
-  browse.on("selection", load);
-  for (const each of [tags, note, reviewer])
-    each.onkeydown = ({ key }) => ["Enter", "Escape"].includes(key) && each.blur();
-  tags.onchange = note.onchange = () => mine && judge(mine.verdict, false);
-  reviewer.onchange = () => {
-    localStorage.setItem(REVIEWER_KEY, reviewer.value);
-    load();
-  };
-  const keys = Object.keys(MARKS).map((verdict) => [verdict[0], ({ repeat }) => repeat || judge(verdict, true)]);
-  onKeys(root, { ...Object.fromEntries(keys), t: () => tags.focus(), c: () => note.focus() });
-  note.title = "Saved with the verdict (C)";
+  browse.on("selection", () => judging.load());
+  for (const [part, box] of Object.entries(boxes)) {
+    on(box, "input", () => type(part));
+    on(box, "blur", finishTyping);
+  }
+  for (const box of [boxes.tags, boxes.note, reviewer]) {
+    on(box, "keydown", ({ key, isComposing }) => {
+      if (isComposing || !["Enter", "Escape"].includes(key)) return;
+      // Only Enter moves on once the name is given. A click elsewhere is meant for the row on screen.
+      if (key === "Enter" && box === reviewer) rename({ movesOn: true });
+      box.blur();
+      if (key === "Enter") browse.enqueue(() => judging.needsName && reviewer.focus());
+    });
+  }
+
+  function rename(options) {
+    if (reviewer.value.trim() === judging.name) return;
+    judging.rename(reviewer.value);
+    browse.enqueue(() => save(options));
+  }
+
+  on(reviewer, "change", () => rename());
+  on(window, "beforeunload", (event) => {
+    if (typing || verdictsQueued || judging.hasUnsaved) event.preventDefault();
+    finishTyping();
+  });
+  const keys = Object.keys(MARKS).map((verdict) => [verdict[0], ({ repeat }) => repeat || judge(verdict)]);
+  onKeys(root, { ...Object.fromEntries(keys), t: () => boxes.tags.focus(), c: () => boxes.note.focus() });
   const autoplay = el("label.muted", { title: "Play each row as it opens" }, plays, "Autoplay");
+  draw();
   return el(
     "section.review",
     { "aria-label": "Review" },
@@ -102,12 +168,13 @@ export function reviewBar(root) {
       "div.line",
       {},
       Object.values(buttons),
-      tags,
+      boxes.tags,
       known,
-      note,
+      boxes.note,
       el("label", {}, el("span.muted", {}, "by"), reviewer),
       autoplay,
     ),
+    question,
     el("div.below", {}, said, tally),
   );
 }
@@ -115,10 +182,10 @@ export function reviewBar(root) {
 function describe({ verdict, reviewer, tags, note, time, changed }) {
   const details = [tags.join(", "), note].filter(Boolean).map((text) => ` · ${text}`);
   return [
-    el(`b.${verdict}`, {}, `${MARKS[verdict]} ${verdict}`),
+    verdict ? el(`b.${verdict}`, {}, `${MARKS[verdict]} ${verdict}`) : el("b", {}, "Note"),
     el("span.muted", { title: new Date(time).toLocaleString() }, ` by ${reviewer}`),
     details,
-    changed && el("b.unsure", {}, " · The row's codes have changed since. Judge it again."),
+    changed && verdict && el("b.unsure", {}, " · The row's codes have changed since. Judge it again."),
   ];
 }
 

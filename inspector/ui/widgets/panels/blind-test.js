@@ -1,5 +1,6 @@
-import { el, fill, select } from "../shared/dom.js";
+import { el, fill, on, select } from "../shared/dom.js";
 import { clock, significant } from "../shared/format.js";
+import { singlePress } from "../shared/single-press.js";
 import { Player } from "../sound/player.js";
 import { Sound } from "../sound/sound.js";
 
@@ -15,13 +16,13 @@ export class BlindTest {
 
   constructor(session) {
     this.session = session;
-    this.element.onclose = () => this.#stop();
-    this.element.onkeydown = (event) => {
+    on(this.element, "close", () => this.#stop());
+    on(this.element, "keydown", (event) => {
       event.stopPropagation(); // the page's own keys rest
       const action = !event.repeat && !event.ctrlKey && !event.metaKey && this.#keys[event.key.toLowerCase()];
       if (action) event.preventDefault();
       if (action) action();
-    };
+    });
   }
 
   open() {
@@ -42,13 +43,25 @@ export class BlindTest {
         "div.line",
         {},
         select("Trials", trials, this.#trials, (count) => (this.#trials = count)),
-        el("button.push", { onclick: () => this.#attempt(this.#start()) }, "Start"),
+        this.#startButton("button.push", "Start"),
       ),
     );
   }
 
+  #startButton(tag, text) {
+    return el(
+      tag,
+      singlePress(() => this.#attempt(this.#start())),
+      text,
+    );
+  }
+
   #show(...parts) {
-    const close = el("button.push", { onclick: () => this.element.close() }, "Close");
+    const close = el(
+      "button.push",
+      singlePress(() => this.element.close()),
+      "Close",
+    );
     fill(this.element, el("div.line", {}, el("h3", {}, "Blind test"), close), parts).focus();
   }
 
@@ -95,9 +108,9 @@ export class BlindTest {
       player.play();
       for (const [at, button] of versions.entries()) button.ariaPressed = sounds[at] === sound;
     };
-    const button = (key, text, onclick) => el("button", { onclick }, el("kbd", {}, key), text);
+    const button = (key, text, handlers) => el("button", handlers, el("kbd", {}, key), text);
     const versions = sounds.map((sound, at) =>
-      button(sound.name.toUpperCase(), this.names[at] ?? "Unknown", () => hear(sound)),
+      button(sound.name.toUpperCase(), this.names[at] ?? "Unknown", { onclick: () => hear(sound) }),
     );
     versions[2].ariaPressed = true;
     const toggle = () => (player.playing ? player.pause() : player.play());
@@ -118,9 +131,9 @@ export class BlindTest {
         el(
           "div.choices",
           {},
-          button("←", "X is A", answer("a")),
-          button("Space", "Pause", toggle),
-          button("→", "X is B", answer("b")),
+          button("←", "X is A", singlePress(answer("a"))),
+          button("Space", "Pause", { onclick: toggle }),
+          button("→", "X is B", singlePress(answer("b"))),
         ),
       );
     });
@@ -132,7 +145,7 @@ export class BlindTest {
     this.#show(
       el("p.score", { role: "status" }, `${right} of ${trials} right, p = ${significant(p, 2)}`),
       el("p", {}, `${meaning} Guessing does as well or better ${significant(p * 100, 2)}% of the time.`),
-      el("div.line", {}, el("button", { onclick: () => this.#attempt(this.#start()) }, "Again")),
+      el("div.line", {}, this.#startButton("button", "Again")),
     );
   }
 }
