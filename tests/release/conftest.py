@@ -1,0 +1,15 @@
+import os
+from unittest.mock import patch
+
+import pytest
+
+from tests.release.project import copy_project
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """The working directory is a copy of the samples, and holds the data folder."""
+    monkeypatch.chdir(copy_project(tmp_path))
+    monkeypatch.setenv("INSPECTOR_DATA", str(tmp_path / "data"))
+    with patch.dict(os.environ):  # a settings file puts its limits in the environment
+        yield tmp_path
