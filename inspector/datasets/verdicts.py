@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import astuple, dataclass, replace
@@ -25,6 +26,10 @@ TABLES = (
     "CREATE INDEX verdicts_by_dataset ON verdicts (dataset, serial)",
     f"PRAGMA user_version = {VERSION}",
 )
+
+# Closing a file drops all of the process's POSIX locks on it, even one that another thread has only just taken.
+# A second process could then write at the same time. So a process opens the database once at a time.
+_ONE_CONNECTION = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -90,7 +95,7 @@ def _database() -> Iterator[sqlite3.Connection]:
     """With SQLite's rollback journal, as its write-ahead log does not work in a home folder on NFS."""
     path = data_root() / FILE_NAME
     try:
-        with closing(sqlite3.connect(path, timeout=30, isolation_level=None)) as database:
+        with _ONE_CONNECTION, closing(sqlite3.connect(path, timeout=30, isolation_level=None)) as database:
             if not _version(database):
                 database.execute("BEGIN IMMEDIATE")
                 for statement in () if _version(database) else TABLES:
