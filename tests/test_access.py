@@ -192,6 +192,18 @@ def test_the_reviewer_is_a_login_of_their_own_or_else_the_name_they_give(
     assert [entry["reviewer"] for entry in visitor.http.get(route).json()["entries"]] == reviewers[:1]
 
 
+def test_auth_may_be_repeated(cli, monkeypatch):
+    def try_logins(server):
+        for user, password, status in [("ada", "one:1", 200), ("bo", "two", 200), ("ada", "two", 400)]:
+            assert httpx.post(f"{server.url}login", data={"username": user, "password": password}).status_code == status
+        server.close()
+
+    monkeypatch.setattr("inspector.ui.server.Server.wait", try_logins)
+    monkeypatch.setenv("INSPECTOR_PASSWORD", "two")
+    assert cli("serve", "--port", free_ports(1)[0], "--auth", "ada:one:1", "--auth", "bo").returncode == 0
+    assert "gives ada two passwords" in cli("serve", "--auth", "ada:one", "--auth", "ada:two").stderr
+
+
 def test_an_upload_cannot_make_the_server_read_another_file(serve, secret):
     visitor = Visitor(serve())
     for name, text in [

@@ -90,6 +90,52 @@ def test_reviewers_keep_their_own_verdicts_and_the_worst_counts():
     assert review.verdicts()[4] == "good"
 
 
+def keep_list_of(review, text=""):
+    return list(exports.keep_list(review._dataset, select(review._dataset, text, review), review, UNWATCHED))
+
+
+def test_the_keep_list_drops_a_repeated_id_that_is_bad_in_any_row():
+    records = [{"id": "twin" if row in (13, 15) else f"clip{row}"} for row in range(20)]
+    review = review_of(store(".", ROWS, records))
+    review.judge(13, "bad", "first")
+    review.judge(15, "good", "first")
+    assert len(keep_list_of(review)) == 18 and keep_list_of(review, "verdict=good") == []
+
+    # The good twin moves into the bad one's row.
+    review = review_of(store(".", ROWS[2:], records[2:]))
+    assert review.verdicts() == {11: "bad", 13: "good"} and "twin" not in keep_list_of(review)
+
+    # With other rows and other codes, nothing tells which twin was the bad one.
+    review = review_of(store(".", random_rows(range(10, 29), 32, seed=1), records[1:]))
+    assert "twin" not in keep_list_of(review) and [entry.verdict for entry in review.orphans] == ["bad", "good"]
+
+
+def test_a_note_needs_no_verdict_and_counts_as_none():
+    path = store(".", ROWS, RECORDS)
+    review = review_of(path)
+    review.amend(1, "first", tags=["noise"])
+    review.amend(1, "first", note="hiss")
+    review.judge(2, None, "first", ["noise"], "a null verdict takes these back too")
+    review.amend(3, "first", note="deleted")
+    review.amend(3, "first", note=" ")
+    review = review_of(path)
+    dataset = review._dataset
+    (line,) = exports.verdict_lines(dataset, review, UNWATCHED)
+    assert [line[key] for key in ("row", "verdict", "tags", "note")] == [1, None, ("noise",), "hiss"]
+    assert review.verdicts() == {} and list(select(dataset, "tag=noise verdict=none", review).rows) == [1]
+
+
+def test_a_new_note_does_not_pass_for_a_verdict_on_new_codes():
+    review_of(store(".", ROWS, RECORDS)).judge(15, "good", "first")
+    other = ROWS.copy()
+    other[15, 0, 1] += 1
+    review = review_of(store(".", other, RECORDS))
+    for change, is_stale in [({"note": "hum"}, True), ({"verdict": "good"}, False)]:
+        review.amend(15, "first", **change)
+        (entry,) = review.entries()[15]
+        assert (entry.verdict, entry.note, review.has_changed(15, entry)) == ("good", "hum", is_stale)
+
+
 def test_a_verdict_survives_a_kill():
     path = store(".", ROWS, RECORDS)
     script = (

@@ -13,7 +13,7 @@ import numpy as np
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.layout_file import LayoutFile, bitstream_version, write_layout_file
 from inspector.datasets.records import Record, as_text
-from inspector.datasets.review import Review
+from inspector.datasets.review import Review, clip_digest
 from inspector.datasets.selection import Selection
 from inspector.datasets.verdicts import Entry
 from inspector.jobs import Job
@@ -56,12 +56,20 @@ def row_lines(dataset: Dataset, selection: Selection, review: Review, job: Job) 
 
 
 def keep_list(dataset: Dataset, selection: Selection, review: Review, job: Job) -> Iterator[str]:
-    """The id, or else the source or the number, of each selected row that nobody has marked bad; and its offset."""
-    verdicts = review.verdicts(job)
+    """The id, or else the source or the number, of each selected row; and its offset.
+
+    A line stands for every row of that name, so it is left out if any of them is marked bad, selected or not.
+    """
+
+    def name_and_offset(row: int, record: Record) -> tuple[str, float | None]:
+        return dataset.naming.label(record) or str(row), dataset.naming.offset(record)
+
+    bad_rows = [row for row, verdict in review.verdicts(job).items() if verdict == "bad"]
+    bad = {clip_digest(*name_and_offset(row, dataset.record(row, job) or Record(0, {}))) for row in bad_rows}
+    bad |= {entry.clip for entry in review.orphans if entry.verdict == "bad"}
     for row, record in _records(dataset, selection, job):
-        if verdicts.get(row) != "bad":
-            name = dataset.naming.label(record) or str(row)
-            offset = dataset.naming.offset(record)
+        name, offset = name_and_offset(row, record)
+        if clip_digest(name, offset) not in bad:
             yield (name if name.isprintable() else json.dumps(name)) + ("" if offset is None else f"\t{offset}")
 
 
@@ -103,7 +111,7 @@ def write_csv(path: Path, lines: Iterable[Line]) -> None:
             write_jsonl(spool, (line for line in lines if not names.update(dict.fromkeys(line))))
             with (
                 partial.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file,
-                spool.open() as kept,
+                spool.open(encoding="utf-8") as kept,
             ):
                 writer = csv.writer(file)
                 writer.writerow(map(_cell, names))

@@ -2,6 +2,7 @@
 
 import hashlib
 import threading
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -27,7 +28,7 @@ class Review:
     def __init__(self, dataset: Dataset) -> None:
         self._dataset = dataset
         self._entries: dict[int, dict[str, Entry]] = {}  # by row, then by reviewer
-        self._orphans: dict[tuple[str, str], Entry] = {}  # by clip and reviewer
+        self._orphans: dict[tuple[str, str], list[Entry]] = {}  # by clip and reviewer; several if an id repeats
         self._unplaced: list[Entry] = []
         self._lock = threading.Lock()
 
@@ -67,7 +68,8 @@ class Review:
     @property
     def orphans(self) -> list[Entry]:
         """Those whose clips are no longer found, as of the last call to `entries`."""
-        return _standing(self._orphans.values())
+        with self._lock:
+            return _standing(entry for entries in self._orphans.values() for entry in entries)
 
     def verdicts(self, job: Job = UNWATCHED) -> dict[int, str]:
         return {row: verdict for row, entries in self.entries(job).items() if (verdict := _worst(entries))}
@@ -111,11 +113,13 @@ class Review:
         """A digest of the row's id or source and its offset, or else of its number; and that id or source."""
         naming, record = self._dataset.naming, self._dataset.record(row, job) or Record(0, {})
         label = naming.label(record)
-        return cache.digest(label, naming.offset(record) or 0.0) if label else cache.digest(row), label
+        return clip_digest(label, naming.offset(record)) if label else cache.digest(row), label
 
     def _place(self, entry: Entry, row: int | None) -> None:
         if row is None:
-            self._orphans[entry.clip, entry.reviewer] = entry
+            named = self._orphans.get((entry.clip, entry.reviewer), [])
+            others = [it for it in named if it.row != entry.row and it.content != entry.content]
+            self._orphans[entry.clip, entry.reviewer] = [*others, entry]
             return
         by_reviewer = self._entries.setdefault(row, {})
         earlier = by_reviewer.get(entry.reviewer)
@@ -127,7 +131,16 @@ class Review:
         """Where each entry's clip is now: nearly always, where it was."""
         count, hinted = len(self._dataset), sorted({entry.row for entry in entries})
         clips = {row: self._clip(row, job)[0] for row in hinted if row < count}
-        moved = sorted({entry.id for entry in entries if entry.id and clips.get(entry.row) != entry.clip})
+        versions = Counter(clip for clip, _ in {(entry.clip, entry.content) for entry in entries})
+
+        def is_in_place(entry: Entry) -> bool:
+            if clips.get(entry.row) != entry.clip:
+                return False
+            # If other codes were judged under its name, the id may repeat, and its twin may now be in this row.
+            return versions[entry.clip] == 1 or not self.has_changed(entry.row, entry)
+
+        displaced = {entry for entry in entries if not is_in_place(entry)}
+        moved = sorted({entry.id for entry in displaced if entry.id})
         found: dict[str, list[int]] = {}
         if moved and (fields := self._dataset.fields(job)):
             naming = self._dataset.naming
@@ -136,14 +149,19 @@ class Review:
                     found.setdefault(self._clip(row, job)[0], []).append(row)
 
         def row_of(entry: Entry) -> int | None:
-            named = [entry.row] if clips.get(entry.row) == entry.clip else found.get(entry.clip, [])
+            named = found.get(entry.clip, []) if entry in displaced else [entry.row]
             if len(named) == 1:
                 return named[0]
             # If its name fits several rows, or none as after a change of metadata, the codes decide.
             candidates = named or ([entry.row] if entry.row < count else [])
-            return next((row for row in candidates if not self.has_changed(row, entry)), None)
+            otherwise = entry.row if clips.get(entry.row) == entry.clip else None
+            return next((row for row in candidates if not self.has_changed(row, entry)), otherwise)
 
         return [row_of(entry) for entry in entries]
+
+
+def clip_digest(name: str, offset: float | None) -> str:
+    return cache.digest(name, offset or 0.0)
 
 
 def _digest(frames: np.ndarray) -> str:
