@@ -61,6 +61,16 @@ def map_tab(tab: gr.Tab, workspace: Workspace, visits: Visits) -> None:
         has_layers = model != AUTOMATIC and "layer" in (workspace.models.extractors[model].info.options or {})
         return {"url": visit.url, "drawn": visit.serial()}, upload_to, gr.update(visible=has_layers or "hidden")
 
+    def refresh(choice: str | None, model: str, layer: str, window: float, most: int, request: gr.Request) -> Any:
+        """A change of codec or layout in the Dataset tab changes the points' seconds, and so their windows."""
+        visit = visits.of(request)
+        place = visit.place
+        if place.dataset is None or place.name != choice:
+            return gr.skip()
+        if not visit.keep("map", MapDesk).is_outdated(place.dataset, _codec(workspace, place.dataset, place)):
+            return gr.skip()
+        return draw(choice, model, layer, window, most, request)
+
     def compare(upload: gr.EventData, request: gr.Request) -> dict[str, str]:
         return {"url": visits.of(request).url, "upload": upload.label}
 
@@ -75,6 +85,7 @@ def map_tab(tab: gr.Tab, workspace: Workspace, visits: Visits) -> None:
     inputs = [choice, model, layer, window, most]
     changes = [choice.change, model.change, layer.submit, window.change, most.change, board.submit]
     gr.on(changes, draw, inputs, [board, uploader, layer], **INSTANT)
+    tab.select(refresh, inputs, [board, uploader, layer], **INSTANT)
     uploader.upload(compare, None, board, **INSTANT)
 
 
@@ -93,11 +104,14 @@ def make_map(
         raise InspectorError("Nothing is chosen. Pick a folder or a dataset, or type a path.")
     opener = _opener(workspace, job)
     collection = _open(workspace, opener, choice, place)
-    spec = _spec(workspace, model, layer, collection)
+    dataset, spec = collection.dataset, _spec(workspace, model, layer, collection)
     collection = with_embeddings(collection, spec, _trusting_opener(job) if choice in workspace.datasets else opener)
-    sounds = Sounds(workspace.runner, collection.dataset, _codec(workspace, collection, place))
+    sounds = Sounds(workspace.runner, collection.dataset, _codec(workspace, collection.dataset, place))
     embedder = choose_embedder(sounds, spec, workspace.models.extractors.values(), job)
-    return MapView(embed(collection, embedder, job, window, most), choice, serial, _location(workspace, choice))
+    view = MapView(embed(collection, embedder, job, window, most), choice, serial, _location(workspace, choice))
+    if dataset is not None:
+        view.opened_as = dataset.version, _codec(workspace, dataset, place)
+    return view
 
 
 def _folders(workspace: Workspace) -> dict[str, Path]:
@@ -147,8 +161,7 @@ def _spec(workspace: Workspace, model: str, layer: str, collection: Collection) 
     return specs[0]
 
 
-def _codec(workspace: Workspace, collection: Collection, place: Place) -> ModelSpec | None:
-    dataset = collection.dataset
+def _codec(workspace: Workspace, dataset: Dataset | None, place: Place) -> ModelSpec | None:
     if dataset is not None and dataset is place.dataset and place.codec:
         return place.codec
     with suppress(InspectorError):  # the Dataset tab explains a codec that is not on offer

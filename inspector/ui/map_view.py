@@ -8,6 +8,7 @@ import numpy as np
 
 from inspector.analysis.neighbours import highest
 from inspector.analysis.tsne import MOST_ARRANGED
+from inspector.datasets.dataset import Dataset
 from inspector.datasets.records import as_shown
 from inspector.errors import InspectorError
 from inspector.explore.neighbourhoods import DUPLICATE_SIMILARITY, Neighbourhoods
@@ -15,6 +16,7 @@ from inspector.explore.points import Points, Projection
 from inspector.explore.sounds import Excerpt
 from inspector.jobs import Background, Job
 from inspector.media.clip import open_clip
+from inspector.models.specs import ModelSpec
 from inspector.storage.locations import is_url
 from inspector.text import counted
 from inspector.ui import excerpts
@@ -41,6 +43,7 @@ class MapView:
         self._places: dict[str, np.ndarray] = {"pca": points.places("pca", self.lifetime)}
         self._neighbourhoods: Neighbourhoods | None = None
         self.tasks = Tasks()
+        self.opened_as: tuple[str, ModelSpec | None] | None = None  # a dataset's version and codec
 
     @cached_property
     def description(self) -> dict[str, Any]:
@@ -144,6 +147,10 @@ class MapDesk:
     def start(self, make: Callable[[Job], MapView]) -> None:
         self.close()
         self.work = Background(make)
+
+    def is_outdated(self, dataset: Dataset, codec: ModelSpec | None) -> bool:
+        """Whether the finished map, which is of this dataset, was made with another layout or codec."""
+        return bool(self.work and succeeded(self.work) and self.work.result().opened_as != (dataset.version, codec))
 
     def view(self, serial: int) -> MapView:
         if not (self.work and succeeded(self.work) and self.work.result().serial == serial):
