@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 import inspector
-from inspector.settings import LayoutOptions
+from inspector.settings import LayoutOptions, Settings
 from tests.builders import (
     PLUGIN,
     SPEECH,
@@ -136,3 +136,22 @@ def test_first_n_codebooks_are_what_is_heard_and_leaving_the_tab_stops_it(app):
     tab.page.get_by_role("tab", name="Dataset").click()
     expect(tab.viewer.locator(".play")).to_have_attribute("aria-label", "Play")
     assert tab.playhead() < 7.6
+
+
+def test_a_stall_as_play_begins_never_sounds_two_stretches_at_once(app):
+    tab = app(Settings(open={"clip": wav("tone.wav", tone(1000, 3, RATE, 0.25), RATE)})).shows("tone.wav")
+    tab.select("Levels", "true")
+    tab.drag("Waveform", 0.1, 0.2)
+    tab.listen(0.1, tab.button("Play").click)
+    tab.button("Pause").click()
+    tab.let_play(0.5)
+    # The page is held up, as on a busy machine, until several of the stretches that it has planned are overdue.
+    tab.page.evaluate("""() => {
+        const start = AudioBufferSourceNode.prototype.start;
+        AudioBufferSourceNode.prototype.start = function (when) {
+            AudioBufferSourceNode.prototype.start = start;
+            while (this.context.currentTime < when + 0.7);
+            start.call(this, when);
+        };
+    }""")
+    assert np.abs(tab.listen(0.5, tab.button("Play").click)).max() == pytest.approx(0.25, abs=0.01)
