@@ -5,11 +5,12 @@ CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(
 
 .PHONY: run test lint format bench tools
 
-run: .venv/installed  ## Serve the app. ARGS are those of `inspector serve`.
+run: .venv/compiled  ## Serve the app. ARGS are those of `inspector serve`.
+	@$(BIN)/python -m compileall -q inspector
 	$(BIN)/inspector serve $(ARGS)
 
 test: tools  ## ARGS are pytest's.
-	$(BIN)/pytest $(ARGS)
+	PYTHONWARNDEFAULTENCODING=1 $(BIN)/pytest $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check
@@ -38,6 +39,12 @@ $(BIN)/python:
 
 .venv/installed: requirements.txt pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --no-compile --editable .
+	touch $@
+
+# Where PYTHONDONTWRITEBYTECODE is set, Python would otherwise compile every library at every start. pip would do this
+# on one core. A few libraries ship files that do not compile and are never imported, so failures are ignored.
+.venv/compiled: .venv/installed
+	$(BIN)/python -W ignore -m compileall -qq -j 0 .venv/lib || true
 	touch $@
 
 .venv/installed-dev: requirements.txt pyproject.toml | $(BIN)/python

@@ -42,6 +42,12 @@ def _own_cache(tmp_path_factory):
     os.environ["INSPECTOR_DATA"] = str(tmp_path_factory.mktemp("data"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _quiet_subprocesses():
+    """They lack pytest's filters, and would print other libraries' encoding warnings."""
+    os.environ.pop("PYTHONWARNDEFAULTENCODING", None)
+
+
 @pytest.fixture(autouse=True)
 def _own_folder(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("INSPECTOR_DATA", str(tmp_path_factory.mktemp("data")))

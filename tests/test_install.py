@@ -1,7 +1,10 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
+import venv
+from pathlib import Path
 
 import httpx
 
@@ -38,3 +41,20 @@ def test_redirected_output_is_utf8_where_the_default_is_that_of_windows():
     done = subprocess.run(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, capture_output=True)
     assert "録音.wav" in done.stdout.decode()
     assert "欠落.wav: no such file" in done.stderr.decode()
+
+
+def test_make_run_compiles_the_libraries_and_our_source_where_python_would_not():
+    for name in ("Makefile", "requirements.txt", "pyproject.toml"):
+        shutil.copy(ROOT / name, name)
+    venv.create(".venv")
+    libraries = next(Path(".venv/lib").glob("python*/site-packages"))
+    Path("inspector").mkdir()
+    Path("inspector/ours.py").touch()
+    (libraries / "theirs.py").touch()
+    (libraries / "broken.py").write_text("print 'Python 2'")
+    Path(".venv/bin/inspector").symlink_to(shutil.which("true"))
+    Path(".venv/installed").touch()
+
+    subprocess.run(["make", "run"], env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}, check=True)
+    assert list(Path("inspector/__pycache__").glob("ours.*.pyc"))
+    assert list(libraries.glob("__pycache__/theirs.*.pyc"))
