@@ -1,15 +1,19 @@
 """How well the audit finds planted faults in stores of real recordings, and whether it leaves clean ones alone.
 
-The argument is a folder with `speech/`, `digits/`, `music/`, `sounds/` and `video/`. Each has a `manifest.jsonl`
+MEDIA is a folder with `speech/`, `digits/`, `music/`, `sounds/` and `video/`. Each has a `manifest.jsonl`
 whose records have an `id` and a `path`.
 """
 
+import argparse
+import copy
+import hashlib
 import io
 import json
+import math
 import os
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,60 +26,92 @@ from inspector.audit.results import Result
 from inspector.audit.run import Plan, audit
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.locate import locate
-from inspector.jobs import UNWATCHED
+from inspector.jobs import UNWATCHED, Job
 from inspector.media.audio import Audio, Tape
 from inspector.media.spans import open_span
+from inspector.models.base import Decoder
 from inspector.models.runner import Runner
-from inspector.models.specs import resolve_model
+from inspector.models.specs import ModelSpec, resolve_model
 from inspector.settings import Settings
+from inspector.storage import cache
 
 KINDS = ("speech", "digits", "music", "sounds", "video")
 CUT_SECONDS = {"music": (2, 8), "sounds": (2, 8), "video": (1, 4)}  # these become several rows each
-MAX_FRAMES = 384  # the longest speech is cut off
+MAX_SECONDS = 15.36  # the longest speech is cut off
 SCAN_TRIALS, LENGTH_TRIALS, LISTENING_TRIALS, SWAPS = 10, 40, 4, 100
 LISTENED, NULL_SOURCES, SWAPPED = 12, 0.1, 0.4
 MOST_ROWS_OUT, LEAST_CAUGHT = 2, 0.98
 
-RUNNER, CODEC = Runner(), resolve_model("mel-codec", Settings())
+Stage = Callable[[np.ndarray], np.ndarray]
+
+
+class CachingRunner(Runner):
+    """Keeps decoded audio in the cache. The same rows are heard in many audits, and a neural codec is slow on a CPU."""
+
+    def decoder(self, spec: ModelSpec, job: Job = UNWATCHED) -> Callable[[], Decoder]:
+        decoder, identity = copy.copy(super().decoder(spec, job)()), self.identity(spec, job)
+        for stage in ("prepare", "decode"):
+            setattr(decoder, stage, cached(getattr(decoder, stage), identity + stage))
+        return lambda: decoder
+
+
+def cached(stage: Stage, name: str) -> Stage:
+    def run(values: np.ndarray) -> np.ndarray:
+        key = cache.digest(name, values.shape, hashlib.sha256(values.tobytes()).hexdigest())
+        folder = cache.entry("benchmark", key, lambda folder: np.save(folder / "values.npy", stage(values)))
+        return np.load(folder / "values.npy")
+
+    return run
+
+
+RUNNER = CachingRunner()
 
 
 @dataclass
 class Store:
     rows: np.ndarray
     records: list[dict]
+    codec: ModelSpec
+    frame_rate: float
     folder: Path
     rng: np.random.Generator
 
     def opened(self, rows: np.ndarray, records: Sequence[Record]) -> Dataset:
-        return Dataset(locate(write(Path(tempfile.mkdtemp(dir=self.folder)), rows, records), Settings()))
+        folder = Path(tempfile.mkdtemp(dir=self.folder))
+        write(folder, rows, records, codec=self.codec.name, frame_rate=self.frame_rate)
+        return Dataset(locate(str(folder), Settings()))
 
     def audit(self, rows: np.ndarray, records: Sequence[Record], listen: int | None = 0) -> Result:
-        return audit(self.opened(rows, records), Plan(listen=listen, codec=CODEC), RUNNER, UNWATCHED)
+        return audit(self.opened(rows, records), Plan(listen=listen, codec=self.codec), RUNNER, UNWATCHED)
 
     def without(self, *fields: str) -> list[dict]:
         return [{key: value for key, value in record.items() if key not in fields} for record in self.records]
 
 
-def encoded(media: Path, scratch: Path) -> Store:
+def encoded(media: Path, codec: ModelSpec, longest: float, scratch: Path) -> Store:
     rng, clips, records = np.random.default_rng(0), [], []
     for line in (media / "manifest.jsonl").read_text().splitlines():
         entry = json.loads(line)
         path = str((media / entry["path"]).absolute())
         seconds, offset = open_span(path).duration, 0.0
+        if seconds > longest:
+            continue
         while seconds - offset > 0.1:
             is_cut = media.name in CUT_SECONDS
             clip = open_span(path, offset, round(rng.uniform(*CUT_SECONDS[media.name]), 3) if is_cut else seconds)
-            clips.append(RUNNER.extract_all(CODEC, [clip])[0].tracks["tokens"].values)
+            clips.append(RUNNER.extract(codec, clip).tracks["tokens"])
             record = {"id": f"{entry['id']}@{offset:g}", "s3_filepath": path, "duration": round(clip.duration, 3)}
             records.append(record | ({"offset": round(offset, 3)} if is_cut else {}))
             offset += clip.duration
-    return Store(padded(clips, MAX_FRAMES), records, scratch, rng)
+    rate = float(clips[0].time.rate)
+    return Store(padded([clip.values for clip in clips], round(MAX_SECONDS * rate)), records, codec, rate, scratch, rng)
 
 
 def clean(store: Store) -> tuple[str, bool]:
     """As it is; with only ids and sources, so that cut rows are searched for; and with half of the codebooks."""
     bare = store.without("duration", "offset")
-    forms = [(store.rows, store.records), (store.rows, bare), (store.rows[:, :, :7], store.records)]
+    half = store.rows[:, :, : 1 + (store.rows.shape[2] - 1) // 2]
+    forms = [(store.rows, store.records), (store.rows, bare), (half, store.records)]
     results = [store.audit(rows, records, None) for rows, records in forms]
     errors = [sum(each.count for each in it.findings if each.severity == "error") for it in results]
     return " / ".join(map(str, errors)), not any(errors)
@@ -85,7 +121,7 @@ def scan_faults(store: Store) -> tuple[str, bool]:
     natural, exact, planted = rows_of(store.audit(store.rows, store.records), "stuck"), 0, 0
     for _ in range(SCAN_TRIALS):
         rows, records = store.rows.copy(), list(store.records)
-        truth = plant_scan_faults(rows, records, store.rng)
+        truth = plant_scan_faults(rows, records, store.rng, store.frame_rate)
         result = store.audit(rows, records)
         silent = natural | {row for row in truth["duplicate"] for each in natural if (rows[row] == rows[each]).all()}
         for kind, wanted in truth.items():
@@ -151,14 +187,14 @@ def opus(audio: Audio) -> Audio:
     return result
 
 
-def main(media: str, kinds: Sequence[str] = KINDS) -> bool:
+def main(media: str, kinds: Sequence[str], codec: ModelSpec, longest: float) -> bool:
     met = True
     print("| Store | Rows | Errors when clean | Scan faults | Shifts by length | Shifts by ear | Swaps | With Opus |")
     print("|---" * 8 + "|")
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["INSPECTOR_DATA"] = scratch
         for kind in kinds:
-            store = encoded(Path(media, kind), Path(scratch))
+            store = encoded(Path(media, kind), codec, longest, Path(scratch))
             figures = [clean(store), scan_faults(store), shifts(store, False), shifts(store, True), swaps(store)]
             figures.append(through_opus(store))
             cells = [text + ", MISSED" * (not is_met) for text, is_met in figures]
@@ -168,4 +204,10 @@ def main(media: str, kinds: Sequence[str] = KINDS) -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(not main(sys.argv[1], sys.argv[2:] or KINDS))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("media", metavar="MEDIA")
+    parser.add_argument("kinds", nargs="*", default=KINDS, help="which of its folders")
+    parser.add_argument("--codec", default="mel-codec", help="one with 2,048 entries in each codebook, such as mimi")
+    parser.add_argument("--longest", type=float, default=math.inf, help="leave out recordings of more seconds")
+    given = parser.parse_args()
+    sys.exit(not main(given.media, given.kinds, resolve_model(given.codec, Settings()), given.longest))

@@ -37,10 +37,12 @@ def write(folder: Path, rows: np.ndarray, records: Sequence[Record], **layout: o
     return str(folder)
 
 
-def plant_scan_faults(rows: np.ndarray, records: list[Record], rng: np.random.Generator) -> dict[str, set[int]]:
+def plant_scan_faults(
+    rows: np.ndarray, records: list[Record], rng: np.random.Generator, rate: float = RATE
+) -> dict[str, set[int]]:
     """Changes both in place, and returns the rows of each kind of finding."""
     lengths = (rows[:, :, 1] != PAD).sum(axis=1)
-    free = iter(rng.permutation(np.flatnonzero((lengths >= 10) & (lengths < 0.9 * rows.shape[1]))).tolist())
+    free = iter(rng.permutation(np.flatnonzero((lengths >= 0.4 * rate) & (lengths < 0.9 * rows.shape[1]))).tolist())
     truth: dict[str, set[int]] = {kind: set() for kind in SCAN_FAULTS}
     for kind in SCAN_FAULTS * 2:
         index = next(free)
@@ -53,14 +55,14 @@ def plant_scan_faults(rows: np.ndarray, records: list[Record], rng: np.random.Ge
         elif kind == "ragged":
             row[rng.integers(1, length) :, column] = PAD
         elif kind == "stuck":
-            frames = min(length, 2 * RATE + rng.integers(20))
+            frames = min(length, round(2 * rate) + rng.integers(20))
             start, period = rng.integers(length - frames + 1), rng.integers(1, 1 + min(6, frames // 4))
             row[start : start + frames] = row[start + np.arange(frames) % period]
         elif kind == "duplicate":
             truth[kind].add(other := next(free))
             row[:], records[index] = rows[other], records[other] | {"id": f"copy-{index}"}
         elif kind == "duration":
-            records[index] = records[index] | {"duration": records[index]["duration"] + rng.uniform(0.2, 2)}
+            records[index] = records[index] | {"duration": records[index]["duration"] + rng.uniform(5, 50) / rate}
         elif len(truth[kind]) == 1:
             records[index] = '{"id": "cut sho'
         else:

@@ -43,7 +43,7 @@ def test_shifts_are_located_by_length(tmp_path, changes):
     write(tmp_path, rows, records)
     result = audited(tmp_path)
     assert shift_error(result, truth) <= 1
-    assert found(result).keys() - {"row-count"} == {"shift"}
+    assert found(result).keys() - {"row-count"} == ({"shift", "orphan"} if min(changes.values()) < 0 else {"shift"})
 
 
 def test_blocks_in_another_order_and_metadata_that_ends_early(tmp_path):
@@ -51,7 +51,8 @@ def test_blocks_in_another_order_and_metadata_that_ends_early(tmp_path):
     rotated = audited(write(tmp_path / "a", rows, records[50:] + records[:50])).findings
     assert [(each.rows, each.offset) for each in rotated] == [([(0, 49)], 350), ([(50, 399)], -50)]
     short = audited(write(tmp_path / "b", rows, records[:100] + records[101:300])).findings
-    assert [(each.kind, each.rows) for each in short] == [("shift", [(101, 299)]), ("row-count", [(299, 399)])]
+    rows_by_kind = {each.kind: each.rows for each in short}
+    assert rows_by_kind == {"shift": [(101, 299)], "orphan": [(100, 100), (300, 399)], "row-count": [(300, 399)]}
 
 
 def test_a_sample_still_finds_the_first_shifted_row(cli, tmp_path):
@@ -146,7 +147,7 @@ def test_rows_that_fit_their_own_records_are_not_shifted_onto_cleaner_copies(tmp
 def test_a_short_shift_at_the_end_is_believed_if_it_explains_the_count(tmp_path, speech):
     records = [*speech[1][:8], speech[1][9], {"id": 10, "s3_filepath": None}, speech[1][11]]
     result = listened(tmp_path, speech[0][:12], records, 4)
-    assert found(result) == {"shift": {9, 10, 11}, "row-count": {11}}
+    assert found(result) == {"shift": {9, 10, 11}, "orphan": {8}, "row-count": set()}
 
 
 def test_a_chosen_row_that_turns_out_to_have_no_record_is_not_a_pass(tmp_path, speech):
@@ -238,4 +239,5 @@ def test_the_first_demo_is_clean_and_the_second_has_its_faults():
     assert not audited("demo").findings
     planted = {"zeros": {5}, "empty": {11}, "out-of-range": {14}, "duration": {16}, "interior-pad": {18}}
     planted |= {"stuck": {20}, "ragged": {21}, "duplicate": {3, 27}, "metadata": {3, 27}, "shift": set(range(35, 43))}
+    planted |= {"orphan": {34}}
     assert found(audited("demo-faults")) == planted

@@ -88,7 +88,8 @@ def test_errors_set_the_exit_status_and_warnings_do_not(cli, tmp_path):
     done = cli("audit", tmp_path, "--json")
     findings = {each["kind"]: each["rows"] for each in json.loads(done.stdout)["findings"]}
     assert done.returncode == 1
-    assert findings == {"row-count": [[58, 59]], "truncated": [[60, 60]], "zeros": [[20, 39]], "stuck": [[3, 3]]}
+    assert findings.pop("orphan") == findings.pop("row-count") == [[58, 59]]
+    assert findings == {"truncated": [[60, 60]], "zeros": [[20, 39]], "stuck": [[3, 3]]}
 
 
 @pytest.mark.parametrize(

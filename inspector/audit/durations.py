@@ -47,6 +47,14 @@ class Lengths:
             judged[part], wrong[part] = ~np.isnan(wanted), (wanted < low) | (wanted > high)
         return judged, wrong
 
+    def fits(self, row: int, record: int) -> bool | None:
+        """None if the row's length or the record's duration is unknown."""
+        at = int(self.rows.searchsorted(self.rows.dtype.type(row)))  # any other type would convert the whole array
+        if at == len(self.rows) or self.rows[at] != row or np.isnan(wanted := self.wanted[record]):
+            return None
+        (low,), (high,) = self.allowed(slice(at, at + 1))
+        return bool(low <= wanted <= high)
+
     def uncut(self) -> np.ndarray:
         """The indices of a spread of the rows that are not full."""
         some = spread(len(self.rows), SAMPLED)
@@ -77,13 +85,13 @@ def pair_by_length(lengths: Lengths, first: int, last: int, job: Job) -> list[St
     pairing = [Stretch(first, last, 0)]
     if lengths.judge(pairing)[1].any():
         pairing = _stretches(lengths, _offsets(lengths, job), first, last)
-    exact = _calibrated(lengths, pairing)
+    exact = calibrated(lengths, pairing)
     if exact is not lengths and exact.judge([Stretch(first, last, 0)])[1].any():
         return _stretches(exact, _offsets(exact, job), first, last)
     return pairing
 
 
-def _calibrated(lengths: Lengths, pairing: list[Stretch]) -> Lengths:
+def calibrated(lengths: Lengths, pairing: list[Stretch]) -> Lengths:
     """With the narrowest tolerance that holds nearly all rows: one frame, if the durations are exact."""
     some = lengths.uncut()
     excess = lengths.frames[some] - lengths.wanted_by(records_of(pairing, lengths.rows[some]))

@@ -4,14 +4,21 @@ import numpy as np
 
 from inspector.audit.findings import Finding, Notes
 from inspector.datasets.dataset import Dataset
+from inspector.datasets.joining import record_keys, row_keys
+from inspector.datasets.records import Record
 from inspector.datasets.stores.fixed import FixedStore
-from inspector.jobs import Job
+from inspector.jobs import UNWATCHED, Job
 from inspector.storage.locations import base_name, redacted
 from inspector.text import counted, listed
 
+NO_RECORD_FAULT = "has no record for"  # how a join marks a row that no record names
+
 
 def note_truncation(notes: Notes, dataset: Dataset) -> None:
-    if isinstance(dataset.store, FixedStore) and (spare := dataset.store.spare_bytes):
+    if not isinstance(dataset.store, FixedStore):
+        return notes.skip("truncated", reason="The store is not one file with rows of a fixed size.")
+    notes.ran("truncated")
+    if spare := dataset.store.spare_bytes:
         message = (
             f"The file ends {counted(spare, 'byte')} into row {len(dataset):,}, which should have "
             f"{dataset.layout.row_bytes:,}. A write or a copy was cut short, or rows are not {dataset.layout.shape}."
@@ -27,24 +34,52 @@ def no_metadata(dataset: Dataset) -> str:
     return "The store has no metadata. Name it with --meta."
 
 
+def is_joined(dataset: Dataset) -> bool:
+    """Whether its rows found their records by name, and not by position."""
+    own = dataset.store.manifest
+    if not (own and dataset.meta and dataset.metadata) or dataset.stated.made_by:
+        return False
+    # A row either has the record that names it, or stands in for it with a fault. So the first row tells.
+    for row, record in zip(own.records(UNWATCHED), dataset.metadata.first(1), strict=False):
+        is_named = record_keys(record, dataset.naming).intersection(row_keys(row, dataset.naming))
+        return bool(is_named or (record.fault and not record.line))
+    return False
+
+
+def _is_unnamed(record: Record) -> bool:
+    return (record.fault or "").startswith(NO_RECORD_FAULT)
+
+
+def _note_unnamed(notes: Notes, dataset: Dataset, rows: np.ndarray) -> None:
+    notes.skip("row-count", reason="Rows find their records by name, so the two numbers need not agree.")
+    notes.ran("orphan")
+    if len(rows) and dataset.metadata:
+        message = (
+            f"{counted(len(rows), 'row')} that no record names: {base_name(dataset.metadata.location)} "
+            f"{redacted(dataset.metadata[int(rows[0])].fault or ''):.120}. It was probably deleted or never written, "
+            "or its id is spelled differently. No other row is affected."
+        )
+        notes.add("orphan", rows, message)
+
+
 def note_metadata(notes: Notes, dataset: Dataset, ranges: list[range], job: Job) -> None:
     metadata, fields = dataset.metadata, dataset.fields(job)
     if metadata is None or fields is None:
-        return notes.skip("row-count", "metadata", reason=no_metadata(dataset))
+        return notes.skip("metadata", reason=no_metadata(dataset))
     name = base_name(metadata.location)
-    if len(metadata) != len(dataset):
-        message = (
-            f"The store has {counted(len(dataset), 'row')} and {name} has {counted(len(metadata), 'record')}. "
-            "They come from different runs, one was cut short, or a clip that failed was left out of only one."
-        )
-        notes.add("row-count", np.arange(len(metadata), len(dataset)), message).examples = []
+    notes.ran("metadata")
 
     def asked_for(records: np.ndarray) -> np.ndarray:
         """Records beyond the last row are checked with it."""
         rows = np.minimum(records, len(dataset) - 1)
         return records[np.any([(each.start <= rows) & (rows < each.stop) for each in ranges], axis=0)]
 
-    if len(malformed := asked_for(np.asarray(fields.malformed(), np.int64))):
+    malformed = asked_for(np.asarray(fields.malformed(), np.int64))
+    if is_joined(dataset):
+        unnamed = np.array([_is_unnamed(metadata[row]) for row in malformed.tolist()], bool)
+        _note_unnamed(notes, dataset, malformed[unnamed])
+        malformed = malformed[~unnamed]
+    if len(malformed):
         first = metadata[int(malformed[0])]
         message = (
             f"{counted(len(malformed), 'malformed record')} ({first.where(name)}: {first.fault}). "

@@ -14,6 +14,7 @@ Span = tuple[int, int]  # the first row and the last
 # Each kind of finding is also a check. In order of rank: a cause comes before what it may explain.
 CHECKS = {
     "shift": "Metadata is shifted",
+    "orphan": "Rows with no record",
     "mismatch": "Wrong audio",
     "row-count": "Rows and records differ in number",
     "truncated": "Partial last row",
@@ -70,6 +71,11 @@ class Notes:
 
     findings: list[Finding] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
+    _ran: set[str] = field(default_factory=set)
+
+    def ran(self, *checks: str) -> None:
+        """No check passes without this."""
+        self._ran.update(checks)
 
     def add(self, kind: str, rows: np.ndarray, message: str, severity: Severity = "error") -> Finding:
         """The first rows are the examples."""
@@ -81,6 +87,21 @@ class Notes:
 
     def skip(self, *checks: str, reason: str, partly: bool = False) -> None:
         self.skipped += [Skipped(check=check, reason=reason, partly=partly) for check in checks]
+
+    def checks_run(self) -> list[str]:
+        """In full or in part."""
+        ran = self._ran | {each.kind for each in self.findings} | {each.check for each in self.skipped if each.partly}
+        return [check for check in CHECKS if check in ran]
+
+    def checks_skipped(self) -> list[Skipped]:
+        """With any check that left no word of itself."""
+        known = {*self.checks_run(), *(each.check for each in self.skipped)}
+        return self.skipped + [Skipped(check=check, reason="It did not run.") for check in CHECKS if check not in known]
+
+    def checks_passed(self) -> list[str]:
+        """Those that ran in full and found nothing."""
+        others = {each.kind for each in self.findings} | {each.check for each in self.skipped}
+        return [check for check in self.checks_run() if check not in others]
 
     def ranked(self) -> list[Finding]:
         return sorted(self.findings, key=lambda it: (it.severity != "error", list(CHECKS).index(it.kind)))

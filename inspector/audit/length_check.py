@@ -2,10 +2,11 @@
 
 import math
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from inspector.audit.durations import SAMPLED, Lengths, pair_by_length
+from inspector.audit.durations import SAMPLED, Lengths, calibrated, pair_by_length
 from inspector.audit.findings import NEARLY_ALL, Notes, spread
 from inspector.audit.scan import Scan, scan
 from inspector.audit.shifts import Stretch, records_of
@@ -20,21 +21,32 @@ LOWEST_RATE = 0.5  # frames a second; if the durations imply less, they are in a
 
 
 class LengthCheck:
-    def __init__(
-        self, dataset: Dataset, scanned: Scan, seconds: np.ndarray, rate: float, whole: Stretch, job: Job
-    ) -> None:
+    def __init__(self, dataset: Dataset, scanned: Scan, seconds: np.ndarray, whole: Stretch, job: Job) -> None:
         """`seconds` are the records' durations, or NaN, and `whole` the rows that were asked for."""
         self._dataset, self._whole, self._job = dataset, whole, job
         self._seconds = seconds
         self._rows, self._frames = scanned.rows[scanned.written], scanned.facts["frames"][scanned.written]
-        self.frame_rate = self._stated_rate = rate
+        self.frame_rate = self._stated_rate = dataset.layout.frame_rate
         self._lengths, self.pairing, self._disagreeing = self._at(self.frame_rate)
         if self._disagreeing > 0.5 and (implied := self._implied_rate()):
             other = self._at(implied)
             if other[2] < 1 - NEARLY_ALL:
                 self.frame_rate, (self._lengths, self.pairing, self._disagreeing) = implied, other
+        self._known = self._lengths  # with the rows that are read beyond a sample
         if len(scanned.rows) <= whole.last - whole.first:
             self._zoom_in()
+
+    def fits(self, row: int, record: int) -> bool | None:
+        """None if the row's length or the record's duration is unknown."""
+        return self._exact.fits(row, record)
+
+    def misfits(self, pairing: list[Stretch]) -> np.ndarray:
+        """The rows that disagree with their durations."""
+        return self._known.rows[self._known.judge(pairing)[1]]
+
+    @cached_property
+    def _exact(self) -> Lengths:
+        return calibrated(self._known, self.pairing)
 
     def why_blind(self) -> str | None:
         """Why the lengths could not show a shift, if they could not."""
@@ -59,6 +71,8 @@ class LengthCheck:
         self._note_rate(notes)
         lengths = self._lengths
         judged, wrong = lengths.judge(pairing)
+        if judged.any():
+            notes.ran("duration")
         if lacking := int((records_of(pairing, lengths.rows[~judged]) >= 0).sum()):
             reason = f"There is no duration for {counted(lacking, 'row')}."
             notes.skip("duration", reason=reason, partly=bool(judged.any()))
@@ -122,10 +136,13 @@ class LengthCheck:
         return float(f"{np.nanmedian(frames / seconds):.4g}")
 
     def _zoom_in(self) -> None:
-        """A sample leaves gaps, so more lengths are read around each change of offset."""
+        """A sample leaves gaps, so more lengths are read around each change of offset, and where the records end."""
         lengths = self._lengths
         for _ in range(MOST_ZOOMS):
             edges = [row for each in self.pairing if each.offset for row in (each.first, each.last + 1)]
+            records, final = len(self._seconds), self.pairing[-1]
+            if len(self._dataset) + final.offset != records:
+                edges.append(final.within(records)[1] + 1)
             known = np.r_[self._whole.first, lengths.rows, self._whole.last]
             around = known.take(np.searchsorted(known, edges)[:, None] + [-3, 2], mode="clip")
             wanted = np.linspace(around[:, 0], around[:, 1], ZOOM_ROWS).round().astype(np.int64)
@@ -134,7 +151,7 @@ class LengthCheck:
             more = scan(self._dataset, rows, self._job)
             rows, order = np.unique(np.r_[lengths.rows, rows[more.written]], return_index=True)
             frames = np.r_[lengths.frames, more.facts["frames"][more.written]][order]
-            lengths = replace(lengths, rows=rows, frames=frames)
+            self._known = lengths = replace(lengths, rows=rows, frames=frames)
             self.pairing = pair_by_length(lengths, self._whole.first, self._whole.last, self._job)
 
 

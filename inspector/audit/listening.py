@@ -50,6 +50,10 @@ def matching(heard: Hearings) -> Hearings:
 def note_hearings(notes: Notes, listener: Listener, heard: Hearings, whole: Stretch, lengths_agree: bool) -> int:
     """Returns how many rows were compared with their sources."""
     judged = _having(heard, *JUDGED)
+    if judged:
+        notes.ran("mismatch")
+    if _having(heard, "same", "similar", "different", "featureless"):
+        notes.ran("source-missing")
     right = matching(heard)
     wrong = {row: hearing for row, hearing in judged.items() if row not in right}
     if len(judged) >= FEWEST_TO_GENERALISE and len(wrong) >= NEARLY_ALL * len(judged):
@@ -112,6 +116,7 @@ def _note_channels(notes: Notes, stereo: Hearings) -> None:
     if not stereo:
         reason = "No row that was heard is stereo both in its source and as the codec decodes it."
         return notes.skip("channels", reason=reason)
+    notes.ran("channels")
     faults = {
         "swapped": "left and right swapped. Check the order of the channels, and of their codebooks",
         "collapsed": "one signal where the source has two. It was probably mixed down before it was encoded",

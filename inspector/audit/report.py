@@ -54,6 +54,8 @@ class _Pair:
 def write_report(
     path: Path, result: Result, dataset: Dataset, codec: ModelSpec | None, runner: Runner, job: Job
 ) -> None:
+    if codec:
+        dataset = dataset.with_codec(codec, runner, job)
     pairs: list[list[_Pair]] = [[] for _ in result.findings]
     wanted = list(_examples(result))[:MOST_PAIRS]
     for done, (index, example) in enumerate(wanted):
@@ -101,6 +103,8 @@ def _pair(dataset: Dataset, example: Example, offset: int, codec: ModelSpec | No
         return whole(row).between(start, start + SECONDS)
 
     def source(record: int) -> Audio | None:
+        if dataset.record(record) is None:
+            raise InspectorError("There is no such record.")
         if (named := dataset.row(row, record).source) is None:
             raise InspectorError("The record names no source.")
         hearing = Listener(dataset, whole, job).compare(row, record)  # the row may be from anywhere in it

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
-from inspector.audit.findings import CHECKS, Finding, Skipped, spans
+from inspector.audit.findings import Finding, Skipped, spans
 from inspector.datasets.dataset import Dataset
 from inspector.storage import cache
 from inspector.storage.atomic import atomic_path
@@ -53,6 +53,7 @@ class Result(BaseModel):
     codec: str | None  # that was listened through
     against: str | None
     findings: list[Finding]
+    checks_run: list[str] | None = None  # None in a result of release 0.1.0, which kept no such record
     checks_skipped: list[Skipped]
     checks_passed: list[str]
     warnings: list[str]  # from opening the dataset
@@ -68,7 +69,12 @@ class Result(BaseModel):
         warnings = len(self.findings) - self.errors
         if self.findings:
             return f"{counted(self.errors, 'error')}, {counted(warnings, 'warning')}"
-        return "No faults in what was checked" if self.checks_skipped or self.rows_checked < self.rows else "No faults"
+        return "No faults in what was checked" if self.gaps() or self.rows_checked < self.rows else "No faults"
+
+    @property
+    def passed(self) -> list[str]:
+        """The checks to show as passed: only those that recorded that they ran."""
+        return [check for check in self.checks_passed if check in (self.checks_run or ())]
 
     @property
     def coverage(self) -> list[str]:
@@ -84,10 +90,16 @@ class Result(BaseModel):
         checks = defaultdict(list)
         for each in self.checks_skipped:
             checks[each.partly, each.reason].append(each.check)
-        return [
+        gaps = [
             (f"{'Partly' if partly else 'Not'} checked: {', '.join(names)}", reason)
             for (partly, reason), names in sorted(checks.items(), key=lambda item: item[0][0])
         ]
+        if self.checks_run is None:
+            gaps.insert(0, ("Not checked: orphan", "This audit is older than that check. Run it again."))
+            if self.checks_passed:
+                reason = "These found nothing, but this audit did not record which checks ran. Run it again."
+                gaps.append((f"Not confirmed: {', '.join(self.checks_passed)}", reason))
+        return gaps
 
     def places(self, finding: Finding) -> list[tuple[float, float]]:
         """Where its rows lie, in shares of the store, and no finer than a screen shows."""
@@ -97,15 +109,9 @@ class Result(BaseModel):
         return [(first / PLACES, (last + 1) / PLACES) for first, last in spans(np.flatnonzero(marked))]
 
     def as_json(self) -> str:
-        values = self.model_dump()
+        values = self.model_dump(exclude={"checks_run"} if self.checks_run is None else None)
         values["findings"] = [finding.model_dump(exclude_none=True) for finding in self.findings]
         return json.dumps(values | {"finished": self.finished.isoformat()})
-
-
-def passed(findings: list[Finding], skipped: list[Skipped]) -> list[str]:
-    """The checks that ran in full and found nothing."""
-    others = {finding.kind for finding in findings} | {each.check for each in skipped}
-    return [check for check in CHECKS if check not in others]
 
 
 def version_of(dataset: Dataset) -> str:

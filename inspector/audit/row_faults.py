@@ -13,6 +13,8 @@ from inspector.errors import InspectorError
 from inspector.storage.locations import shown
 from inspector.text import counted, listed
 
+NO_CODES = "No row that was read holds any codes."
+
 Place = tuple[int, str]  # a frame, and what is there
 
 
@@ -105,7 +107,14 @@ def note_row_faults(notes: Notes, dataset: Dataset, scan: Scan) -> None:
             message = f"{counted(len(rows), 'row')} {fault.meaning}.{detail} {fault.cause}."
             finding = notes.add(kind, rows, message, fault.severity)
             finding.examples[0] = Example(row=int(rows[0]), at=frame / dataset.layout.frame_rate)
-    _note_unchecked_columns(notes, dataset, scan.rules)
+    notes.ran("unreadable")
+    if not scan.having(kernel.UNREADABLE).all():
+        notes.ran("zeros", "empty")
+    if scan.written.any():
+        notes.ran("stuck")
+        _note_checked_columns(notes, dataset, scan.rules)
+    else:
+        notes.skip("out-of-range", "interior-pad", "ragged", "stuck", reason=NO_CODES)
 
 
 def _first_place(dataset: Dataset, row: int, fault: _Fault, rules: kernel.Rules) -> Place:
@@ -119,21 +128,31 @@ def _first_place(dataset: Dataset, row: int, fault: _Fault, rules: kernel.Rules)
     return int(frame), f" In row {row:,}, {detail}."
 
 
-def _note_unchecked_columns(notes: Notes, dataset: Dataset, rules: kernel.Rules) -> None:
-    layout, of_pad = dataset.layout, ("interior-pad", "ragged")
+def _note_checked_columns(notes: Notes, dataset: Dataset, rules: kernel.Rules) -> None:
+    layout, of_pad = dataset.layout, ["interior-pad", "ragged"]
     if layout.holds_floats:
+        notes.ran("out-of-range")
         return notes.skip(*of_pad, "codebook", reason="The store holds floats, and not ids.")
+    if not rules.has_pad:
+        notes.skip(*of_pad, reason="The layout has no pad.")
+        of_pad = []
+    elif 0 <= rules.pad - rules.offsets[-1] < rules.sizes[-1]:
+        notes.skip(*of_pad, reason=f"The pad, {rules.pad}, is also a real id.")
+        of_pad = []
+    if rules.sizes.any():
+        notes.ran("out-of-range", *of_pad)
     if unknown := np.flatnonzero(rules.sizes == 0).tolist():
         flag = "--codebook-size" if unknown[-1] >= layout.semantic_columns else "--semantic-size"
         reason = (
             f"The vocabulary of column{'s' * (len(unknown) > 1)} {listed(unknown)} is unknown. State it with {flag}."
         )
         notes.skip("out-of-range", *of_pad, reason=reason, partly=len(unknown) < layout.columns)
-    if rules.has_pad and 0 <= rules.pad - rules.offsets[-1] < rules.sizes[-1]:
-        notes.skip(*of_pad, reason=f"The pad, {rules.pad}, is also a real id.")
 
 
 def note_duplicates(notes: Notes, scan: Scan) -> None:
+    if not scan.written.any():
+        return notes.skip("duplicate", reason=NO_CODES)
+    notes.ran("duplicate")
     ordered = scan.facts["hash"][scan.written]
     ordered.sort()
     repeated = _among(scan, ordered[1:][ordered[1:] == ordered[:-1]])

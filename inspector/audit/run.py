@@ -1,25 +1,21 @@
 """An audit from start to end."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from inspector.audit import kernel
 from inspector.audit.files import no_metadata, note_metadata, note_truncation
 from inspector.audit.findings import Notes, spans_text
 from inspector.audit.journal import LineJournal, ScanJournal, journal_folder
-from inspector.audit.length_check import LengthCheck, durations_of
 from inspector.audit.listener import Listener, decoded_by
-from inspector.audit.listening import LISTENING_CHECKS, Hearings, choose_rows, matching, note_hearings
-from inspector.audit.results import Result, passed, save, version_of
+from inspector.audit.listening import LISTENING_CHECKS
+from inspector.audit.pairing import PairingCheck
+from inspector.audit.results import Result, save, version_of
 from inspector.audit.row_faults import note_duplicates, note_leaks, note_row_faults
 from inspector.audit.scan import Scan, scan
-from inspector.audit.shift_search import ShiftSearch
-from inspector.audit.shifts import FEWEST_ROWS, REACH, Stretch, note_shifts, records_of
+from inspector.audit.shifts import REACH, Stretch
 from inspector.audit.statistics import groups_of, note_codebooks, statistics
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.ranges import parse_ranges
@@ -30,8 +26,6 @@ from inspector.models.specs import ModelSpec
 from inspector.storage import cache
 from inspector.storage.locations import shown
 from inspector.text import counted
-
-UNPLAYABLE = kernel.BLANK | kernel.OUT_OF_RANGE | kernel.INTERIOR_PAD | kernel.RAGGED
 
 
 @dataclass(frozen=True)
@@ -51,6 +45,8 @@ def audit(dataset: Dataset, plan: Plan, runner: Runner, job: Job) -> Result:
         raise InspectorError(f"{shown(dataset.path)}: cannot be compared with itself. Name another dataset.")
     if plan.codec and plan.listen != 0:
         runner.decoder(plan.codec, job)  # so that a wrong codec is refused now, and not after an hour's scan
+    if plan.codec:
+        dataset = dataset.with_codec(plan.codec, runner, job)
     with journal_folder(dataset, ranges, plan.sample) as folder:
         result = _Audit(dataset, plan, ranges, folder, job).run(runner)
         save(result, dataset)
@@ -62,7 +58,6 @@ class _Audit:
         self._dataset, self._plan, self._ranges, self._folder, self._job = dataset, plan, ranges, folder, job
         self._whole = Stretch(min(each.start for each in ranges), max(each.stop for each in ranges) - 1, 0)
         self._notes, self._listened = Notes(), 0
-        self._matched: list[int] = []  # rows that were heard to be their sources
 
     def run(self, runner: Runner) -> Result:
         dataset, plan, notes, job = self._dataset, self._plan, self._notes, self._job
@@ -93,8 +88,9 @@ class _Audit:
             codec=plan.codec.label if plan.codec and self._listened else None,
             against=None if plan.against is None else shown(plan.against.path),
             findings=notes.ranked(),
-            checks_skipped=notes.skipped,
-            checks_passed=passed(notes.findings, notes.skipped),
+            checks_run=notes.checks_run(),
+            checks_skipped=notes.checks_skipped(),
+            checks_passed=notes.checks_passed(),
             warnings=list(dataset.warnings),
             statistics=overall,
             by_dataset=by_dataset,
@@ -118,57 +114,16 @@ class _Audit:
 
     def _check_pairing(self, scanned: Scan, runner: Runner) -> float:
         """Returns the frame rate, which the durations may correct."""
-        dataset, notes = self._dataset, self._notes
+        dataset, plan = self._dataset, self._plan
         if dataset.metadata is None:
-            notes.skip("shift", "duration", *LISTENING_CHECKS, reason=no_metadata(dataset))
+            checks = ("shift", "orphan", "row-count", "duration", *LISTENING_CHECKS)
+            self._notes.skip(*checks, reason=no_metadata(dataset))
             return dataset.layout.frame_rate
-        listener, frame_rate = self._listener(runner), self._frame_rate(scanned, runner)
-        lengths = self._length_check(scanned, frame_rate)
-        pairing = lengths.pairing if lengths else [self._whole]
-        blind = lengths.why_blind() if lengths else "There are no lengths and durations to compare"
-        if listener:
-            pairing = self._listen(listener, scanned, pairing, lengths_agree=blind is None)
-        note_shifts(notes, pairing, dataset.metadata, len(dataset))
-        if not any(each.offset for each in pairing):
-            doubtful = np.isin(scanned.rows, lengths.unconfirmed(pairing)) if lengths and not blind else scanned.written
-            self._note_shift_gap(blind, scanned, doubtful & ~np.isin(scanned.rows, self._matched))
-        if lengths:
-            lengths.note(notes, pairing)
-        return lengths.frame_rate if lengths and lengths.in_seconds else frame_rate
-
-    def _frame_rate(self, scanned: Scan, runner: Runner) -> float:
-        """The codec's, if it is loaded and the layout's is only assumed."""
-        dataset, codec, playable = self._dataset, self._plan.codec, ~scanned.having(UNPLAYABLE)
-        if codec and self._plan.listen != 0 and dataset.basis["frame_rate"] == "assumed" and playable.any():
-            with suppress(InspectorError):  # listening reports a codec that does not fit
-                codes = dataset[int(scanned.rows[playable.argmax()])].codes
-                return float(runner.decoder(codec, self._job)().output(codes).frame_rate)
-        return dataset.layout.frame_rate
-
-    def _note_shift_gap(self, blind: str | None, scanned: Scan, doubtful: np.ndarray) -> None:
-        """`doubtful` [n] is whether neither its length nor its sound ties a row to its record."""
-        in_a_row = sliding_window_view(doubtful, min(FEWEST_ROWS, len(doubtful))).all(axis=1)
-        if blind and not self._listened:
-            advice = "Add --listen." if self._plan.listen == 0 else "No row could be compared with its source."
-            self._notes.skip("shift", reason=f"{blind}, so only listening can find a shift. {advice}")
-        elif blind and self._matched and self._plan.listen is not None and self._plan.listen < len(scanned.rows):
-            reason = f"{blind}, so a shift that begins and ends between two rows that were heard is missed."
-            self._notes.skip("shift", reason=reason, partly=True)
-        elif in_a_row.any():
-            reason = (
-                f"Neither a duration nor a source ties {counted(int(doubtful.sum()), 'row')} to a record, so a shift "
-                f"among them is missed, as from row {scanned.rows[in_a_row.argmax()]:,} on."
-            )
-            self._notes.skip("shift", reason=reason, partly=bool((scanned.written & ~doubtful).any()))
-
-    def _length_check(self, scanned: Scan, frame_rate: float) -> LengthCheck | None:
-        if (seconds := durations_of(self._dataset, self._job)) is None:
-            self._notes.skip("duration", reason="Records have no duration. Name its field with --duration-field.")
-        elif not scanned.written.any():
-            self._notes.skip("duration", reason="No row has a length.")
-        else:
-            return LengthCheck(self._dataset, scanned, seconds, frame_rate, self._whole, self._job)
-        return None
+        listener = self._listener(runner)
+        check = PairingCheck(dataset, scanned, self._whole, self._notes, self._job)
+        check.run(listener, plan.listen, plan.reach)
+        self._listened = check.listened
+        return check.frame_rate
 
     def _listener(self, runner: Runner) -> Listener | None:
         codec = self._plan.codec
@@ -185,32 +140,6 @@ class _Audit:
             journal = LineJournal(self._folder / f"heard-{key}")
             return Listener(self._dataset, decoded_by(decoder, self._dataset), self._job, journal)
         return None
-
-    def _listen(self, listener: Listener, scanned: Scan, prior: list[Stretch], lengths_agree: bool) -> list[Stretch]:
-        usable = scanned.rows[~scanned.having(UNPLAYABLE)]
-        if not len(rows := choose_rows(listener, usable, prior, self._plan.listen)):
-            self._notes.skip(*LISTENING_CHECKS, reason="No row that has a record is whole enough to be decoded.")
-            return prior
-        pairing = ShiftSearch(listener, prior, self._plan.reach, self._job).run(rows)
-        if all(map(listener.lacks_source, records_of(pairing, rows).tolist())):  # they were chosen before the shift
-            rows = np.union1d(rows, choose_rows(listener, usable, pairing, self._plan.listen))
-        heard: Hearings = {}
-        for row, record in zip(rows.tolist(), records_of(pairing, rows).tolist(), strict=True):
-            self._job.step("Listening to the shifted rows", len(heard) / len(rows))
-            if record >= 0:
-                heard[row] = listener.compare(row, record)
-        self._listened = note_hearings(self._notes, listener, heard, self._whole, lengths_agree)
-        self._matched = list(matching(heard))
-        if len(heard) < len(scanned.rows) and (self._listened or not heard):
-            reason = f"{counted(len(scanned.rows) - len(heard), 'row')} too faulty to be decoded, or with no record."
-            if self._plan.listen is not None and self._plan.listen < len(usable):
-                total = counted(len(scanned.rows), "row")
-                reason = f"Only {self._listened:,} of {total} were compared with their sources."
-            self._notes.skip("mismatch", "source-missing", reason=reason, partly=bool(heard))
-        if all(each.check != "channels" for each in self._notes.skipped):  # a row not heard may be at fault too
-            for each in [it for it in self._notes.skipped if it.check == "mismatch"]:
-                self._notes.skip("channels", reason=each.reason, partly=True)
-        return pairing
 
 
 def _chosen_rows(ranges: list[range], sample: int | None) -> np.ndarray:

@@ -12,6 +12,7 @@ from inspector.text import counted
 REACH = 16  # records to try on each side
 FEWEST_ROWS = 3  # fewer were swapped, and not shifted
 MOST_LISTED = 50
+NO_RECORD = -1
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,14 @@ class Stretch:
     offset: int  # record number minus row
     slack: int = 0  # rows by which `first` may be out
 
+    def within(self, records: int) -> tuple[int, int]:
+        """The first and the last of its rows whose records exist, when there are so many."""
+        return max(self.first, -self.offset), max(-1, min(self.last, records - 1 - self.offset))
+
 
 def records_of(pairing: list[Stretch], rows: np.ndarray) -> np.ndarray:
     """Of ascending rows; negative for those that have none."""
-    records = np.full_like(rows, -1)
+    records = np.full_like(rows, NO_RECORD)
     bounds = np.searchsorted(rows, np.array([(each.first, each.last + 1) for each in pairing], rows.dtype))
     for each, (first, stop) in zip(pairing, bounds, strict=True):
         records[first:stop] = rows[first:stop] + each.offset
@@ -48,8 +53,9 @@ def note_shifts(notes: Notes, pairing: list[Stretch], metadata: Metadata, rows: 
 
 def _shift(pairing: list[Stretch], index: int, metadata: Metadata, rows: int) -> Finding:
     stretch, following = pairing[index], pairing[index + 1 : index + 2]
-    first, last = max(stretch.first, -stretch.offset), min(stretch.last, len(metadata) - 1 - stretch.offset)
+    first, last = stretch.within(len(metadata))
     extent = f"From row {first:,} on" if stretch.last == rows - 1 else f"From row {first:,} to row {last:,}"
+    extent = f"In row {first:,}" if first == last else extent
     place = "there" if index or not stretch.first else "there or earlier"
     message = (
         f"{extent}, row i matches record i{stretch.offset:+}: "

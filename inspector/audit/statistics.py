@@ -76,6 +76,8 @@ def note_codebooks(notes: Notes, scan: Scan, uses: list[ColumnUse]) -> None:
     if len(judged) < len(uses):
         reason = f"A column needs {FEWEST_IDS} ids to be judged, and these rows hold too few."
         notes.skip("codebook", reason=reason, partly=bool(judged))
+    if judged:
+        notes.ran("codebook")
     collapsed = [use for use in judged if _is_collapsed(use)]
     unused = [use for use in judged if use not in collapsed and use.used < UNUSED_SHARE * _expected(use)]
     # Silence has one code, and music no letters.

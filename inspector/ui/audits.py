@@ -107,5 +107,6 @@ def _describe(result: Result, dataset: Dataset) -> dict[str, Any]:
         "headline": result.headline,
         "coverage": result.coverage,
         "gaps": result.gaps(),
+        "checks_passed": result.passed,
         "outdated": result.dataset_version != version_of(dataset),
     }

@@ -1,0 +1,160 @@
+"""The checks that rows and records belong together: by length, then by ear, then row by row where a few misfit."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from inspector.audit import kernel
+from inspector.audit.files import is_joined
+from inspector.audit.findings import Notes
+from inspector.audit.length_check import LengthCheck, durations_of
+from inspector.audit.listener import Listener, Usual
+from inspector.audit.listening import LISTENING_CHECKS, Hearings, choose_rows, matching, note_hearings
+from inspector.audit.orphans import note_orphans, note_row_count, orphans_of
+from inspector.audit.realign import Realignment
+from inspector.audit.scan import Scan
+from inspector.audit.shift_search import ShiftSearch
+from inspector.audit.shifts import FEWEST_ROWS, Stretch, note_shifts, records_of
+from inspector.datasets.dataset import Dataset
+from inspector.jobs import Job
+from inspector.text import counted
+
+UNPLAYABLE = kernel.BLANK | kernel.OUT_OF_RANGE | kernel.INTERIOR_PAD | kernel.RAGGED
+MOST_SUSPECTS = 10_000  # rows of the wrong length, around which the pairing is looked at again
+
+
+class PairingCheck:
+    def __init__(self, dataset: Dataset, scanned: Scan, whole: Stretch, notes: Notes, job: Job) -> None:
+        """`whole` is the rows that were asked for."""
+        assert dataset.metadata is not None
+        self._dataset, self._metadata, self._scanned = dataset, dataset.metadata, scanned
+        self._whole, self._notes, self._job = whole, notes, job
+        self._usable = scanned.rows[~scanned.having(UNPLAYABLE)]
+        self._lengths = self._length_check()
+        self._blind = self._lengths.why_blind() if self._lengths else "There are no lengths and durations to compare"
+        self._ear: tuple[Listener, Usual] | None = None  # once most of the rows that were heard fit their sources
+        self._matched: list[int] = []  # rows that were heard to be their sources
+        self.listened = 0  # rows that were compared with their sources
+
+    @property
+    def frame_rate(self) -> float:
+        """The layout's, unless the durations show that to be wrong."""
+        lengths = self._lengths
+        return lengths.frame_rate if lengths and lengths.in_seconds else self._dataset.layout.frame_rate
+
+    def run(self, listener: Listener | None, count: int | None, reach: int) -> None:
+        """`count` rows are to be heard, or all if it is None. Records are tried up to `reach` away."""
+        prior = self._lengths.pairing if self._lengths else [self._whole]
+        pairing = self._listen(listener, prior, count, reach) if listener else self._realigned(prior, [])
+        note_shifts(self._notes, pairing, self._metadata, len(self._dataset))
+        self._note_orphans(pairing, count)
+        if self._lengths:
+            self._lengths.note(self._notes, pairing)
+
+    def _length_check(self) -> LengthCheck | None:
+        if (seconds := durations_of(self._dataset, self._job)) is None:
+            self._notes.skip("duration", reason="Records have no duration. Name its field with --duration-field.")
+        elif not self._scanned.written.any():
+            self._notes.skip("duration", reason="No row has a length.")
+        else:
+            return LengthCheck(self._dataset, self._scanned, seconds, self._whole, self._job)
+        return None
+
+    def _fits(self, row: int, record: int) -> bool | None:
+        """By ear if that tells, and otherwise by length. None if neither does."""
+        if self._ear:
+            listener, usual = self._ear
+            hearing = listener.compare(row, record)
+            if usual.convinces(hearing):
+                return True
+            if hearing.verdict in ("different", "similar") and not usual.accepts(hearing):
+                return False
+        return self._lengths.fits(row, record) if self._lengths and not self._blind else None
+
+    def _realigned(self, pairing: list[Stretch], misheard: list[int]) -> list[Stretch]:
+        rows, records = len(self._dataset), len(self._metadata)
+        suspects = set(misheard)
+        if self._lengths and not self._blind:
+            suspects.update(self._lengths.misfits(pairing)[:MOST_SUSPECTS].tolist())
+        if rows != records or any(each.offset for each in pairing):
+            edges = (row for each in pairing for row in each.within(records))
+            suspects.update(row for row in edges if self._whole.first <= row <= self._whole.last)
+        if not suspects:
+            return pairing
+        return Realignment(pairing, self._whole, rows, records, self._fits).around(suspects, self._job)
+
+    def _listen(self, listener: Listener, prior: list[Stretch], count: int | None, reach: int) -> list[Stretch]:
+        if not len(rows := choose_rows(listener, self._usable, prior, count)):
+            self._notes.skip(*LISTENING_CHECKS, reason="No row that has a record is whole enough to be decoded.")
+            return self._realigned(prior, [])
+        pairing = ShiftSearch(listener, prior, reach, self._job).run(rows)
+        if all(map(listener.lacks_source, records_of(pairing, rows).tolist())):  # they were chosen before the shift
+            rows = np.union1d(rows, choose_rows(listener, self._usable, pairing, count))
+        heard = self._hear(listener, rows, pairing)
+        right = matching(heard)
+        wrong = [row for row, it in heard.items() if row not in right and it.verdict in ("different", "similar")]
+        if right and len(right) >= len(wrong):
+            self._ear = listener, Usual.of(right.values())
+        pairing = self._realigned(pairing, wrong)
+        self._note_heard(listener, self._hear(listener, rows, pairing), count)
+        return pairing
+
+    def _hear(self, listener: Listener, rows: np.ndarray, pairing: list[Stretch]) -> Hearings:
+        heard: Hearings = {}
+        for row, record in zip(rows.tolist(), records_of(pairing, rows).tolist(), strict=True):
+            self._job.step("Listening to the shifted rows", len(heard) / len(rows))
+            if record >= 0:
+                heard[row] = listener.compare(row, record)
+        return heard
+
+    def _note_heard(self, listener: Listener, heard: Hearings, count: int | None) -> None:
+        notes, scanned = self._notes, len(self._scanned.rows)
+        self.listened = note_hearings(notes, listener, heard, self._whole, lengths_agree=self._blind is None)
+        self._matched = list(matching(heard))
+        if len(heard) < scanned and (self.listened or not heard):
+            reason = f"{counted(scanned - len(heard), 'row')} too faulty to be decoded, or with no record."
+            if count is not None and count < len(self._usable):
+                reason = f"Only {self.listened:,} of {counted(scanned, 'row')} were compared with their sources."
+            notes.skip("mismatch", "source-missing", reason=reason, partly=bool(heard))
+        if all(each.check != "channels" for each in notes.skipped):  # a row not heard may be at fault too
+            for each in [it for it in notes.skipped if it.check == "mismatch"]:
+                notes.skip("channels", reason=each.reason, partly=True)
+
+    def _note_orphans(self, pairing: list[Stretch], count: int | None) -> None:
+        """A lost record shows by the shift that it leaves, so where a shift may be missed, an orphan may be too."""
+        notes, metadata = self._notes, self._metadata
+        checks = [] if any(each.offset for each in pairing) else ["shift"]
+        orphans, are_all = orphans_of(pairing, self._whole, len(metadata), self._fits)
+        note_orphans(notes, orphans, pairing, metadata, self._fits)
+        if not is_joined(self._dataset):  # there, the names have shown which rows have a record
+            note_row_count(notes, len(self._dataset), metadata, orphans)
+            if are_all:
+                checks.append("orphan")
+            else:
+                advice = " Add --listen." if count == 0 else ""
+                reason = f"There are too few records, and nothing shows which rows lost theirs.{advice}"
+                notes.skip("orphan", reason=reason, partly=bool(len(orphans)))
+        if gap := self._shift_gap(pairing, orphans, count):
+            notes.skip(*checks, reason=gap[0], partly=gap[1])
+        else:
+            notes.ran(*checks)
+
+    def _shift_gap(self, pairing: list[Stretch], orphans: np.ndarray, count: int | None) -> tuple[str, bool] | None:
+        """Why a shift may have been missed, if it may; and whether any rows could have shown one."""
+        scanned, blind = self._scanned, self._blind
+        if blind and not self.listened:
+            advice = "Add --listen." if count == 0 else "No row could be compared with its source."
+            return f"{blind}, so only listening can find a shift. {advice}", False
+        if blind and self._matched and count is not None and count < len(scanned.rows):
+            return f"{blind}, so a shift that begins and ends between two rows that were heard is missed.", True
+        doubtful = scanned.written  # [n] whether neither its length nor its sound ties a row to its record
+        if self._lengths and not blind:
+            doubtful = np.isin(scanned.rows, self._lengths.unconfirmed(pairing))
+        doubtful = doubtful & ~np.isin(scanned.rows, self._matched) & ~np.isin(scanned.rows, orphans)
+        in_a_row = sliding_window_view(doubtful, min(FEWEST_ROWS, len(doubtful))).all(axis=1)
+        if not in_a_row.any():
+            return None
+        reason = (
+            f"Neither a duration nor a source ties {counted(int(doubtful.sum()), 'row')} to a record, so a shift "
+            f"among them is missed, as from row {scanned.rows[in_a_row.argmax()]:,} on."
+        )
+        return reason, bool((scanned.written & ~doubtful).any())
