@@ -1,4 +1,4 @@
-"""`python app.py` is `inspector serve`. It is also what a Hugging Face Space runs."""
+"""`python app.py` is `inspector serve`. A Hugging Face Space can run it too, but `space/` is the way to make one."""
 
 import os
 import sys

@@ -1,32 +1,34 @@
 """Bring a checkpoint to this machine: from a path, a URL or the Hugging Face Hub."""
 
+import logging
 import re
-import threading
+import shutil
 from fnmatch import fnmatch
 from pathlib import Path
-from typing import Any
 
-from inspector.errors import Cancelled, InspectorError, cause
+from inspector.errors import InspectorError, cause
 from inspector.jobs import Job
+from inspector.models import hub
+from inspector.models.info import Published
 from inspector.models.specs import ModelSpec
-from inspector.storage.locations import cached_copy, fetch, is_url
-from inspector.text import megabytes
+from inspector.storage import cache
+from inspector.storage.locations import base_name, cached_copy, fetch, is_url
+from inspector.text import listed, megabytes
 
-HUB_ANSWER_SECONDS = 5
-WEIGHT_SUFFIXES = (".safetensors", ".bin", ".pt", ".pth", ".ckpt", ".onnx")
 SIDECARS = ("*config.json", "*_stats.json", "tokenizer.json")
+
+log = logging.getLogger(__name__)
 
 
 def fetch_checkpoint(spec: ModelSpec, job: Job) -> Path | None:
     if spec.checkpoint is None:
         return None
     if is_hub_id(spec.checkpoint):
-        return _cached_snapshot(spec.checkpoint, spec) or _download_snapshot(spec.checkpoint, spec, job)
+        return _whole_snapshot(spec.checkpoint, spec) or _download_snapshot(spec.checkpoint, spec, job)
     if not spec.published:
         return fetch(spec.checkpoint, job)
-    doing = _downloading(spec, spec.published.megabytes * 1e6)
-    try:  # a published file never changes, so its server is asked only once
-        return cached_copy(spec.checkpoint) or fetch(spec.checkpoint, Job(lambda _, done: job.step(doing, done)))
+    try:
+        return _published_file(spec, spec.published, job)
     except InspectorError as error:
         raise InspectorError(
             f"{spec.name}: its weights are not on this machine. {error} Or fetch that file elsewhere, and name the "
@@ -39,7 +41,7 @@ def download_status(spec: ModelSpec) -> str:
     location = spec.checkpoint
     if location is None or not (is_hub_id(location) or is_url(location)):
         return "no download"
-    cached = cached_copy(location) if is_url(location) else _cached_snapshot(location, spec)
+    cached = cached_copy(location) if is_url(location) else hub.cached_weights(location, _patterns(spec))
     if spec.published:
         size = megabytes(spec.published.megabytes * 1e6)
         return f"{size}, downloaded" if cached else f"{size} download"
@@ -51,6 +53,24 @@ def sidecars(checkpoint: Path) -> list[Path]:
     return [each for pattern in SIDECARS for each in sorted(checkpoint.parent.glob(pattern)) if checkpoint.is_file()]
 
 
+def file_hash(file: Path) -> str:
+    """Its SHA-256, computed once."""
+
+    def build(folder: Path) -> None:
+        try:
+            sha256 = hub.sha256_of(file)
+        except OSError as error:
+            raise InspectorError(f"{file}: cannot be read ({cause(error)}). Name a readable file.") from None
+        (folder / "sha256").write_text(sha256, encoding="utf-8")
+
+    return (cache.entry("hash", cache.fingerprint(file), build) / "sha256").read_text(encoding="utf-8")
+
+
+def is_hub_id(location: str) -> bool:
+    looks_like_one = re.fullmatch(r"\w[\w.\-]*/\w[\w.\-]*", location)
+    return bool(looks_like_one) and not location.endswith(hub.WEIGHT_SUFFIXES) and not Path(location).exists()
+
+
 def _downloading(spec: ModelSpec, size: float) -> str:
     about = [megabytes(size)] * bool(size) + ([spec.published.licence] if spec.published else [])
     return f"Downloading {spec.name}" + f" ({', '.join(about)})" * bool(about)
@@ -60,94 +80,82 @@ def _patterns(spec: ModelSpec) -> tuple[str, ...]:
     return (spec.published and spec.published.files) or spec.info.hub_files
 
 
-def is_hub_id(location: str) -> bool:
-    looks_like_one = re.fullmatch(r"\w[\w.\-]*/\w[\w.\-]*", location)
-    return bool(looks_like_one) and not location.endswith(WEIGHT_SUFFIXES) and not Path(location).exists()
+def _published_file(spec: ModelSpec, published: Published, job: Job) -> Path:
+    """A published file never changes, so a server is asked for it only once."""
+    url, doing = published.location, _downloading(spec, published.megabytes * 1e6)
+    if (file := cached_copy(url)) and _keep_if_sound(file, published):
+        return file
+    if published.also_on_hub:
+        try:
+            return _copy_from_hub(published.also_on_hub, published, doing, job)
+        except hub.HubError as error:
+            log.warning("%s did not come from %s, as %s. Trying %s.", spec.name, published.also_on_hub, error, url)
+    file = fetch(url, Job(lambda step, done: job.step(doing if step.startswith("Downloading") else step, done)))
+    if not _keep_if_sound(file, published):
+        raise InspectorError(f"{url}: arrived damaged or changed: its SHA-256 is not {published.sha256}. Try again.")
+    return file
 
 
-def _cached_snapshot(repo: str, spec: ModelSpec, whole: bool = True) -> Path | None:
-    """A snapshot with all its weights, which are fetched last; and if `whole`, each file that the model names."""
-    from huggingface_hub import constants
+def _copy_from_hub(repo: str, published: Published, doing: str, job: Job) -> Path:
+    """It is cached as the copy of its URL, so that nothing else depends on where it came from."""
+    name = base_name(published.location)
+    (file,) = hub.list_files(repo, [name], job)
+    if file.sha256 not in (None, published.sha256):
+        raise hub.HubError(f"its {name} is another file")
 
-    storage = Path(constants.HF_HUB_CACHE) / f"models--{repo.replace('/', '--')}"
-    try:
-        folder = storage / "snapshots" / (storage / "refs" / "main").read_text().strip()
-        names = [file.name for file in folder.iterdir() if file.exists()]
-    except OSError:
-        return None
-    patterns = _patterns(spec)
-    weights = [name for name in names if name.endswith(WEIGHT_SUFFIXES) and any(fnmatch(name, it) for it in patterns)]
-    has_all = not whole or all(pattern in names for pattern in patterns if not set(pattern) & set("*?"))
-    shards = [int(match[1]) for name in names if (match := re.search(r"-\d+-of-(\d+)\.", name))]
-    return folder if has_all and weights and len(shards) >= max(shards, default=0) else None
+    def build(folder: Path) -> None:
+        wanted = hub.HubFile(name, file.size, published.sha256)
+        hub.download(repo, [wanted], doing, published.megabytes * 1e6, job, into=folder)
+        shutil.rmtree(folder / ".cache", ignore_errors=True)  # the library's own notes
+
+    return cache.entry("url", cache.digest(published.location) + cache.digest(repo), build) / name
+
+
+def _keep_if_sound(file: Path, published: Published) -> bool:
+    """Drops a cached copy whose SHA-256 is not the published one."""
+    if published.sha256 is None or file_hash(file) == published.sha256:
+        return True
+    cache.discard(file.parent)
+    return False
+
+
+def _whole_snapshot(repo: str, spec: ModelSpec) -> Path | None:
+    folder = hub.cached_weights(repo, _patterns(spec))
+    return folder if folder and not _lacking(repo, folder, spec) else None
+
+
+def _lacking(repo: str, folder: Path, spec: ModelSpec) -> list[str]:
+    """The small files that the model reads, that the snapshot lacks, and that the repository may have."""
+    patterns, names = _patterns(spec), [file.name for file in folder.iterdir() if file.exists()]
+    # Each need is met by any one of its files.
+    needs = [(name,) for name in patterns if "*" not in name and not name.endswith(hub.WEIGHT_SUFFIXES)]
+    needs += spec.info.also_needs
+    indexes = {re.sub(r"-\d+-of-\d+", "", name) + ".index.json" for name in names if re.search(r"-\d+-of-\d+", name)}
+    needs += [(name,) for name in sorted(indexes) if any(fnmatch(name, pattern) for pattern in patterns)]
+    unmet = [need for need in needs if not any(fnmatch(name, each) for name in names for each in need)]
+    return [name for need in unmet for name in need if not hub.is_known_absent(repo, name)]
 
 
 def _download_snapshot(repo: str, spec: ModelSpec, job: Job) -> Path:
-    from huggingface_hub import hf_hub_download
-    from tqdm import tqdm
-
-    job.step(f"Looking up {repo}")
     try:
-        sizes = _list_files(repo, spec)
-    except InspectorError:
-        if snapshot := _cached_snapshot(repo, spec, whole=False):  # the repository may never have had the rest
-            return snapshot
-        raise
-    total = sum(sizes.values()) or (spec.published.megabytes * 1e6 if spec.published else 0)  # a mirror may give none
-    doing, received = _downloading(spec, total), 0
-
-    class Progress(tqdm):
-        def __init__(self, *_: Any, **__: Any) -> None:
-            super().__init__(disable=True)
-
-        def update(self, n: float | None = 1) -> None:
-            nonlocal received
-            received += int(n or 0)
-            job.step(doing, min(received / total, 1) if total else None)
-
+        files = hub.list_files(repo, _patterns(spec), job)
+    except hub.HubError as error:
+        if (folder := hub.cached_weights(repo, _patterns(spec))) is None:
+            raise _unavailable(spec, error) from None
+        # The repository may never have had the rest.
+        log.warning("The cached %s has no %s, and %s.", repo, listed(_lacking(repo, folder, spec), 3), error)
+        return folder
+    total = sum(file.size for file in files) or (spec.published.megabytes * 1e6 if spec.published else 0)
     try:
-        for name in sorted(sizes, key=lambda name: name.endswith(WEIGHT_SUFFIXES)):  # weights mark the end
-            file = Path(hf_hub_download(repo, name, tqdm_class=Progress))
-    except Cancelled:
-        raise
-    except Exception as error:
-        raise _unavailable(spec, f"its download failed ({cause(error)})") from None
-    return file.parent
+        folder = hub.download(repo, files, _downloading(spec, total), total, job)
+    except hub.HubError as error:
+        raise _unavailable(spec, error) from None
+    for name in _lacking(repo, folder, spec):
+        hub.note_absent(repo, name)
+    return folder
 
 
-def _list_files(repo: str, spec: ModelSpec) -> dict[str, int]:
-    """Name and size of the files to fetch. On a thread, as no timeout covers a DNS lookup that hangs."""
-    from huggingface_hub import HfApi
-    from huggingface_hub.errors import HfHubHTTPError
-
-    answers: list[Any] = []
-
-    def ask() -> None:
-        try:
-            answers.append(HfApi().model_info(repo, files_metadata=True, timeout=HUB_ANSWER_SECONDS))
-        except Exception as error:
-            answers.append(error)
-
-    thread = threading.Thread(target=ask, daemon=True)
-    thread.start()
-    thread.join(HUB_ANSWER_SECONDS + 1)
-    answer = answers[0] if answers else TimeoutError()
-    if isinstance(answer, HfHubHTTPError):
-        reason = f"the Hub answered {answer.response.status_code}: check the name, or log in if it is private"
-        raise _unavailable(spec, reason)
-    if isinstance(answer, Exception):
-        raise _unavailable(spec, "the Hugging Face Hub cannot be reached")
-    files = {file.rfilename: file.size or 0 for file in answer.siblings if "/" not in file.rfilename}
-    patterns = _patterns(spec)
-    wanted = {name: size for name, size in files.items() if any(fnmatch(name, each) for each in patterns)}
-    if any(name.endswith(".safetensors") for name in wanted):
-        wanted = {name: size for name, size in wanted.items() if not name.endswith(".bin")}  # the same weights again
-    if not any(name.endswith(WEIGHT_SUFFIXES) for name in wanted):
-        raise _unavailable(spec, f"it has no weights matching {', '.join(patterns)}")
-    return wanted
-
-
-def _unavailable(spec: ModelSpec, reason: str) -> InspectorError:
+def _unavailable(spec: ModelSpec, reason: hub.HubError) -> InspectorError:
     return InspectorError(
         f"{spec.name}: {spec.checkpoint} is not on this machine, and {reason}. Where there is a network, run "
         f"`hf download {spec.checkpoint} --local-dir FOLDER`; copy the folder here and name the model as "

@@ -63,6 +63,8 @@ class Published:
     megabytes: int
     licence: str
     files: tuple[str, ...] = ()  # where a repository holds several models
+    sha256: str | None = None  # of the file at a URL
+    also_on_hub: str | None = None  # the publisher's repository with that same file, which is tried first
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,8 @@ class ModelInfo:
     # that what that release recorded is still the record of the same settings.
     later_options: tuple[str, ...] = ()
     hub_files: tuple[str, ...] = TRANSFORMERS_FILES
+    # Small files that it reads, besides those that `hub_files` names in full. Any one of each group will do.
+    also_needs: tuple[tuple[str, ...], ...] = ()
     caveat: str | None = None  # said wherever its audio is played
     invitation: str | None = None  # shown to a newcomer, until the model is ticked
     version: int | str = 1  # of its output; part of every cache key

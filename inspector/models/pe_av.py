@@ -6,6 +6,8 @@ from contextlib import redirect_stdout
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import islice, pairwise
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -54,7 +56,7 @@ class PeAv(Extractor, Prompted, TakesFeatures):
         self.network = load_pretrained(PeAudioVideoModel, setup, config=config)
         self._text = TextEncoder(self.network.text_model, setup)
         self._audio, self._video = self.network.audio_model, self.network.video_model
-        self._frame_count = read_json(folder / "processor_config.json")["video_processor"].get("num_frames")
+        self._frame_count = _video_settings(folder).get("num_frames")
 
     def cut(self, clip: Clip) -> Iterator[Piece]:
         audio, video = clip.audio and INPUT.prepare(clip), clip.video
@@ -173,6 +175,13 @@ class PeAv(Extractor, Prompted, TakesFeatures):
         stretched = functional.interpolate(encoder.embedder.video_proj(seen.mT), heard.shape[1], mode="nearest").mT
         both = encoder.embedder.concat_modality_proj(torch.cat([heard, encoder.embedder.video_norm(stretched)], dim=2))
         return self.network.audio_video_head(attend(encoder, both)[0])
+
+
+def _video_settings(folder: Path) -> dict[str, Any]:
+    """Transformers 5 saves them inside the processor's file, and earlier versions in a file of their own."""
+    combined = folder / "processor_config.json"
+    nested = read_json(combined).get("video_processor") if combined.exists() else None
+    return nested or read_json(folder / "video_preprocessor_config.json")
 
 
 def _squashed(picture: np.ndarray) -> torch.Tensor:

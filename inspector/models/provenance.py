@@ -6,11 +6,9 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
-from inspector.errors import InspectorError, cause
 from inspector.models.base import Setup
-from inspector.models.checkpoints import is_hub_id, sidecars
+from inspector.models.checkpoints import file_hash, is_hub_id, sidecars
 from inspector.models.specs import ModelSpec
-from inspector.storage import cache
 from inspector.storage.locations import shown
 
 
@@ -32,18 +30,6 @@ def provenance(spec: ModelSpec, setup: Setup) -> dict[str, Any]:
         "options": spec.shown_options,
         "files": files | {key: file_hash(it) for key, it in setup.options.items() if isinstance(it, Path)},
     }
-
-
-def file_hash(file: Path) -> str:
-    def build(folder: Path) -> None:
-        try:
-            with file.open("rb") as content:
-                sha256 = hashlib.file_digest(content, "sha256").hexdigest()
-        except OSError as error:
-            raise InspectorError(f"{file}: cannot be read ({cause(error)}). Name a readable file.") from None
-        (folder / "sha256").write_text(sha256, encoding="utf-8")
-
-    return (cache.entry("hash", cache.fingerprint(file), build) / "sha256").read_text(encoding="utf-8")
 
 
 def _names_in(folder: Path, patterns: Sequence[str]) -> list[str]:

@@ -16,6 +16,8 @@ _WRAPPED = "matched against transformers on a tiny random checkpoint; the publis
 _DAC = "https://github.com/descriptinc/descript-audio-codec/releases/download"
 _S3 = "https://www.modelscope.cn/models/{}/resolve/master/speech_tokenizer_{}.onnx"
 
+_TOKENIZER = (("tokenizer.json",), ("tokenizer_config.json",))
+
 _LAST_LAYER = Option(
     None, "the hidden state: 0 is the first layer's input, and the default is the last", limits=(0, 9999), reloads=False
 )
@@ -139,6 +141,7 @@ _MODELS = (
         _RAN,
         published=Published("facebook/wav2vec2-base-960h", 378, "Apache-2.0"),
         options={"layer": _LAST_LAYER},
+        also_needs=(("vocab.json",),),
         stored_tracks=("tokens", "embeddings"),
     ),
     _model(
@@ -154,10 +157,34 @@ _MODELS = (
         "CosyVoice and Chatterbox speech tokens, states and mel",
         f"v2: {_MATCHED}. v1 and v3: matched against the s3tokenizer package in the same way",
         published={
-            "v2": Published(_S3.format("iic/CosyVoice2-0.5B", "v2"), 496, "Apache-2.0"),
-            "v3": Published(_S3.format("FunAudioLLM/Fun-CosyVoice3-0.5B-2512", "v3"), 969, "Apache-2.0"),
-            "v1": Published(_S3.format("iic/cosyvoice-300m", "v1"), 523, "Apache-2.0"),
-            "v1-25hz": Published(_S3.format("iic/CosyVoice-300M-25Hz", "v1"), 523, "Apache-2.0"),
+            # The digests are those that the s3tokenizer package, 0.3.0, checks.
+            "v2": Published(
+                _S3.format("iic/CosyVoice2-0.5B", "v2"),
+                496,
+                "Apache-2.0",
+                sha256="d43342aa12163a80bf07bffb94c9de2e120a8df2f9917cd2f642e7f4219c6f71",
+                also_on_hub="FunAudioLLM/CosyVoice2-0.5B",
+            ),
+            "v3": Published(
+                _S3.format("FunAudioLLM/Fun-CosyVoice3-0.5B-2512", "v3"),
+                969,
+                "Apache-2.0",
+                sha256="23236a74175dbdda47afc66dbadd5bcb41303c467a57c261cb8539ad9db9208d",
+                also_on_hub="FunAudioLLM/Fun-CosyVoice3-0.5B-2512",
+            ),
+            "v1": Published(
+                _S3.format("iic/cosyvoice-300m", "v1"),
+                523,
+                "Apache-2.0",
+                sha256="23b5a723ed9143aebfd9ffda14ac4c21231f31c35ef837b6a13bb9e5488abb1e",
+                also_on_hub="FunAudioLLM/CosyVoice-300M",
+            ),
+            "v1-25hz": Published(
+                _S3.format("iic/CosyVoice-300M-25Hz", "v1"),
+                523,
+                "Apache-2.0",
+                sha256="56285ddd4a83e883ee0cb9f8d69c1089b53a94b1f78ff7e4a0224a27eb4cb486",
+            ),
         },
         options={
             "variant": _variant("v2", "v3", "v1", "v1-25hz"),
@@ -228,6 +255,7 @@ _MODELS = (
         prompted=True,
         watches=True,
         stored_tracks=("audio",),
+        also_needs=(*_TOKENIZER, ("processor_config.json", "video_preprocessor_config.json")),
     ),
     _model(
         "pe-a-frame",
@@ -250,6 +278,7 @@ _MODELS = (
             ),
         },
         prompted=True,
+        also_needs=_TOKENIZER,
     ),
     _model(
         "clap",
@@ -259,6 +288,7 @@ _MODELS = (
         published=Published("laion/clap-htsat-unfused", 615, "Apache-2.0"),
         options={"window": _window(10.0, 10)},
         prompted=True,
+        also_needs=_TOKENIZER,
     ),
 )
 BUILT_IN = {info.name: info for info in _MODELS}
