@@ -1,5 +1,7 @@
 """A scene as a matplotlib figure, fit for a paper."""
 
+from __future__ import annotations
+
 import io
 import math
 import warnings
@@ -7,11 +9,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
-from matplotlib.figure import Figure
 
 from inspector.analysis.mel import DIFFERENCE_DB, SHOWN_DB, Mel
 from inspector.analysis.projections import SHOWN_DEVIATIONS, heatmap
@@ -24,6 +24,11 @@ from inspector.media.video import Video
 from inspector.scene import Scene
 from inspector.storage.atomic import atomic_path
 from inspector.tracks import Embeddings, Extraction, Regular, Scores, Spectrogram, Tokens, Track
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.cm import ScalarMappable
+    from matplotlib.figure import Figure
 
 FORMATS = ("png", "svg", "pdf")
 WIDTH_INCHES = 10
@@ -54,6 +59,8 @@ class _Lane:
 
 
 def figure(scene: Scene, view: View) -> Figure:
+    from matplotlib.figure import Figure  # slow to import, and the app starts without it
+
     end = scene.duration if view.end is None else view.end
     if not 0 <= view.start < end < math.inf:
         raise InspectorError(f"{scene.title}: has nothing to draw from {view.start:g} s to {end:g} s.")

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-import scipy.fft
+import scipy
 
 from inspector.analysis.mel import band_edges, filterbank, stft
 from inspector.media.audio import Audio

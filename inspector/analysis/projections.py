@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.linalg
+import scipy
 
 FIT_FRAMES = 4000  # enough to find the first two components of any track
 SHOWN_DIMENSIONS = 96  # about the pixels in a lane

@@ -12,6 +12,9 @@ from inspector.errors import InspectorError, cause
 @functools.cache
 def resolve_device(name: str) -> str:
     """A torch device that works. "auto" is CUDA or MPS when present, and otherwise the CPU."""
+    # SciPy looks into torch while it loads, and fails if another thread has only half imported torch. This is
+    # where torch is first imported, so SciPy is made to finish first.
+    import scipy.signal  # noqa: F401
     import torch
 
     torch.backends.cudnn.allow_tf32 = False  # on by default for convolutions, and enough to change ids
@@ -27,10 +30,12 @@ def resolve_device(name: str) -> str:
 
 
 def describe_device(name: str) -> str:
+    device = resolve_device(name)
+    if "cuda" not in device:
+        return device.upper()
     import torch
 
-    device = resolve_device(name)
-    return f"{device.upper()} · {torch.cuda.get_device_name(device)}" if "cuda" in device else device.upper()
+    return f"{device.upper()} · {torch.cuda.get_device_name(device)}"
 
 
 @contextmanager

@@ -9,7 +9,6 @@ from starlette.background import BackgroundTask
 
 from inspector.audit.agreement import agreement
 from inspector.audit.listener import Listener
-from inspector.audit.report import write_report
 from inspector.audit.results import version_of
 from inspector.audit.shift_search import best_neighbour, neighbours
 from inspector.audit.shifts import REACH
@@ -57,6 +56,8 @@ def download_result(view: ThisView, which: Which) -> Response:
 
 @router.get("/audit/audit.html")
 def download_report(request: Request, owner: ThisVisit, view: ThisView, which: Which) -> Response:
+    from inspector.audit.report import write_report  # imports matplotlib, which would slow the start
+
     result, dataset, path = view.result(which), view.opened(), owner.new_file(".html")
     if result.dataset_version != version_of(dataset):
         raise InspectorError("The dataset has changed since this audit, so its rows may be others. Run it again.")

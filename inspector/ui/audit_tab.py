@@ -6,7 +6,6 @@ from typing import Any
 import gradio as gr
 
 from inspector.audit.results import saved
-from inspector.audit.run import Plan
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.ranges import parse_ranges
 from inspector.errors import InspectorError
@@ -74,6 +73,8 @@ class AuditTab:
     def run(
         self, request: gr.Request, progress: gr.Progress = gr.Progress(), choice: str = "", *form: str
     ) -> dict[str, Any]:
+        from inspector.audit.run import Plan  # imports numba, which would slow the start
+
         visit = self._visits.of(request)
         codec, sample, listen, rows, other = form
         try:

@@ -9,6 +9,8 @@ from typing import Any
 import gradio as gr
 
 from inspector.limits import Limit
+from inspector.models.devices import describe_device
+from inspector.settings import Compute
 from inspector.ui.audit_tab import AuditTab
 from inspector.ui.dataset_tab import DatasetTab
 from inspector.ui.endpoints import Endpoints
@@ -31,8 +33,8 @@ THEME = gr.themes.Base(
 def build_page(workspace: Workspace, visits: Visits, endpoints: Endpoints) -> gr.Blocks:
     with gr.Blocks(title="Inspector", analytics_enabled=False, fill_width=True, delete_cache=(600, 3600)) as page:
         endpoints.add_to(page)  # first, or an event's function of the same name would take theirs
-        header = f'<h1>Inspector</h1><span class="device">Device: {html.escape(workspace.device)}</span>'
-        gr.HTML(header, elem_id="header", padding=False, apply_default_css=False)
+        header = gr.HTML(_header("checking…"), elem_id="header", padding=False, apply_default_css=False)
+        page.load(lambda: _header(_device(workspace.settings)), None, header, **INSTANT)
         with gr.Tabs(selected=workspace.opening_tab, elem_id="tabs") as tabs:
             with gr.Tab("Inspect", id="inspect"):
                 inspect = InspectTab(page, workspace, visits)
@@ -67,3 +69,13 @@ def build_page(workspace: Workspace, visits: Visits, endpoints: Endpoints) -> gr
         links.select(follow, inspect.picker, [inspect.clip, inspect.viewer, *outputs], **INSTANT)
         page.unload(visits.leave)
     return page.queue(max_size=math.ceil(Limit.QUEUE.most))
+
+
+def _header(device: str) -> str:
+    return f'<h1>Inspector</h1><span class="device">Device: {html.escape(device)}</span>'
+
+
+def _device(compute: Compute) -> str:
+    """Waits for torch to be imported, so the page asks for it only after it is up."""
+    device = describe_device(compute.device)
+    return device if compute.dtype == "float32" else f"{device}, {compute.dtype}"

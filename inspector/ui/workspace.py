@@ -16,7 +16,6 @@ from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.media.clip import open_clip
 from inspector.media.containers import is_media
-from inspector.models.devices import describe_device
 from inspector.models.runner import Runner
 from inspector.models.specs import ModelSpec
 from inspector.scene import Scene, clip_scenes
@@ -62,7 +61,6 @@ class Workspace:
         if layout.codec:
             self.models.codec_named(layout.codec)
 
-        self.device = describe_device(settings.device) + f", {settings.dtype}" * (settings.dtype != "float32")
         self.runner = Runner(settings)
         self._scenes: OrderedDict[str, Scene] = OrderedDict()
         self._datasets: OrderedDict[str, Dataset] = OrderedDict()
