@@ -5,6 +5,7 @@ import posixpath
 import re
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 from urllib.parse import quote, unquote, urljoin, urlsplit
@@ -12,13 +13,14 @@ from urllib.request import url2pathname
 
 from inspector.errors import Cancelled, InspectorError, cause
 from inspector.jobs import UNWATCHED, Job
-from inspector.storage import cache
+from inspector.storage import cache, waiting
 from inspector.text import file_name
 
 CONNECT_SECONDS = 5
 READ_SECONDS = 30
 RETRY_PAUSES = (0.2, 0.8)  # seconds
 RETRY_WITHIN_SECONDS = 8  # a try that took longer was a timeout, which is not worth repeating
+RESUMED_BLOCK_BYTES = 8 << 20
 STAMPS = ("size", "ETag", "LastModified", "Last-Modified")  # what changes when a remote file does
 
 Answer = TypeVar("Answer")
@@ -101,30 +103,64 @@ def _existing(location: str) -> Path:
 
 
 def _download(url: str, name: str, job: Job) -> Path:
-    from fsspec.callbacks import Callback
-
-    class Progress(Callback):
-        def call(self, *_: Any, **__: Any) -> None:
-            job.step(f"Downloading {name}", self.value / self.size if self.size else None)
-
     info = remotely(url, lambda server: server.info(url))
     files = {"": info}
     if info["type"] == "directory":
         listing = remotely(url, lambda server: server.find(url, detail=True))
         files = {str(PurePosixPath(path).relative_to(info["name"])): listing[path] for path in listing}
 
-    def get(relative: str, target: Path) -> None:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        source = f"{url.rstrip('/')}/{relative}" if relative else url
-        remotely(url, lambda server: server.get_file(source, str(target), callback=Progress()))
-
     def build(folder: Path) -> None:
-        for relative in files:
+        for relative, info in files.items():
             if ".." not in PurePosixPath(relative).parts:
-                get(relative, folder / name / relative)
+                source = f"{url.rstrip('/')}/{relative}" if relative else url
+                _copy(source, folder / name / relative, info, job)
 
     version = {relative: [info.get(stamp) for stamp in STAMPS] for relative, info in files.items()}
     return cache.entry("url", cache.digest(url) + cache.digest(version), build)
+
+
+def _copy(url: str, target: Path, info: dict[str, Any], job: Job) -> None:
+    """Downloads one file. If the connection drops, it goes on for as long as new tries gain ground."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.touch()
+    size, farthest, pauses = info.get("size"), 0, list(waiting.PAUSES)
+
+    def report(received: int) -> None:
+        job.step(f"Downloading {target.name}", received / size if size else None)
+
+    while True:
+        try:
+            return remotely(url, lambda server: _copy_the_rest(server, url, target, info, report))
+        except Unreachable:
+            if (received := target.stat().st_size) > farthest:
+                farthest, pauses = received, list(waiting.PAUSES)
+            if not farthest or not pauses:
+                raise
+        waiting.pause(pauses.pop(0), f"The download of {target.name} broke off", job)
+
+
+def _copy_the_rest(server: Any, url: str, target: Path, info: dict[str, Any], report: Callable[[int], None]) -> None:
+    from fsspec.callbacks import Callback
+
+    class Progress(Callback):
+        def call(self, *_: Any, **__: Any) -> None:
+            report(self.value)
+
+    size, received = info.get("size"), target.stat().st_size
+    if size and received:
+        latest = server.info(url)
+        if any(latest[stamp] != info[stamp] for stamp in STAMPS if stamp in latest and stamp in info):
+            raise InspectorError(f"{shown(url)}: changed on the server while it was downloading. Try again.")
+        # fsspec raises ValueError if the host takes no ranges. The whole file is then fetched again.
+        with suppress(ValueError), server.open(url, cache_type="none", size=size) as source, target.open("ab") as copy:
+            source.seek(received)
+            while block := source.read(RESUMED_BLOCK_BYTES):
+                copy.write(block)
+                report(copy.tell())
+    if target.stat().st_size != size:
+        server.get_file(url, str(target), callback=Progress())
+    if size and target.stat().st_size < size:
+        raise Unreachable(f"{shown(url)}: the download was cut short. Check the network, and try again.")
 
 
 def remotely(url: str, ask: Callable[[Any], Answer]) -> Answer:

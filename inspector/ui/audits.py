@@ -4,11 +4,10 @@ import logging
 import threading
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from inspector.audit.journal import unfinished
 from inspector.audit.results import Result, folder_of, saved, version_of
-from inspector.audit.run import Plan, audit
 from inspector.datasets.dataset import Dataset
 from inspector.errors import Cancelled, InspectorError, cause
 from inspector.jobs import Background, Job
@@ -16,6 +15,9 @@ from inspector.models.runner import Runner
 from inspector.models.specs import ModelSpec
 from inspector.settings import ASSETS
 from inspector.ui.polling import POLL_SECONDS
+
+if TYPE_CHECKING:
+    from inspector.audit.run import Plan
 
 FAULTS_DEMO = "demo-faults"
 MOST_SPANS = 200  # of a finding, that go into a link
@@ -33,7 +35,9 @@ class Audits:
     def of(self, dataset: Dataset) -> Background[None] | None:
         return self._tasks.get(folder_of(dataset))
 
-    def start(self, dataset: Dataset, plan: Plan) -> None:
+    def start(self, dataset: Dataset, plan: "Plan") -> None:
+        from inspector.audit.run import audit  # imports numba, which would slow the start
+
         def work(job: Job) -> None:
             try:
                 audit(dataset, plan, self._runner, job)

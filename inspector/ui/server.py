@@ -12,10 +12,13 @@ import gradio as gr
 from starlette.middleware import Middleware
 
 from inspector.errors import Cancelled, InspectorError
+from inspector.jobs import Background
 from inspector.limits import Limit
+from inspector.models.devices import resolve_device
 from inspector.settings import load_settings
 from inspector.ui import routes
 from inspector.ui.access import Guard
+from inspector.ui.cookies import PartitionedCookies
 from inspector.ui.endpoints import Endpoints
 from inspector.ui.page import CSS, THEME, build_page
 from inspector.ui.visits import Visits
@@ -95,7 +98,10 @@ def launch(workspace: Workspace, door: Door) -> Server:
             css=CSS.read_text(encoding="utf-8"),
             app_kwargs={
                 "routes": list(routes.router.routes),
-                "middleware": [Middleware(Guard, endpoints.is_upload, endpoints.is_result)],
+                "middleware": [
+                    Middleware(PartitionedCookies),
+                    Middleware(Guard, endpoints.is_upload, endpoints.is_result),
+                ],
                 "exception_handlers": {InspectorError: routes.explain, Cancelled: routes.explain},
             },
             max_file_size=round(Limit.UPLOAD.most * 1e6),
@@ -113,7 +119,17 @@ def launch(workspace: Workspace, door: Door) -> Server:
             f"Cannot listen on {door.host}, port {door.port or '7860 and up'}. Choose another --port or --host."
         ) from None
     app.state.workspace, app.state.visits = workspace, visits
-    return Server(shared_url or local_url, page, visits, endpoints)
+    server = Server(shared_url or local_url, page, visits, endpoints)
+
+    # Finding the device imports torch, which takes seconds, so the page is up first.
+    finding = Background(lambda _: resolve_device(workspace.settings.device))
+    if workspace.settings.device != "auto":  # a mistake in --device stops the start
+        try:
+            finding.result()
+        except InspectorError:
+            server.close()
+            raise
+    return server
 
 
 def _texts(paths: Sequence[str | os.PathLike[str]]) -> list[str]:

@@ -191,6 +191,7 @@ export class Player {
     const node = new AudioBufferSourceNode(this.#context, { buffer });
     node.connect(this.#gains.get(sound));
     node.start((when + late) / rate);
+    node.stop((when + length) / rate); // if the page stalled and it began late, it would overlap the next
     nodes.set(sound, node);
   }
 
