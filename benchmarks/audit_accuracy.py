@@ -30,7 +30,7 @@ from inspector.jobs import UNWATCHED, Job
 from inspector.media.audio import Audio, Tape
 from inspector.media.spans import open_span
 from inspector.models.base import Decoder
-from inspector.models.runner import Runner
+from inspector.models.runtime.runner import Runner
 from inspector.models.specs import ModelSpec, resolve_model
 from inspector.settings import Settings
 from inspector.storage import cache

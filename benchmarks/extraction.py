@@ -26,8 +26,8 @@ from inspector.extract.request import Request
 from inspector.extract.run import extract
 from inspector.extract.workers import Threads
 from inspector.jobs import UNWATCHED
-from inspector.models.batching import Batcher
-from inspector.models.runner import Runner
+from inspector.models.runtime.batching import Batcher
+from inspector.models.runtime.runner import Runner
 from inspector.settings import LayoutOptions, Settings
 from tests.loopback import isolated
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from inspector.media.audio import Audio
 from inspector.media.clip import Clip
-from inspector.models.runner import Runner
+from inspector.models.runtime.runner import Runner
 from inspector.models.specs import resolve_model
 from inspector.settings import Compute, Settings
 from tests.models.conftest import CHECKPOINTS, GOLDEN

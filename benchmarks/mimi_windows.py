@@ -10,7 +10,7 @@ from benchmarks.report import figure
 from inspector.media.audio import Tape
 from inspector.media.clip import Clip, open_clip
 from inspector.media.containers import is_media
-from inspector.models.runner import Runner
+from inspector.models.runtime.runner import Runner
 from inspector.models.specs import resolve_model
 from inspector.settings import Compute, Settings
 

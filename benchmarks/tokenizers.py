@@ -13,7 +13,7 @@ from transformers import WhisperFeatureExtractor
 from benchmarks.checkpoints import golden, random_weights, timed
 from benchmarks.report import ratio
 from inspector.media.clip import Clip, open_clip
-from inspector.models.runner import Runner
+from inspector.models.runtime.runner import Runner
 from inspector.models.specs import resolve_model
 from inspector.settings import ASSETS, Compute, Settings
 

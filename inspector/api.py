@@ -12,14 +12,14 @@ from numpy.typing import ArrayLike
 from inspector.datasets import opening
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.row import Row
+from inspector.describe import describe_models, describe_path
 from inspector.errors import InspectorError
-from inspector.facts import describe_models, describe_path
 from inspector.jobs import UNWATCHED
 from inspector.media import clip as clips
 from inspector.media.audio import Audio
 from inspector.media.clip import Clip
 from inspector.models.decoding import DecodedAudio
-from inspector.models.runner import Runner
+from inspector.models.runtime.runner import Runner
 from inspector.models.specs import ModelSpec, resolve_model
 from inspector.scene import Scene
 from inspector.settings import Compute, LayoutOptions, load_settings, validated

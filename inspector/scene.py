@@ -12,7 +12,7 @@ from inspector.media.audio import Audio
 from inspector.media.clip import Clip
 from inspector.models.base import Decoder
 from inspector.models.decoding import DecodedAudio
-from inspector.models.runner import Runner
+from inspector.models.runtime.runner import Runner
 from inspector.models.specs import ModelSpec
 from inspector.text import counted
 from inspector.tracks import Extraction, Tokens, Track

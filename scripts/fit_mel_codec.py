@@ -5,7 +5,7 @@ import json
 import numpy as np
 
 from inspector.media.clip import open_clip
-from inspector.models.mel_codec import CODE_BITS, CODEBOOKS, TABLE_FILE, MelCodec, analyse
+from inspector.models.builtin.mel_codec import CODE_BITS, CODEBOOKS, TABLE_FILE, MelCodec, analyse
 from inspector.settings import ASSETS
 
 FRAMES_A_CLIP = 250  # so that long pieces do not outweigh the speech

@@ -11,7 +11,7 @@ from inspector.audit.findings import CHECKS
 from inspector.audit.report import write_report
 from inspector.audit.results import folder_of, saved
 from inspector.jobs import UNWATCHED
-from inspector.models.runner import Runner
+from inspector.models.runtime.runner import Runner
 from inspector.ui.audits import AuditView
 from tests.test_audit_pairing import gap
 from tests.test_audit_scan import audited, opened, random_store

@@ -10,7 +10,7 @@ from benchmarks.audit_faults import write
 from inspector.audit.run import Plan, audit
 from inspector.jobs import UNWATCHED
 from inspector.media.spans import open_span
-from inspector.models.runner import Runner
+from inspector.models.runtime.runner import Runner
 from inspector.models.specs import resolve_model
 from inspector.settings import ASSETS, Settings
 from tests.models.test_pretrained import weights

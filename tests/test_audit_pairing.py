@@ -14,7 +14,7 @@ from inspector.audit.listener import Listener
 from inspector.errors import Cancelled
 from inspector.jobs import Job
 from inspector.media.spans import open_span
-from inspector.models.runner import Runner
+from inspector.models.runtime.runner import Runner
 from inspector.models.specs import resolve_model
 from inspector.settings import ASSETS, Settings
 from tests.builders import encode, noise, tape, tone, wav

@@ -21,7 +21,7 @@ from inspector.datasets.layout import Layout
 from inspector.datasets.locate import locate
 from inspector.errors import Cancelled
 from inspector.jobs import UNWATCHED, Job
-from inspector.models.runner import Runner
+from inspector.models.runtime.runner import Runner
 from inspector.settings import LayoutOptions, Settings
 from tests.builders import store
 from tests.conftest import ROOT

@@ -12,7 +12,7 @@ from inspector.explore.embedders import choose_embedder
 from inspector.explore.points import embed
 from inspector.explore.sounds import Sounds
 from inspector.jobs import UNWATCHED
-from inspector.models.runner import Runner
+from inspector.models.runtime.runner import Runner
 from inspector.models.specs import resolve_model
 from inspector.settings import ASSETS, LayoutOptions, Settings
 from inspector.ui.map_view import MapView

@@ -9,7 +9,7 @@ import pytest
 import inspector
 from inspector.jobs import UNWATCHED
 from inspector.models.decoding import format_of
-from inspector.models.runner import Runner
+from inspector.models.runtime.runner import Runner
 from inspector.models.specs import resolve_model
 from inspector.settings import LayoutOptions, Settings
 from inspector.ui.map_tab import AUTOMATIC, make_map

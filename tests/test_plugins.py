@@ -13,7 +13,7 @@ import torch
 
 import inspector
 from inspector import InspectorError, open_clip, open_dataset
-from inspector.models.plugins import installed_plugins
+from inspector.models.plugins.discovery import installed_plugins
 from tests.builders import PLUGIN, noise, random_rows, store, strongest_hertz, tone, tone_checkpoint, tone_rows, wav
 from tests.conftest import ROOT
 

@@ -16,8 +16,8 @@ import inspector
 from inspector import InspectorError, Regular, Tokens
 from inspector.errors import Cancelled
 from inspector.jobs import Job
-from inspector.models import mel_codec
-from inspector.models.runner import Runner
+from inspector.models.builtin import mel_codec
+from inspector.models.runtime.runner import Runner
 from inspector.models.specs import resolve_model
 from inspector.settings import Settings
 from inspector.storage.cache import cache_root

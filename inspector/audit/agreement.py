@@ -7,7 +7,7 @@ from inspector.datasets.row import Row
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.media.spans import open_span
-from inspector.models.runner import Runner
+from inspector.models.runtime.runner import Runner
 from inspector.models.specs import ModelSpec
 from inspector.tracks import Tokens
 

@@ -23,7 +23,7 @@ from inspector.media.channels import for_speakers
 from inspector.media.spans import open_span
 from inspector.media.wav import write_flac
 from inspector.models.decoding import DecodedAudio
-from inspector.models.runner import Runner
+from inspector.models.runtime.runner import Runner
 from inspector.models.specs import ModelSpec
 from inspector.storage.atomic import atomic_path
 from inspector.storage.locations import redacted

@@ -21,7 +21,7 @@ from inspector.datasets.dataset import Dataset
 from inspector.datasets.ranges import parse_ranges
 from inspector.errors import InspectorError
 from inspector.jobs import Job
-from inspector.models.runner import Runner
+from inspector.models.runtime.runner import Runner
 from inspector.models.specs import ModelSpec
 from inspector.storage import cache
 from inspector.storage.locations import shown

@@ -39,7 +39,7 @@ def audit(
     from inspector.datasets.dataset import Dataset
     from inspector.datasets.locate import locate
     from inspector.datasets.opening import open_dataset
-    from inspector.models.runner import Runner
+    from inspector.models.runtime.runner import Runner
 
     count = _listen_count(listen)
     if report and report.suffix.lower() not in (".html", ".htm"):

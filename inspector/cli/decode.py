@@ -40,7 +40,7 @@ def decode(
     from inspector.datasets.dataset import Dataset
     from inspector.datasets.locate import locate
     from inspector.datasets.ranges import parse_ranges
-    from inspector.models.runner import Runner
+    from inspector.models.runtime.runner import Runner
     from inspector.scene import row_scenes
 
     settings = settings_from(config, device, precision)

@@ -13,7 +13,7 @@ from inspector.settings import LayoutOptions, Settings, load_settings
 from inspector.text import channel_layout, counted, kilohertz
 
 if TYPE_CHECKING:
-    from inspector.models.runner import Runner
+    from inspector.models.runtime.runner import Runner
 
 
 @with_layout_flags
@@ -28,8 +28,8 @@ def info(
     config: Config = None,
 ) -> None:
     """Say what each file or dataset holds."""
-    from inspector.facts import describe_path
-    from inspector.models.runner import Runner
+    from inspector.describe import describe_path
+    from inspector.models.runtime.runner import Runner
     from inspector.storage.locations import shown
 
     settings, failed = load_settings(config), False

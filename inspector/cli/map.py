@@ -46,7 +46,7 @@ def map_(
     from inspector.explore.map_file import check_destination, write_map
     from inspector.explore.points import embed
     from inspector.explore.sounds import Sounds
-    from inspector.models.runner import Runner
+    from inspector.models.runtime.runner import Runner
 
     if not window >= 0.1:
         raise InspectorError(f"--window {window:g}: is too short. Give 0.1 seconds or more.")

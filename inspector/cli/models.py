@@ -9,7 +9,7 @@ from inspector.settings import load_settings
 
 def models(as_json: Json = False, config: Config = None) -> None:
     """List the models: what each gives, what it downloads, and how it was verified."""
-    from inspector.facts import describe_models
+    from inspector.describe import describe_models
 
     for model in describe_models(load_settings(config)):
         if as_json:

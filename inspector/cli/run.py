@@ -27,7 +27,7 @@ def run(
 ) -> None:
     """Run models on one file, and save or plot their tracks."""
     from inspector.media.clip import open_clip
-    from inspector.models.runner import Runner
+    from inspector.models.runtime.runner import Runner
     from inspector.plots import View, figure, figure_format, save_figure
     from inspector.scene import Scene
     from inspector.storage.track_files import container_for, save_tracks

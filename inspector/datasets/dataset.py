@@ -27,7 +27,7 @@ from inspector.errors import InspectorError
 from inspector.jobs import UNWATCHED, Job
 from inspector.models.code_format import CodeFormat
 from inspector.models.decoding import format_of
-from inspector.models.runner import Runner
+from inspector.models.runtime.runner import Runner
 from inspector.models.specs import ModelSpec
 from inspector.settings import NamedDataset
 from inspector.storage import cache

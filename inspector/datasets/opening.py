@@ -7,7 +7,7 @@ from inspector.datasets.dataset import Dataset
 from inspector.datasets.locate import locate
 from inspector.errors import InspectorError
 from inspector.jobs import Job
-from inspector.models.runner import Runner
+from inspector.models.runtime.runner import Runner
 from inspector.models.specs import resolve_model
 from inspector.settings import LayoutOptions, Settings
 

@@ -13,7 +13,7 @@ from inspector.media.audio import Audio, Tape
 from inspector.media.clip import Clip, open_clip
 from inspector.media.spans import open_span
 from inspector.models.decoding import DecodedAudio
-from inspector.models.runner import Runner
+from inspector.models.runtime.runner import Runner
 from inspector.models.specs import ModelSpec
 
 SLACK_SECONDS = 0.1  # a stated duration that is this close to the file's means all of it

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from inspector.errors import InspectorError
-from inspector.extract.ensemble import Ensemble, Results
 from inspector.models.centroids import SPARE_NAME
+from inspector.models.runtime.group import Ensemble, Results
 from inspector.models.specs import ModelSpec
 from inspector.tracks import Regular, Tokens, Track
 

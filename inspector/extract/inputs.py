@@ -15,7 +15,7 @@ from inspector.datasets.records import Record, fold
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.media.containers import is_media
-from inspector.models.checkpoints import file_hash
+from inspector.models.loading.download import file_hash
 from inspector.settings import LayoutOptions
 from inspector.storage.files import is_folder, name_inside, parent, stamped_files
 from inspector.storage.locations import base_name, fetch, is_url, shown

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from inspector.errors import InspectorError
-from inspector.extract.ensemble import Ensemble
 from inspector.extract.inputs import Inputs, Item
 from inspector.extract.pipeline import outcomes
 from inspector.jobs import Job
+from inspector.models.runtime.group import Ensemble
 from inspector.models.specs import ModelSpec
 from inspector.settings import Compute
 

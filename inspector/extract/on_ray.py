@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 
 from inspector.errors import InspectorError, cause
-from inspector.extract.ensemble import Ensemble, threads_for_each
 from inspector.extract.folders import open_folder
 from inspector.extract.parts import make_part
 from inspector.extract.plan import Plan, provenances
 from inspector.extract.request import Request
 from inspector.extract.shards import WORK, Tally, is_frozen, stem
 from inspector.jobs import UNWATCHED, Job
+from inspector.models.runtime.group import Ensemble, threads_for_each
 from inspector.storage.locations import CONNECT_SECONDS, shown
 
 MOST_ATTEMPTS = 5  # Ray would try for ever on a file that crashes its worker

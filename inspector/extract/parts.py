@@ -5,7 +5,6 @@ from contextlib import ExitStack, closing
 from typing import IO, Any
 
 from inspector.errors import InspectorError
-from inspector.extract.ensemble import Ensemble
 from inspector.extract.folders import open_folder
 from inspector.extract.inputs import Item
 from inspector.extract.pipeline import Outcome, outcomes
@@ -14,6 +13,7 @@ from inspector.extract.rows import record_of, rows_of
 from inspector.extract.shards import PARTS, Receipt, Tally, json_lines, read_shard, stem, write_receipt
 from inspector.extract.stores import Add
 from inspector.jobs import Job
+from inspector.models.runtime.group import Ensemble
 from inspector.storage.locations import shown
 
 

@@ -4,12 +4,12 @@ from collections.abc import Generator, Iterable, Iterator
 from typing import cast
 
 from inspector.errors import InspectorError
-from inspector.extract.ensemble import Ensemble, Results
 from inspector.extract.inputs import Item
 from inspector.extract.opening import open_item
 from inspector.jobs import Job
 from inspector.media.clip import Clip
-from inspector.models.read_ahead import ahead, on_threads
+from inspector.models.runtime.group import Ensemble, Results
+from inspector.models.runtime.read_ahead import ahead, on_threads
 
 DECODING_THREADS = 4
 # Clips that may share batches. Two groups are in memory at a time.

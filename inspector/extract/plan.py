@@ -7,12 +7,12 @@ from typing import Any
 
 from inspector.errors import InspectorError
 from inspector.extract.columns import Column, choose_columns
-from inspector.extract.ensemble import Ensemble
 from inspector.extract.inputs import absolute, manifest_hash
 from inspector.extract.request import Request
 from inspector.extract.stores import Memmap, Store, choose_stores
 from inspector.jobs import Job
-from inspector.models.runner import Runner
+from inspector.models.runtime.group import Ensemble
+from inspector.models.runtime.runner import Runner
 from inspector.models.specs import ModelSpec, resolve_model
 from inspector.settings import Compute, Settings
 from inspector.storage.locations import shown

@@ -9,10 +9,10 @@ import numpy as np
 
 from inspector.datasets.records import fold
 from inspector.extract.columns import Column, Tracks
-from inspector.extract.ensemble import SLACK_FRAMES, Results
 from inspector.extract.inputs import Item
 from inspector.extract.plan import Plan
 from inspector.media.clip import Clip
+from inspector.models.runtime.group import SLACK_FRAMES, Results
 
 SOURCE_FIELD = "s3_filepath"  # the reference layout's, for local paths too
 ROUNDING_SECONDS = 0.01

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from inspector.errors import InspectorError
 from inspector.extract.columns import Column, Tracks
-from inspector.extract.ensemble import SLACK_FRAMES, fitted
+from inspector.models.runtime.group import SLACK_FRAMES, fitted
 from inspector.settings import LayoutOptions
 from inspector.text import encodable
 

@@ -14,10 +14,10 @@ from torch import distributed
 from torch.utils.data import IterableDataset, get_worker_info
 
 from inspector.errors import InspectorError, cause
-from inspector.extract.ensemble import SLACK_FRAMES, Ensemble, Results, fitted
 from inspector.jobs import UNWATCHED
 from inspector.media.audio import Tape
 from inspector.media.clip import Clip, open_clip
+from inspector.models.runtime.group import SLACK_FRAMES, Ensemble, Results, fitted
 from inspector.models.specs import ModelSpec, resolve_model
 from inspector.settings import Section, load_settings, validated
 from inspector.tracks import Regular, Tokens

@@ -6,13 +6,13 @@ from contextlib import AbstractContextManager, contextmanager
 from queue import Empty, SimpleQueue
 from typing import Protocol
 
-from inspector.extract.ensemble import Ensemble, threads_for_each
 from inspector.extract.parts import make_part
 from inspector.extract.plan import Plan
 from inspector.extract.request import Request
 from inspector.extract.shards import Tally
 from inspector.jobs import Job
 from inspector.models.devices import cpu_cores, memory_bytes
+from inspector.models.runtime.group import Ensemble, threads_for_each
 
 MOST_THREADS = 16  # they share one interpreter, so a larger machine is better used through Ray
 WORKING_BYTES = 1e9  # of one worker, beside its weights

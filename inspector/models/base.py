@@ -15,7 +15,7 @@ import numpy as np
 from inspector.errors import InspectorError
 from inspector.media.clip import Clip
 from inspector.models.devices import inference
-from inspector.models.pieces import AudioInput, Piece, Windows
+from inspector.models.windows import AudioInput, Piece, Windows
 from inspector.tracks import Track
 
 

@@ -39,9 +39,11 @@ def _variant(*choices: str) -> Option:
 
 def _model(name: str, class_name: str, gives: str, verified: str, **rest: Any) -> ModelInfo:
     def build(setup: "Setup") -> "Model":
-        model = getattr(importlib.import_module(f"inspector.models.{name.replace('-', '_')}"), class_name)(setup)
+        model = getattr(importlib.import_module(f"inspector.models.builtin.{name.replace('-', '_')}"), class_name)(
+            setup
+        )
         if model.uses_torch and (setup.device, setup.dtype) == ("cpu", "float32"):
-            from inspector.models.linear_layers import use_onednn
+            from inspector.models.layers.linear_layers import use_onednn
 
             use_onednn(model)
         return model

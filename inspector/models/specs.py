@@ -8,7 +8,7 @@ from typing import Any
 from inspector.errors import InspectorError
 from inspector.models.code_format import PUBLISHED_FORMATS, CodeFormat
 from inspector.models.info import ModelInfo, Published
-from inspector.models.plugins import describe_file, installed_plugins
+from inspector.models.plugins.discovery import describe_file, installed_plugins
 from inspector.models.registry import BUILT_IN
 from inspector.settings import Settings
 from inspector.storage.locations import shown

@@ -11,7 +11,7 @@ from inspector.audit.results import Result, folder_of, saved, version_of
 from inspector.datasets.dataset import Dataset
 from inspector.errors import Cancelled, InspectorError, cause
 from inspector.jobs import Background, Job
-from inspector.models.runner import Runner
+from inspector.models.runtime.runner import Runner
 from inspector.models.specs import ModelSpec
 from inspector.settings import ASSETS
 from inspector.ui.polling import POLL_SECONDS

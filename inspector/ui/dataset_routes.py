@@ -19,7 +19,7 @@ from inspector.datasets.selection import Selection, select
 from inspector.datasets.statistics import histogram
 from inspector.errors import InspectorError
 from inspector.jobs import Job
-from inspector.models.runner import Runner
+from inspector.models.runtime.runner import Runner
 from inspector.models.specs import ModelSpec
 from inspector.scene import Scene, row_scenes
 from inspector.ui.tasks import Tasks

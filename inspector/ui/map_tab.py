@@ -17,7 +17,7 @@ from inspector.explore.points import MOST_POINTS, WINDOW_SECONDS, embed
 from inspector.explore.sounds import Sounds
 from inspector.jobs import Job
 from inspector.limits import Limit
-from inspector.models.checkpoints import download_status
+from inspector.models.loading.download import download_status
 from inspector.models.specs import ModelSpec
 from inspector.settings import LayoutOptions, Settings
 from inspector.storage.locations import is_url

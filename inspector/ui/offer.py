@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from inspector.errors import InspectorError
-from inspector.models.checkpoints import download_status
 from inspector.models.info import Option
+from inspector.models.loading.download import download_status
 from inspector.models.specs import ModelSpec, apply_options, model_names, resolve_model, shown_model
 from inspector.settings import Settings
 

@@ -16,7 +16,7 @@ from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.media.clip import open_clip
 from inspector.media.containers import is_media
-from inspector.models.runner import Runner
+from inspector.models.runtime.runner import Runner
 from inspector.models.specs import ModelSpec
 from inspector.scene import Scene, clip_scenes
 from inspector.settings import ASSETS, LayoutOptions, NamedDataset, Settings

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from inspector.models import runner
+from inspector.models.runtime import runner
 from tests.models.test_pretrained import weights
 
 

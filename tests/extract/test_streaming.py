@@ -11,7 +11,7 @@ from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 import inspector
 from inspector import FeatureDataset, InspectorError
-from inspector.models.runner import Runner
+from inspector.models.runtime.runner import Runner
 from tests.builders import noise, wav
 from tests.conftest import ROOT
 from tests.extract.conftest import plugin

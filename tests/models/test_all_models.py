@@ -16,9 +16,9 @@ import inspector
 from inspector import InspectorError, Tokens
 from inspector.jobs import Job
 from inspector.media.clip import Clip
-from inspector.models.runner import Runner
+from inspector.models.builtin.whisper_vq import WhisperVq
+from inspector.models.runtime.runner import Runner
 from inspector.models.specs import resolve_model
-from inspector.models.whisper_vq import WhisperVq
 from inspector.settings import Compute, Settings
 from tests.builders import SPEECH, noise, tape
 from tests.models.conftest import CHECKPOINTS, close

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 
 import inspector
 from inspector import Embeddings, InspectorError, Regular, Tokens
-from inspector.models import block_convolution
-from inspector.models.block_convolution import BlockConvolution
-from inspector.models.dac_network import as_signal, convolution
-from inspector.models.pieces import Piece
-from inspector.models.runner import Runner
+from inspector.models.builtin.dac_network import as_signal, convolution
+from inspector.models.layers import block_convolution
+from inspector.models.layers.block_convolution import BlockConvolution
+from inspector.models.runtime.runner import Runner
 from inspector.models.specs import resolve_model
+from inspector.models.windows import Piece
 from inspector.settings import Compute, Settings
 from tests.builders import SPEECH, noise, random_rows, store, wav
 from tests.models.conftest import GOLDEN, close, expected
@@ -119,7 +119,7 @@ def test_dac_windows_equal_one_pass_both_ways(folder):
 
 @pytest.mark.parametrize("name", ["encodec", "mimi"])
 def test_windows_of_a_transformers_codec_equal_its_whole_decode(name, checkpoints, tiny, monkeypatch):
-    monkeypatch.setattr(f"inspector.models.{name}.BLOCK_FRAMES", 30)
+    monkeypatch.setattr(f"inspector.models.builtin.{name}.BLOCK_FRAMES", 30)
     network = transformers.AutoModel.from_pretrained(checkpoints[name])
     samples = inspector.open_clip(SPEECH).audio.resampled(24000).read()
     ids = torch.randint(64, (1, 5, 400), generator=torch.Generator().manual_seed(0))

@@ -20,7 +20,7 @@ from inspector.analysis.quality import quality
 from inspector.errors import Cancelled
 from inspector.jobs import UNWATCHED, Job
 from inspector.models import specs
-from inspector.models.checkpoints import fetch_checkpoint
+from inspector.models.loading.download import fetch_checkpoint
 from inspector.models.registry import BUILT_IN
 from inspector.settings import Settings
 from inspector.storage import locations, waiting

@@ -6,8 +6,8 @@ import pytest
 import torch
 from transformers import HubertConfig, HubertModel
 
-from inspector.models.linear_layers import use_onednn
-from inspector.models.wave_encoder import encode_in_blocks
+from inspector.models.layers.linear_layers import use_onednn
+from inspector.models.layers.wave_encoder import encode_in_blocks
 
 
 @pytest.mark.parametrize("bias", [True, False])

@@ -5,10 +5,10 @@ import json
 import pytest
 import torch
 
-from inspector.models import dac, dac_vae, mert, musicfm, s3_tokenizer, whisper_vq
 from inspector.models.base import Setup
+from inspector.models.builtin import dac, dac_vae, mert, musicfm, s3_tokenizer, whisper_vq
+from inspector.models.loading.weights import Weights
 from inspector.models.specs import resolve_model
-from inspector.models.weights import Weights
 from inspector.settings import Settings
 from tests.models.conftest import GOLDEN
 

@@ -51,8 +51,8 @@ def test_the_published_weights_equal_transformers_and_are_intelligible(speech):
 
 
 def test_a_window_of_zero_equals_one_pass_in_bounded_pieces(checkpoints, tiny, speech, monkeypatch):
-    monkeypatch.setattr("inspector.models.mimi.CONVOLVED_FRAMES", 7)
-    monkeypatch.setattr("inspector.models.mimi.EXACT_WINDOW_FRAMES", 20)
+    monkeypatch.setattr("inspector.models.builtin.mimi.CONVOLVED_FRAMES", 7)
+    monkeypatch.setattr("inspector.models.builtin.mimi.EXACT_WINDOW_FRAMES", 20)
     ids, latents = one_pass(transformers.MimiModel.from_pretrained(checkpoints["mimi"]), speech)
     whole, windowed = (run(speech, tiny["mimi"], window=seconds) for seconds in (0, 2))
     np.testing.assert_array_equal(whole.tracks["tokens"].values, ids)

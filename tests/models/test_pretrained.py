@@ -17,7 +17,7 @@ import transformers
 import inspector
 from inspector import InspectorError
 from inspector.jobs import UNWATCHED
-from inspector.models.checkpoints import fetch_checkpoint
+from inspector.models.loading.download import fetch_checkpoint
 from inspector.models.specs import resolve_model
 from inspector.settings import Settings
 from tests.builders import SPEECH, VIDEO, noise, wav

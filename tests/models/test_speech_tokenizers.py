@@ -10,8 +10,8 @@ import torch
 
 import inspector
 from inspector import InspectorError
-from inspector.models.s3_tokenizer import build_network
-from inspector.models.weights import Weights
+from inspector.models.builtin.s3_tokenizer import build_network
+from inspector.models.loading.weights import Weights
 from tests.builders import wav
 from tests.models.conftest import GOLDEN, close, expected
 

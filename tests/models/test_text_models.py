@@ -10,8 +10,8 @@ from scipy.special import expit
 import inspector
 from inspector import InspectorError
 from inspector.jobs import Job
-from inspector.models import perception
-from inspector.models.runner import Runner
+from inspector.models.builtin import perception
+from inspector.models.runtime.runner import Runner
 from inspector.models.specs import resolve_model
 from inspector.settings import Settings
 from tests.builders import SPEECH, VIDEO, encode, noise, wav

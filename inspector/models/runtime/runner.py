@@ -14,12 +14,12 @@ from inspector.jobs import UNWATCHED, Job
 from inspector.limits import Limit
 from inspector.media.clip import Clip
 from inspector.models.base import Decoder, Extractor, Model, Prompted, Setup, TakesFeatures
-from inspector.models.batching import Batcher
 from inspector.models.centroids import Centroids
-from inspector.models.checkpoints import fetch_checkpoint, sidecars
 from inspector.models.devices import memory_bytes, resolve_device
-from inspector.models.pool import Pool
-from inspector.models.provenance import provenance
+from inspector.models.loading.download import fetch_checkpoint, sidecars
+from inspector.models.runtime.batching import Batcher
+from inspector.models.runtime.pool import Pool
+from inspector.models.runtime.provenance import provenance
 from inspector.models.specs import ModelSpec
 from inspector.settings import Compute
 from inspector.storage import cache

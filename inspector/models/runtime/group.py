@@ -10,10 +10,10 @@ from inspector.errors import InspectorError
 from inspector.jobs import UNWATCHED, Job
 from inspector.media.audio import Tape
 from inspector.media.clip import Clip, open_clip
-from inspector.models.batching import Tracks
 from inspector.models.devices import is_out_of_memory
-from inspector.models.pool import weight_bytes
-from inspector.models.runner import Runner
+from inspector.models.runtime.batching import Tracks
+from inspector.models.runtime.pool import weight_bytes
+from inspector.models.runtime.runner import Runner
 from inspector.models.specs import ModelSpec
 from inspector.settings import ASSETS, Compute
 

@@ -19,7 +19,7 @@ from scipy.special import ndtr, ndtri
 
 from inspector.analysis.mel import filterbank, hann, stft
 from inspector.models.base import AudioExtractor, Decoder, DecoderOutput
-from inspector.models.pieces import AudioInput, Piece, Windows, padded
+from inspector.models.windows import AudioInput, Piece, Windows, padded
 from inspector.tracks import Embeddings, Regular, Tokens, Track
 
 SAMPLE_RATE = 24_000

@@ -10,13 +10,13 @@ from torch import nn
 from torch.nn import functional
 
 from inspector.errors import InspectorError
-from inspector.models import dac_network
 from inspector.models.base import AudioExtractor, Decoder, DecoderOutput, Setup
-from inspector.models.block_convolution import speed_up
-from inspector.models.dac_network import Sizes, as_signal, convolution, folded
-from inspector.models.pieces import AudioInput, Piece, Windows, padded
-from inspector.models.tensors import nearest, stacked, to_numpy
-from inspector.models.weights import Weights, checkpoint_file, read_json, read_weights
+from inspector.models.builtin import dac_network
+from inspector.models.builtin.dac_network import Sizes, as_signal, convolution, folded
+from inspector.models.layers.block_convolution import speed_up
+from inspector.models.layers.tensors import nearest, stacked, to_numpy
+from inspector.models.loading.weights import Weights, checkpoint_file, read_json, read_weights
+from inspector.models.windows import AudioInput, Piece, Windows, padded
 from inspector.tracks import Embeddings, Regular, Tokens, Track
 
 WINDOW_SECONDS = 10

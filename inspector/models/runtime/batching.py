@@ -12,8 +12,8 @@ from inspector.media.clip import Clip
 from inspector.models.base import Extractor
 from inspector.models.centroids import Centroids
 from inspector.models.devices import is_out_of_memory
-from inspector.models.pieces import Piece
-from inspector.models.read_ahead import ahead
+from inspector.models.runtime.read_ahead import ahead
+from inspector.models.windows import Piece
 from inspector.tracks import Track, join
 
 MOST_WAITING = 64  # pieces held back for a batch of their kind to fill

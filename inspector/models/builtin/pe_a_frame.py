@@ -7,10 +7,10 @@ import torch
 from transformers import PeAudioFrameLevelModel
 
 from inspector.models.base import AudioExtractor, Prompted, Setup
-from inspector.models.perception import HOP, INPUT, SAMPLE_RATE, TextEncoder, attend, codec_features
-from inspector.models.pieces import Piece, Windows
-from inspector.models.pretrained import load_pretrained
-from inspector.models.tensors import to_numpy
+from inspector.models.builtin.perception import HOP, INPUT, SAMPLE_RATE, TextEncoder, attend, codec_features
+from inspector.models.layers.tensors import to_numpy
+from inspector.models.loading.pretrained import load_pretrained
+from inspector.models.windows import Piece, Windows
 from inspector.tracks import Embeddings, Regular, Scores, Track
 
 

@@ -17,11 +17,11 @@ from inspector.errors import InspectorError
 from inspector.media.clip import Clip
 from inspector.media.video import Video
 from inspector.models.base import Extractor, Prompted, Setup, TakesFeatures
-from inspector.models.perception import HOP, INPUT, SAMPLE_RATE, TextEncoder, attend, codec_features
-from inspector.models.pieces import Piece
-from inspector.models.pretrained import load_pretrained, model_folder
-from inspector.models.tensors import to_numpy
-from inspector.models.weights import read_json
+from inspector.models.builtin.perception import HOP, INPUT, SAMPLE_RATE, TextEncoder, attend, codec_features
+from inspector.models.layers.tensors import to_numpy
+from inspector.models.loading.pretrained import load_pretrained, model_folder
+from inspector.models.loading.weights import read_json
+from inspector.models.windows import Piece
 from inspector.tracks import Embeddings, Regular, Scores, Spans, Track
 
 with redirect_stdout(None):  # it prints a harmless "[ERROR]" about its own docstrings

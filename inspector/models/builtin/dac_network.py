@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import torch
 from torch import nn
 
-from inspector.models.weights import Weights
+from inspector.models.loading.weights import Weights
 
 SNAKE_VALUES = 1 << 20
 

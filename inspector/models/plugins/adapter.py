@@ -13,8 +13,8 @@ import torch
 
 from inspector.errors import InspectorError, cause
 from inspector.models.base import AudioExtractor, Decoder, DecoderOutput, Setup
-from inspector.models.pieces import AudioInput, Piece, Windows
-from inspector.models.tensors import to_numpy
+from inspector.models.layers.tensors import to_numpy
+from inspector.models.windows import AudioInput, Piece, Windows
 from inspector.tracks import Embeddings, Regular, Tokens, Track
 
 PROBE_FRAMES = (8, 16)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from inspector.models.pieces import padded
+from inspector.models.windows import padded
 
 
 def to_numpy(tensor: torch.Tensor) -> np.ndarray:

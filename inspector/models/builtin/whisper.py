@@ -6,9 +6,9 @@ from fractions import Fraction
 from transformers import WhisperFeatureExtractor, WhisperModel
 
 from inspector.models.base import AudioExtractor, Setup
-from inspector.models.pieces import AudioInput, Piece, Windows
-from inspector.models.pretrained import hidden_state, load_pretrained, model_folder
-from inspector.models.tensors import to_numpy
+from inspector.models.layers.tensors import to_numpy
+from inspector.models.loading.pretrained import hidden_state, load_pretrained, model_folder
+from inspector.models.windows import AudioInput, Piece, Windows
 from inspector.tracks import Embeddings, Regular, Track
 
 SAMPLE_RATE = 16_000

@@ -9,7 +9,7 @@ import transformers
 
 from inspector.errors import InspectorError
 from inspector.models.base import Setup
-from inspector.models.weights import read_json
+from inspector.models.loading.weights import read_json
 from inspector.text import listed
 
 # Missing keys are refused below; the rest of its output would bury our own progress.

@@ -8,13 +8,13 @@ from torch import nn
 from torch.nn import functional
 
 from inspector.errors import InspectorError
-from inspector.models import dac_network
 from inspector.models.base import Setup
-from inspector.models.dac import DacBase
-from inspector.models.dac_network import Residual, Sizes, as_signal, convolution, folded
-from inspector.models.pieces import Piece
-from inspector.models.tensors import stacked, to_numpy
-from inspector.models.weights import Weights, checkpoint_file, read_weights
+from inspector.models.builtin import dac_network
+from inspector.models.builtin.dac import DacBase
+from inspector.models.builtin.dac_network import Residual, Sizes, as_signal, convolution, folded
+from inspector.models.layers.tensors import stacked, to_numpy
+from inspector.models.loading.weights import Weights, checkpoint_file, read_weights
+from inspector.models.windows import Piece
 from inspector.tracks import Embeddings, Track
 
 MESSAGE_BITS = 16

@@ -9,9 +9,9 @@ from transformers import AutoImageProcessor, Dinov2Model
 from inspector.errors import InspectorError
 from inspector.media.clip import Clip
 from inspector.models.base import Extractor, Setup
-from inspector.models.pieces import Piece
-from inspector.models.pretrained import load_pretrained, model_folder
-from inspector.models.tensors import to_numpy
+from inspector.models.layers.tensors import to_numpy
+from inspector.models.loading.pretrained import load_pretrained, model_folder
+from inspector.models.windows import Piece
 from inspector.tracks import Embeddings, Track
 
 

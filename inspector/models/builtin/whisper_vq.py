@@ -11,11 +11,11 @@ from torch.nn import functional
 
 from inspector.errors import InspectorError
 from inspector.models.base import AudioExtractor, Setup
-from inspector.models.pieces import AudioInput, Piece, Windows, padded, similar_length
-from inspector.models.resamplers import torchaudio_resampler
-from inspector.models.tensors import nearest, stacked, to_numpy
-from inspector.models.weights import checkpoint_files, read_json, read_weights
-from inspector.models.whisper_mel import EDGE, HOP, SAMPLE_RATE, log_mel, normalised
+from inspector.models.builtin.whisper_mel import EDGE, HOP, SAMPLE_RATE, log_mel, normalised
+from inspector.models.layers.resamplers import torchaudio_resampler
+from inspector.models.layers.tensors import nearest, stacked, to_numpy
+from inspector.models.loading.weights import checkpoint_files, read_json, read_weights
+from inspector.models.windows import AudioInput, Piece, Windows, padded, similar_length
 from inspector.tracks import Embeddings, Regular, Tokens, Track
 
 FRAME = 2 * HOP  # samples, after the strided convolution

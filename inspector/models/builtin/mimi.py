@@ -9,9 +9,9 @@ from transformers import MimiModel
 
 from inspector.errors import InspectorError
 from inspector.models.base import AudioExtractor, Decoder, DecoderOutput, Setup
-from inspector.models.pieces import AudioInput, Piece, Windows
-from inspector.models.pretrained import load_pretrained
-from inspector.models.tensors import stacked, to_numpy
+from inspector.models.layers.tensors import stacked, to_numpy
+from inspector.models.loading.pretrained import load_pretrained
+from inspector.models.windows import AudioInput, Piece, Windows
 from inspector.tracks import Embeddings, Regular, Tokens, Track
 
 STEPS = 2  # of the transformer, for each frame

@@ -7,9 +7,9 @@ from transformers import ClapFeatureExtractor, ClapModel
 
 from inspector.errors import InspectorError
 from inspector.models.base import AudioExtractor, Prompted, Setup
-from inspector.models.pieces import AudioInput, Piece, Windows
-from inspector.models.pretrained import load_pretrained, load_tokenizer, model_folder
-from inspector.models.tensors import to_numpy
+from inspector.models.layers.tensors import to_numpy
+from inspector.models.loading.pretrained import load_pretrained, load_tokenizer, model_folder
+from inspector.models.windows import AudioInput, Piece, Windows
 from inspector.tracks import Embeddings, Scores, Track
 
 SAMPLE_RATE = 48_000

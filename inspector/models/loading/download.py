@@ -8,8 +8,8 @@ from pathlib import Path
 
 from inspector.errors import InspectorError, cause
 from inspector.jobs import Job
-from inspector.models import hub
 from inspector.models.info import Published
+from inspector.models.loading import hub
 from inspector.models.specs import ModelSpec
 from inspector.storage import cache
 from inspector.storage.locations import base_name, cached_copy, fetch, is_url

@@ -11,9 +11,9 @@ from transformers.models.wav2vec2_conformer.modeling_wav2vec2_conformer import W
 
 from inspector.errors import InspectorError
 from inspector.models.base import AudioExtractor, Setup
-from inspector.models.pieces import AudioInput, Piece, Windows, padded
-from inspector.models.tensors import stacked, to_numpy
-from inspector.models.weights import Weights, checkpoint_file, read_json, read_weights
+from inspector.models.layers.tensors import stacked, to_numpy
+from inspector.models.loading.weights import Weights, checkpoint_file, read_json, read_weights
+from inspector.models.windows import AudioInput, Piece, Windows, padded
 from inspector.tracks import Embeddings, Regular, Tokens, Track
 
 SAMPLE_RATE = 24_000

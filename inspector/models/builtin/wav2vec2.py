@@ -8,10 +8,10 @@ from typing import Any
 from transformers import Wav2Vec2Config, Wav2Vec2FeatureExtractor, Wav2Vec2ForCTC, Wav2Vec2Model
 
 from inspector.models.base import AudioExtractor, Setup
-from inspector.models.pieces import AudioInput, Piece, Windows, padded
-from inspector.models.pretrained import hidden_state, load_pretrained, model_folder
-from inspector.models.tensors import to_numpy
-from inspector.models.wave_encoder import encode_in_blocks
+from inspector.models.layers.tensors import to_numpy
+from inspector.models.layers.wave_encoder import encode_in_blocks
+from inspector.models.loading.pretrained import hidden_state, load_pretrained, model_folder
+from inspector.models.windows import AudioInput, Piece, Windows, padded
 from inspector.tracks import Embeddings, Regular, Tokens, Track
 
 SAMPLE_RATE = 16_000

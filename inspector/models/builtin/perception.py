@@ -7,9 +7,9 @@ import numpy as np
 import torch
 
 from inspector.models.base import Setup
-from inspector.models.pieces import AudioInput
-from inspector.models.pretrained import load_tokenizer
-from inspector.models.resamplers import ffmpeg_resampler
+from inspector.models.layers.resamplers import ffmpeg_resampler
+from inspector.models.loading.pretrained import load_tokenizer
+from inspector.models.windows import AudioInput
 
 SAMPLE_RATE = 48_000
 HOP = 1920

@@ -52,7 +52,7 @@ def _describe(name: str, kind: type, where: str, version: str) -> ModelInfo:
         raise InspectorError(f"{where}: {name} has no method decode(codes) or encode(audio). Add either.")
 
     def build(setup: Setup) -> Model:
-        from inspector.models.plugin_model import PluginModel
+        from inspector.models.plugins.adapter import PluginModel
 
         return PluginModel(kind, setup)
 

@@ -7,8 +7,8 @@ from inspector.datasets.locate import is_dataset
 from inspector.datasets.opening import open_dataset
 from inspector.jobs import Job
 from inspector.media.clip import Clip, open_clip
-from inspector.models.checkpoints import download_status
-from inspector.models.runner import Runner
+from inspector.models.loading.download import download_status
+from inspector.models.runtime.runner import Runner
 from inspector.models.specs import ModelSpec, model_names, resolve_model, shown_model
 from inspector.settings import LayoutOptions, Settings
 from inspector.storage.locations import shown

@@ -15,11 +15,11 @@ from inspector.errors import InspectorError
 from inspector.media.audio import Audio
 from inspector.media.clip import Clip
 from inspector.models.base import Extractor, Setup
-from inspector.models.pieces import AudioInput, Piece, Windows, similar_length
-from inspector.models.resamplers import torchaudio_resampler
-from inspector.models.tensors import stacked, to_numpy
-from inspector.models.weights import Weights, checkpoint_file, read_weights
-from inspector.models.whisper_mel import BANDS, EDGE, FREQUENCIES, HOP, SAMPLE_RATE, log_mel, normalised
+from inspector.models.builtin.whisper_mel import BANDS, EDGE, FREQUENCIES, HOP, SAMPLE_RATE, log_mel, normalised
+from inspector.models.layers.resamplers import torchaudio_resampler
+from inspector.models.layers.tensors import stacked, to_numpy
+from inspector.models.loading.weights import Weights, checkpoint_file, read_weights
+from inspector.models.windows import AudioInput, Piece, Windows, similar_length
 from inspector.text import listed
 from inspector.tracks import Embeddings, Regular, Spectrogram, Tokens, Track
 

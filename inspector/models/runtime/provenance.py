@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from inspector.models.base import Setup
-from inspector.models.checkpoints import file_hash, is_hub_id, sidecars
+from inspector.models.loading.download import file_hash, is_hub_id, sidecars
 from inspector.models.specs import ModelSpec
 from inspector.storage.locations import shown
 

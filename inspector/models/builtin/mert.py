@@ -13,11 +13,11 @@ from inspector.analysis.projections import pooled
 from inspector.errors import InspectorError
 from inspector.media.clip import Clip
 from inspector.models.base import AudioExtractor, Setup
-from inspector.models.pieces import AudioInput, Piece, Windows, padded
-from inspector.models.pretrained import model_folder
-from inspector.models.tensors import stacked, to_numpy
-from inspector.models.wave_encoder import encode_in_blocks
-from inspector.models.weights import checkpoint_files, read_json, read_weights
+from inspector.models.layers.tensors import stacked, to_numpy
+from inspector.models.layers.wave_encoder import encode_in_blocks
+from inspector.models.loading.pretrained import model_folder
+from inspector.models.loading.weights import checkpoint_files, read_json, read_weights
+from inspector.models.windows import AudioInput, Piece, Windows, padded
 from inspector.tracks import Embeddings, Regular, Track
 
 SAMPLE_RATE = 24_000

@@ -1,0 +1,1 @@
+"""Download checkpoints and read their weights."""

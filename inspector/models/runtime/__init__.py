@@ -1,0 +1,1 @@
+"""Run models: loading on demand, batching, and the record of what made a result."""
