@@ -25,7 +25,7 @@ from inspector.audit.listener import Listener, Usual
 from inspector.audit.results import Result
 from inspector.audit.run import Plan, audit
 from inspector.datasets.dataset import Dataset
-from inspector.datasets.locate import locate
+from inspector.datasets.stores.locate import locate
 from inspector.jobs import UNWATCHED, Job
 from inspector.media.audio import Audio, Tape
 from inspector.media.spans import open_span

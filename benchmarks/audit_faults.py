@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from inspector.audit.results import Result
-from inspector.datasets.layout_file import LayoutFile, write_layout_file
+from inspector.datasets.layout.file import LayoutFile, write_layout_file
 
 PAD, RATE = 2048, 25
 SCAN_FAULTS = ("empty", "zeros", "out-of-range", "interior-pad", "ragged", "stuck", "duplicate", "duration", "metadata")

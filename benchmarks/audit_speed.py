@@ -17,7 +17,7 @@ from benchmarks.report import ratio
 from inspector.audit import kernel
 from inspector.audit.scan import LOCAL_READ_BYTES, STUCK_SECONDS, Scan, scan
 from inspector.datasets.dataset import Dataset
-from inspector.datasets.locate import locate
+from inspector.datasets.stores.locate import locate
 from inspector.jobs import UNWATCHED
 from inspector.settings import Settings
 

@@ -3,8 +3,8 @@
 from typing import Any
 
 from inspector.datasets.dataset import Dataset
-from inspector.datasets.locate import is_dataset
 from inspector.datasets.opening import open_dataset
+from inspector.datasets.stores.locate import is_dataset
 from inspector.jobs import Job
 from inspector.media.clip import Clip, open_clip
 from inspector.models.loading.download import download_status

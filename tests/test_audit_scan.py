@@ -17,8 +17,8 @@ from inspector.audit.journal import journal_folder, unfinished
 from inspector.audit.results import saved
 from inspector.audit.run import Plan, audit
 from inspector.datasets.dataset import Dataset
-from inspector.datasets.layout import Layout
-from inspector.datasets.locate import locate
+from inspector.datasets.layout.layout import Layout
+from inspector.datasets.stores.locate import locate
 from inspector.errors import Cancelled
 from inspector.jobs import UNWATCHED, Job
 from inspector.models.runtime.runner import Runner

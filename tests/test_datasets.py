@@ -7,7 +7,7 @@ import pytest
 
 import inspector
 from inspector import InspectorError, open_dataset
-from inspector.datasets.manifests import lines as text_lines
+from inspector.datasets.metadata.formats import lines as text_lines
 from inspector.settings import ASSETS
 from tests.builders import PAD, noise, random_rows, store, wav
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import inspector
-from inspector.datasets.review import Review
-from inspector.datasets.selection import select
+from inspector.datasets.review.review import Review
+from inspector.datasets.search.selection import select
 from inspector.jobs import UNWATCHED
 from inspector.models.registry import BUILT_IN
 from inspector.models.specs import resolve_model

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from inspector import InspectorError, open_clip
-from inspector.datasets.metadata import Metadata
+from inspector.datasets.metadata.metadata import Metadata
 from inspector.limits import Limit
 from inspector.settings import load_settings
 from inspector.ui.showing import Showing

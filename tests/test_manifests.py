@@ -13,9 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inspector import InspectorError, open_dataset
-from inspector.datasets import metadata
-from inspector.datasets.manifests import lines
-from inspector.datasets.metadata import Metadata
+from inspector.datasets.metadata import metadata
+from inspector.datasets.metadata.formats import lines
+from inspector.datasets.metadata.metadata import Metadata
 from inspector.storage.cache import cache_root
 from tests.builders import random_rows, store
 

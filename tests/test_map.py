@@ -12,7 +12,7 @@ import pytest
 import inspector
 from inspector.analysis import tsne
 from inspector.analysis.neighbours import Space
-from inspector.datasets import inference
+from inspector.datasets.layout import inference
 from inspector.explore import neighbourhoods
 from inspector.explore.collection import Opener
 from inspector.explore.colours import MISSING, OTHER, by_finding, colouring

@@ -13,11 +13,11 @@ from scipy.stats import binomtest
 
 from inspector import InspectorError, open_dataset
 from inspector.analysis.proportions import chance_of_guessing, estimate_rate
-from inspector.datasets import exports
-from inspector.datasets.columns import column_named
-from inspector.datasets.review import Review
-from inspector.datasets.selection import select
-from inspector.datasets.statistics import histogram, tally
+from inspector.datasets.review import exports
+from inspector.datasets.review.review import Review
+from inspector.datasets.search.columns import column_named
+from inspector.datasets.search.selection import select
+from inspector.datasets.search.statistics import histogram, tally
 from inspector.jobs import UNWATCHED
 from inspector.storage.cache import data_root
 from inspector.ui.blind import BlindTest
@@ -139,7 +139,7 @@ def test_a_new_note_does_not_pass_for_a_verdict_on_new_codes():
 def test_a_verdict_survives_a_kill():
     path = store(".", ROWS, RECORDS)
     script = (
-        "import os, inspector; from inspector.datasets.review import Review;"
+        "import os, inspector; from inspector.datasets.review.review import Review;"
         f"Review(inspector.open_dataset({path!r})).judge(2, 'unsure', 'first'); os.kill(os.getpid(), 9)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == -9

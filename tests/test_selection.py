@@ -4,12 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inspector import InspectorError, open_dataset
-from inspector.datasets import fields, metadata
-from inspector.datasets.manifests import lines
-from inspector.datasets.query import Condition, parse_query
+from inspector.datasets.metadata import metadata
+from inspector.datasets.metadata.formats import lines
 from inspector.datasets.ranges import parse_ranges
-from inspector.datasets.review import Review
-from inspector.datasets.selection import select
+from inspector.datasets.review.review import Review
+from inspector.datasets.search import fields
+from inspector.datasets.search.query import Condition, parse_query
+from inspector.datasets.search.selection import select
 from inspector.jobs import UNWATCHED
 from tests.builders import random_rows, store
 

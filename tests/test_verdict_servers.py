@@ -8,13 +8,13 @@ from contextlib import closing
 
 import pytest
 
-from inspector.datasets.verdicts import FILE_NAME
+from inspector.datasets.review.database import FILE_NAME
 from inspector.storage.cache import data_root
 
 # As in a server: while one thread saves verdicts, others open the file, read it and close it.
 SERVER = """
 import sys, threading
-from inspector.datasets.verdicts import Entry, VerdictFile
+from inspector.datasets.review.database import Entry, VerdictFile
 
 name, count, done = sys.argv[1], int(sys.argv[2]), threading.Event()
 

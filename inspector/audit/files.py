@@ -4,8 +4,8 @@ import numpy as np
 
 from inspector.audit.findings import Finding, Notes
 from inspector.datasets.dataset import Dataset
-from inspector.datasets.joining import record_keys, row_keys
-from inspector.datasets.records import Record
+from inspector.datasets.metadata.joining import record_keys, row_keys
+from inspector.datasets.metadata.records import Record
 from inspector.datasets.stores.fixed import FixedStore
 from inspector.jobs import UNWATCHED, Job
 from inspector.storage.locations import base_name, redacted

@@ -11,7 +11,7 @@ from inspector.audit.findings import NEARLY_ALL, Notes, spread
 from inspector.audit.scan import Scan, scan
 from inspector.audit.shifts import Stretch, records_of
 from inspector.datasets.dataset import Dataset
-from inspector.datasets.layout import Layout
+from inspector.datasets.layout.layout import Layout
 from inspector.jobs import Job
 from inspector.text import counted
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from inspector.audit.findings import EXAMPLES, Example, Finding, Notes, spread
-from inspector.datasets.metadata import Metadata
+from inspector.datasets.metadata.metadata import Metadata
 from inspector.storage.locations import base_name
 from inspector.text import counted
 

@@ -10,7 +10,7 @@ from inspector.audit.kernel import STILL
 from inspector.audit.results import ColumnUse, Statistics
 from inspector.audit.scan import Groups, Scan
 from inspector.datasets.dataset import Dataset
-from inspector.datasets.layout import Layout
+from inspector.datasets.layout.layout import Layout
 from inspector.jobs import Job
 from inspector.text import listed
 

@@ -37,8 +37,8 @@ def audit(
     """Check every row of a store, and that rows and metadata belong together. Run it again to resume."""
     from inspector.audit import run
     from inspector.datasets.dataset import Dataset
-    from inspector.datasets.locate import locate
     from inspector.datasets.opening import open_dataset
+    from inspector.datasets.stores.locate import locate
     from inspector.models.runtime.runner import Runner
 
     count = _listen_count(listen)

@@ -38,8 +38,8 @@ def decode(
 ) -> None:
     """Write rows as WAV files, decoded and beside their sources."""
     from inspector.datasets.dataset import Dataset
-    from inspector.datasets.locate import locate
     from inspector.datasets.ranges import parse_ranges
+    from inspector.datasets.stores.locate import locate
     from inspector.models.runtime.runner import Runner
     from inspector.scene import row_scenes
 

@@ -52,9 +52,9 @@ def info(
 
 
 def _save_layout(file: Path, paths: list[str], layout: LayoutOptions, settings: Settings, runner: "Runner") -> None:
-    from inspector.datasets.exports import save_layout
-    from inspector.datasets.layout_file import is_layout_file
+    from inspector.datasets.layout.file import is_layout_file
     from inspector.datasets.opening import open_dataset
+    from inspector.datasets.review.exports import save_layout
 
     if len(paths) > 1 or not is_layout_file(file.name):
         raise InspectorError(

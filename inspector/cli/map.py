@@ -38,8 +38,8 @@ def map_(
     config: Config = None,
 ) -> None:
     """Place each clip of a collection on a map, and write the points as Parquet."""
-    from inspector.datasets.locate import DEMOS
     from inspector.datasets.opening import open_dataset
+    from inspector.datasets.stores.locate import DEMOS
     from inspector.explore.collection import Opener
     from inspector.explore.embedders import choose_embedder
     from inspector.explore.extracted import with_embeddings

@@ -12,17 +12,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from inspector.datasets.fields import Fields, fields_index
-from inspector.datasets.index import Index
-from inspector.datasets.inference import REFERENCE
-from inspector.datasets.joining import joined, record_keys, row_keys
-from inspector.datasets.layout import Basis, Codes
-from inspector.datasets.metadata import Metadata
-from inspector.datasets.naming import Naming
-from inspector.datasets.records import Record
+from inspector.datasets.layout.inference import REFERENCE
+from inspector.datasets.layout.layout import Basis, Codes
+from inspector.datasets.metadata.field_names import Naming
+from inspector.datasets.metadata.index import Index
+from inspector.datasets.metadata.joining import joined, record_keys, row_keys
+from inspector.datasets.metadata.metadata import Metadata
+from inspector.datasets.metadata.records import Record
 from inspector.datasets.row import Row
-from inspector.datasets.sidecars import metadata_beside, named_alike
+from inspector.datasets.search.fields import Fields, fields_index
 from inspector.datasets.stores import open_store
+from inspector.datasets.stores.sidecars import metadata_beside, named_alike
 from inspector.errors import InspectorError
 from inspector.jobs import UNWATCHED, Job
 from inspector.models.code_format import CodeFormat

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from inspector.datasets.dataset import Dataset
-from inspector.datasets.locate import locate
+from inspector.datasets.stores.locate import locate
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.models.runtime.runner import Runner

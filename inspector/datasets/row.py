@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from inspector.datasets.layout import Codes
-from inspector.datasets.naming import Source
+from inspector.datasets.layout.layout import Codes
+from inspector.datasets.metadata.field_names import Source
 from inspector.errors import InspectorError
 from inspector.jobs import UNWATCHED, Job
 from inspector.media.clip import Clip

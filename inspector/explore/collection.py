@@ -10,14 +10,14 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from inspector.datasets.dataset import Dataset
-from inspector.datasets.layout_file import VERSION_KEY, is_layout_file
-from inspector.datasets.locate import UNFINISHED
-from inspector.datasets.manifests import kaldi
-from inspector.datasets.manifests.parquet import is_parquet
-from inspector.datasets.metadata import Metadata
-from inspector.datasets.naming import Naming, Source
-from inspector.datasets.records import Record
-from inspector.datasets.sidecars import METADATA_NAME, STORE_SUFFIXES
+from inspector.datasets.layout.file import VERSION_KEY, is_layout_file
+from inspector.datasets.metadata.field_names import Naming, Source
+from inspector.datasets.metadata.formats import kaldi
+from inspector.datasets.metadata.formats.parquet import is_parquet
+from inspector.datasets.metadata.metadata import Metadata
+from inspector.datasets.metadata.records import Record
+from inspector.datasets.stores.locate import UNFINISHED
+from inspector.datasets.stores.sidecars import METADATA_NAME, STORE_SUFFIXES
 from inspector.datasets.stores.token_lines import has_codes
 from inspector.errors import InspectorError
 from inspector.jobs import Job

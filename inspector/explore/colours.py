@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from inspector.datasets.records import as_shown
+from inspector.datasets.metadata.records import as_shown
 
 MOST_CATEGORIES = 20
 FEW_NUMBERS = 12  # so few different whole numbers are taken for labels, such as digits

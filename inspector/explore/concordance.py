@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from inspector.datasets.dataset import Dataset
-from inspector.datasets.layout import BadRow
+from inspector.datasets.layout.layout import BadRow
 from inspector.errors import InspectorError
 from inspector.explore.patterns import ANY, EDGE, SPACE, Ids, Matches, parse_pattern
 from inspector.jobs import UNWATCHED, Job

@@ -4,8 +4,8 @@ from contextlib import suppress
 from typing import Any
 
 from inspector.datasets.dataset import Dataset
-from inspector.datasets.layout_file import is_layout_file, read_layout_file
-from inspector.datasets.sidecars import files_in
+from inspector.datasets.layout.file import is_layout_file, read_layout_file
+from inspector.datasets.stores.sidecars import files_in
 from inspector.errors import InspectorError
 from inspector.explore.collection import Collection, Opener
 from inspector.models.specs import ModelSpec

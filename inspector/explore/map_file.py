@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from inspector.datasets.records import as_text
+from inspector.datasets.metadata.records import as_text
 from inspector.errors import InspectorError
 from inspector.explore.points import Points
 from inspector.storage.atomic import atomic_path

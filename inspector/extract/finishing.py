@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from inspector.datasets.layout_file import LayoutFile, write_layout_file
+from inspector.datasets.layout.file import LayoutFile, write_layout_file
 from inspector.extract.columns import Column
 from inspector.extract.folders import Folder
 from inspector.extract.plan import NAMING, Plan

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, cast
 
-from inspector.datasets.metadata import Metadata
-from inspector.datasets.naming import Naming
-from inspector.datasets.records import Record, fold
+from inspector.datasets.metadata.field_names import Naming
+from inspector.datasets.metadata.metadata import Metadata
+from inspector.datasets.metadata.records import Record, fold
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.media.containers import is_media

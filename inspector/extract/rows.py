@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from inspector.datasets.records import fold
+from inspector.datasets.metadata.records import fold
 from inspector.extract.columns import Column, Tracks
 from inspector.extract.inputs import Item
 from inspector.extract.plan import Plan

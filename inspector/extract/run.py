@@ -4,7 +4,7 @@ import json
 from contextlib import closing
 from dataclasses import dataclass
 
-from inspector.datasets.locate import UNFINISHED
+from inspector.datasets.stores.locate import UNFINISHED
 from inspector.errors import InspectorError
 from inspector.extract.finishing import ERRORS, LAYOUT, finish, write_errors
 from inspector.extract.folders import LOCK, Folder, open_folder

@@ -9,14 +9,14 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Depends, Query, Request, Response
 
-from inspector.datasets.columns import column_named, column_names
 from inspector.datasets.dataset import Dataset
-from inspector.datasets.layout import BadRow
-from inspector.datasets.naming import TEXT_FIELDS
-from inspector.datasets.records import Record, as_shown
-from inspector.datasets.review import Review
-from inspector.datasets.selection import Selection, select
-from inspector.datasets.statistics import histogram
+from inspector.datasets.layout.layout import BadRow
+from inspector.datasets.metadata.field_names import TEXT_FIELDS
+from inspector.datasets.metadata.records import Record, as_shown
+from inspector.datasets.review.review import Review
+from inspector.datasets.search.columns import column_named, column_names
+from inspector.datasets.search.selection import Selection, select
+from inspector.datasets.search.statistics import histogram
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.models.runtime.runner import Runner

@@ -8,9 +8,9 @@ from typing import Any
 import gradio as gr
 
 from inspector.datasets.dataset import Dataset
-from inspector.datasets.naming import ID_FIELDS, SOURCE_FIELDS
-from inspector.datasets.review import Review
-from inspector.datasets.selection import Selection
+from inspector.datasets.metadata.field_names import ID_FIELDS, SOURCE_FIELDS
+from inspector.datasets.review.review import Review
+from inspector.datasets.search.selection import Selection
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.models.specs import ModelSpec

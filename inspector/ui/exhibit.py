@@ -12,7 +12,7 @@ import numpy as np
 from inspector.analysis.mel import DIFFERENCE_DB, FLOOR_DB, SHOWN_DB, Mel
 from inspector.analysis.projections import SHOWN_DEVIATIONS, Heatmap, heatmap
 from inspector.analysis.rasters import Raster, array_raster, heatmap_raster, mel_raster, waveform_raster
-from inspector.datasets.records import as_shown
+from inspector.datasets.metadata.records import as_shown
 from inspector.errors import InspectorError
 from inspector.media.audio import Audio
 from inspector.media.channels import STEREO_VIEWS, channel_view, for_speakers

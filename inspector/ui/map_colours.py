@@ -7,7 +7,7 @@ import numpy as np
 
 from inspector.audit.results import saved, version_of
 from inspector.datasets.dataset import Dataset
-from inspector.datasets.review import VERDICTS, Review
+from inspector.datasets.review.review import VERDICTS, Review
 from inspector.errors import InspectorError
 from inspector.explore.colours import MISSING, MOST_CATEGORIES, OTHER, Colouring, by_finding, categorical, colouring
 from inspector.explore.points import Points

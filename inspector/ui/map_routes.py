@@ -8,7 +8,7 @@ from fastapi import APIRouter, Body, Depends, Query, Response
 from fastapi.responses import FileResponse
 from starlette.background import BackgroundTask
 
-from inspector.datasets.exports import write_csv, write_jsonl
+from inspector.datasets.review.exports import write_csv, write_jsonl
 from inspector.errors import InspectorError
 from inspector.explore.map_file import lines, write_map
 from inspector.explore.points import Projection

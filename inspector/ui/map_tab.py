@@ -8,7 +8,7 @@ from typing import Any
 import gradio as gr
 
 from inspector.datasets.dataset import Dataset
-from inspector.datasets.locate import locate
+from inspector.datasets.stores.locate import locate
 from inspector.errors import InspectorError
 from inspector.explore.collection import Collection, Opener, of_dataset
 from inspector.explore.embedders import choose_embedder

@@ -9,7 +9,7 @@ import numpy as np
 from inspector.analysis.neighbours import highest
 from inspector.analysis.tsne import MOST_ARRANGED
 from inspector.datasets.dataset import Dataset
-from inspector.datasets.records import as_shown
+from inspector.datasets.metadata.records import as_shown
 from inspector.errors import InspectorError
 from inspector.explore.neighbourhoods import DUPLICATE_SIMILARITY, Neighbourhoods
 from inspector.explore.points import Points, Projection

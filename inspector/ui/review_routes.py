@@ -10,9 +10,9 @@ from fastapi.responses import FileResponse
 from pydantic import BaseModel, Field
 from starlette.background import BackgroundTask
 
-from inspector.datasets import exports
-from inspector.datasets.sidecars import layout_name
-from inspector.datasets.statistics import tally
+from inspector.datasets.review import exports
+from inspector.datasets.search.statistics import tally
+from inspector.datasets.stores.sidecars import layout_name
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.storage.locations import base_name

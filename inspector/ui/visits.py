@@ -16,8 +16,8 @@ from typing import Any, TypeVar
 import gradio as gr
 
 from inspector.datasets.dataset import Dataset
-from inspector.datasets.review import Review
-from inspector.datasets.selection import Selection
+from inspector.datasets.review.review import Review
+from inspector.datasets.search.selection import Selection
 from inspector.datasets.stores.base import Store
 from inspector.errors import InspectorError
 from inspector.models.specs import ModelSpec

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from inspector.datasets.dataset import Dataset
-from inspector.datasets.locate import DEMOS, locate
-from inspector.datasets.manifests import kaldi
-from inspector.datasets.sidecars import metadata_beside
+from inspector.datasets.metadata.formats import kaldi
+from inspector.datasets.stores.locate import DEMOS, locate
+from inspector.datasets.stores.sidecars import metadata_beside
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.media.clip import open_clip

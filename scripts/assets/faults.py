@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from inspector.datasets.layout_file import VERSION_KEY, LayoutFile, write_layout_file
+from inspector.datasets.layout.file import VERSION_KEY, LayoutFile, write_layout_file
 from inspector.settings import ASSETS
 
 from .store import LAYOUT, METADATA, STORE

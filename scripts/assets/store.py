@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 import inspector
-from inspector.datasets.layout import Layout
-from inspector.datasets.layout_file import LayoutFile, write_layout_file
+from inspector.datasets.layout.file import LayoutFile, write_layout_file
+from inspector.datasets.layout.layout import Layout
 
 LAYOUT = Layout()
 STORE = "data_val.bin.xz"  # nine tenths of it is padding, and unpacked it would be 7.5 MB

@@ -7,7 +7,7 @@ import numpy as np
 from playwright.sync_api import expect
 
 import inspector
-from inspector.datasets.review import Review
+from inspector.datasets.review.review import Review
 from inspector.settings import LayoutOptions
 from tests.browser.driver import choose_file
 from tests.builders import random_rows, store, strongest_hertz, tone, wav

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 import inspector
-from inspector.datasets.review import Review
+from inspector.datasets.review.review import Review
 from tests.builders import random_rows, store
 
 VERDICTS_ROUTE = re.compile(r"/verdicts/\d+$")

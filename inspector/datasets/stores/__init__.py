@@ -1,7 +1,7 @@
 """A reader for each kind of store, behind one interface. A file is known by its content."""
 
-from inspector.datasets.manifests.lines import UNPACKERS
-from inspector.datasets.manifests.parquet import is_parquet
+from inspector.datasets.metadata.formats.lines import UNPACKERS
+from inspector.datasets.metadata.formats.parquet import is_parquet
 from inspector.datasets.stores.base import Store
 from inspector.datasets.stores.clips import CLIP_SUFFIXES, ClipStore
 from inspector.datasets.stores.fixed import NPY_MAGIC, open_npy, open_raw

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from inspector.datasets.inference import Guesses, semantic_columns
-from inspector.datasets.layout import BadRow, Basis, Layout
-from inspector.datasets.records import Manifest, fold
+from inspector.datasets.layout.inference import Guesses, semantic_columns
+from inspector.datasets.layout.layout import BadRow, Basis, Layout
+from inspector.datasets.metadata.records import Manifest, fold
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.settings import LayoutOptions, NamedDataset

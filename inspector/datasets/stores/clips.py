@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from inspector.datasets.layout import BadRow
-from inspector.datasets.records import Manifest, Record, batched
+from inspector.datasets.layout.layout import BadRow
+from inspector.datasets.metadata.records import Manifest, Record, batched
 from inspector.datasets.stores.base import Store, as_row, choose_field
 from inspector.errors import InspectorError, cause
 from inspector.media.containers import SUFFIXES

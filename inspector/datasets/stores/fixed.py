@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from numpy.lib import format as npy
 
-from inspector.datasets.inference import Guesses, Sample, contradictions, infer_layout
+from inspector.datasets.layout.inference import Guesses, Sample, contradictions, infer_layout
 from inspector.datasets.stores.base import Store
 from inspector.errors import InspectorError, cause
 from inspector.jobs import Job

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from inspector.datasets.layout import BadRow
-from inspector.datasets.manifests import parquet
-from inspector.datasets.records import Manifest
+from inspector.datasets.layout.layout import BadRow
+from inspector.datasets.metadata.formats import parquet
+from inspector.datasets.metadata.records import Manifest
 from inspector.datasets.stores.base import RAGGED, Store, as_row, choose_field
 from inspector.jobs import Job
 from inspector.settings import NamedDataset

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from inspector.datasets.manifests.parquet import is_parquet
+from inspector.datasets.metadata.formats.parquet import is_parquet
 from inspector.datasets.stores.token_lines import has_codes
 from inspector.errors import InspectorError
 from inspector.storage.files import File

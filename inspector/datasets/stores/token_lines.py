@@ -6,11 +6,11 @@ from contextlib import suppress
 
 import numpy as np
 
-from inspector.datasets.layout import BadRow
-from inspector.datasets.manifests import open_manifest
-from inspector.datasets.manifests.lines import first_text
-from inspector.datasets.metadata import Metadata
-from inspector.datasets.records import Manifest, Record, batched
+from inspector.datasets.layout.layout import BadRow
+from inspector.datasets.metadata.formats import open_manifest
+from inspector.datasets.metadata.formats.lines import first_text
+from inspector.datasets.metadata.metadata import Metadata
+from inspector.datasets.metadata.records import Manifest, Record, batched
 from inspector.datasets.stores.base import Store, as_row, choose_field
 from inspector.errors import InspectorError
 from inspector.jobs import Job

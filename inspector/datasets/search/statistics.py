@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from inspector.analysis.proportions import Estimate, estimate_rate
-from inspector.datasets.columns import Column
-from inspector.datasets.review import VERDICTS
-from inspector.datasets.selection import Selection
+from inspector.datasets.review.review import VERDICTS
+from inspector.datasets.search.columns import Column
+from inspector.datasets.search.selection import Selection
 from inspector.storage.locations import redacted
 
 MOST_BINS = 24

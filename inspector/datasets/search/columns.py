@@ -7,9 +7,9 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 import numpy as np
 
 from inspector.datasets.dataset import Dataset
-from inspector.datasets.fields import Fields, as_number
 from inspector.datasets.ranges import parse_ranges
-from inspector.datasets.review import VERDICTS, Review
+from inspector.datasets.review.review import VERDICTS, Review
+from inspector.datasets.search.fields import Fields, as_number
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.text import listed

@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 
 from inspector.datasets.dataset import Dataset
-from inspector.datasets.layout import BadRow
-from inspector.datasets.records import Record
-from inspector.datasets.verdicts import UNJUDGED, Entry, VerdictFile
+from inspector.datasets.layout.layout import BadRow
+from inspector.datasets.metadata.records import Record
+from inspector.datasets.review.database import UNJUDGED, Entry, VerdictFile
 from inspector.errors import InspectorError
 from inspector.jobs import UNWATCHED, Job
 from inspector.storage import cache

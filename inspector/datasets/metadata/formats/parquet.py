@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from inspector.datasets.records import SCHEMA
-from inspector.datasets.sql import connect
+from inspector.datasets.metadata.records import SCHEMA
+from inspector.datasets.search.sql import connect
 from inspector.errors import InspectorError, cause
 from inspector.jobs import Job
 from inspector.storage.files import File

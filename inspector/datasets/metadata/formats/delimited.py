@@ -9,9 +9,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from inspector.datasets.manifests.lines import fault_of, numbered_lines
-from inspector.datasets.naming import ID_FIELDS, SOURCE_FIELDS, TEXT_FIELDS
-from inspector.datasets.records import Record, batched, fold
+from inspector.datasets.metadata.field_names import ID_FIELDS, SOURCE_FIELDS, TEXT_FIELDS
+from inspector.datasets.metadata.formats.lines import fault_of, numbered_lines
+from inspector.datasets.metadata.records import Record, batched, fold
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.storage.files import File

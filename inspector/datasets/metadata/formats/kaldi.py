@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from inspector.datasets.manifests.lines import fault_of, numbered_lines
-from inspector.datasets.naming import COMMAND_FIELD
-from inspector.datasets.records import Manifest, Record, batched
+from inspector.datasets.metadata.field_names import COMMAND_FIELD
+from inspector.datasets.metadata.formats.lines import fault_of, numbered_lines
+from inspector.datasets.metadata.records import Manifest, Record, batched
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.storage import cache

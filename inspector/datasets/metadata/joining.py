@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from inspector.datasets.metadata import Metadata
-from inspector.datasets.naming import Naming
-from inspector.datasets.records import Manifest, Record, batched, parse
+from inspector.datasets.metadata.field_names import Naming
+from inspector.datasets.metadata.metadata import Metadata
+from inspector.datasets.metadata.records import Manifest, Record, batched, parse
 from inspector.datasets.stores.clips import CLIP_SUFFIXES
 from inspector.jobs import Job
 from inspector.storage import cache

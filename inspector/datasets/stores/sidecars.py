@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from inspector.datasets.layout_file import read_layout_file
+from inspector.datasets.layout.file import read_layout_file
 from inspector.datasets.stores.token_lines import has_codes
 from inspector.errors import InspectorError
 from inspector.settings import NamedDataset

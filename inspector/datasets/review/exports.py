@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from inspector.datasets.dataset import Dataset
-from inspector.datasets.layout_file import LayoutFile, bitstream_version, write_layout_file
-from inspector.datasets.records import Record, as_text
-from inspector.datasets.review import Review, clip_digest
-from inspector.datasets.selection import Selection
-from inspector.datasets.verdicts import Entry
+from inspector.datasets.layout.file import LayoutFile, bitstream_version, write_layout_file
+from inspector.datasets.metadata.records import Record, as_text
+from inspector.datasets.review.database import Entry
+from inspector.datasets.review.review import Review, clip_digest
+from inspector.datasets.search.selection import Selection
 from inspector.jobs import Job
 from inspector.storage.atomic import atomic_path
 from inspector.storage.files import is_folder, parent

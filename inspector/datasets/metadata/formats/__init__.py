@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from inspector.datasets.manifests import delimited, json_lines, kaldi, parquet
-from inspector.datasets.manifests.lines import first_text
-from inspector.datasets.records import Manifest
+from inspector.datasets.metadata.formats import delimited, json_lines, kaldi, parquet
+from inspector.datasets.metadata.formats.lines import first_text
+from inspector.datasets.metadata.records import Manifest
 from inspector.errors import InspectorError
 from inspector.storage.files import File
 

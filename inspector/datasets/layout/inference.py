@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from inspector.datasets.layout import Basis, Layout
-from inspector.datasets.padding import Padding, common_divisor, find_padding
+from inspector.datasets.layout.layout import Basis, Layout
+from inspector.datasets.layout.padding import Padding, common_divisor, find_padding
 from inspector.errors import InspectorError
 from inspector.settings import LayoutOptions
 

@@ -8,8 +8,8 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from inspector.datasets.manifests.lines import blocks, fault_of, first_text, longest_line
-from inspector.datasets.records import SCHEMA, Record, batched, unbatched
+from inspector.datasets.metadata.formats.lines import blocks, fault_of, first_text, longest_line
+from inspector.datasets.metadata.records import SCHEMA, Record, batched, unbatched
 from inspector.errors import InspectorError, cause
 from inspector.jobs import Job
 from inspector.storage.files import File

@@ -5,7 +5,7 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass
 
-from inspector.datasets.records import Record, as_text, fold
+from inspector.datasets.metadata.records import Record, as_text, fold
 from inspector.settings import LayoutOptions
 from inspector.storage.locations import redacted, resolve
 

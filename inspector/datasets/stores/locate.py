@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
-from inspector.datasets.layout_file import VERSION_KEY, is_layout_file, read_layout_file
-from inspector.datasets.sidecars import STORE_SUFFIXES, files_in, layout_beside
+from inspector.datasets.layout.file import VERSION_KEY, is_layout_file, read_layout_file
 from inspector.datasets.stores.clips import CLIP_SUFFIXES
 from inspector.datasets.stores.shards import holds_codes, shards_among
+from inspector.datasets.stores.sidecars import STORE_SUFFIXES, files_in, layout_beside
 from inspector.errors import InspectorError
 from inspector.settings import ASSETS, NamedDataset, Settings
 from inspector.storage.files import File, child, is_folder, list_files

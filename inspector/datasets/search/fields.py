@@ -13,10 +13,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from inspector.datasets.index import Index
-from inspector.datasets.metadata import Metadata
-from inspector.datasets.records import SCHEMA, fold
-from inspector.datasets.sql import connect
+from inspector.datasets.metadata.index import Index
+from inspector.datasets.metadata.metadata import Metadata
+from inspector.datasets.metadata.records import SCHEMA, fold
+from inspector.datasets.search.sql import connect
 from inspector.jobs import Job
 
 MOST_FIELDS = 200

@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from inspector.datasets.columns import column_named, fitted
 from inspector.datasets.dataset import Dataset
-from inspector.datasets.naming import TEXT_FIELDS
-from inspector.datasets.query import Query, parse_query
-from inspector.datasets.review import Review
+from inspector.datasets.metadata.field_names import TEXT_FIELDS
+from inspector.datasets.review.review import Review
+from inspector.datasets.search.columns import column_named, fitted
+from inspector.datasets.search.query import Query, parse_query
 from inspector.jobs import UNWATCHED, Job
 
 MOST_GROUPS = 200  # of a stratified sample; rarer values share one more

@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from inspector.datasets.index import Index
-from inspector.datasets.manifests import open_manifest
-from inspector.datasets.records import SCHEMA, Manifest, Record, unbatched
+from inspector.datasets.metadata.formats import open_manifest
+from inspector.datasets.metadata.index import Index
+from inspector.datasets.metadata.records import SCHEMA, Manifest, Record, unbatched
 from inspector.jobs import UNWATCHED, Job
 from inspector.limits import Limit
 from inspector.storage import cache

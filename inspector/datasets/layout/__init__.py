@@ -1,0 +1,1 @@
+"""What a store's numbers mean: shape, padding, columns and frame rate."""

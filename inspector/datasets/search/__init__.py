@@ -1,0 +1,1 @@
+"""Filter, sort, sample and count rows."""
