@@ -21,7 +21,7 @@ import av
 import numpy as np
 
 from benchmarks.audit_faults import Record, padded, plant_scan_faults, rows_of, shift_error, shifted, write
-from inspector.audit.listener import Listener, Usual
+from inspector.audit.pairing.audio_match import Listener, Usual
 from inspector.audit.results import Result
 from inspector.audit.run import Plan, audit
 from inspector.datasets.dataset import Dataset

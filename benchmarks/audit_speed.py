@@ -14,8 +14,8 @@ import numpy as np
 
 from benchmarks.audit_faults import PAD, RATE, write
 from benchmarks.report import ratio
-from inspector.audit import kernel
-from inspector.audit.scan import LOCAL_READ_BYTES, STUCK_SECONDS, Scan, scan
+from inspector.audit.rows import kernel
+from inspector.audit.rows.scan import LOCAL_READ_BYTES, STUCK_SECONDS, Scan, scan
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.stores.locate import locate
 from inspector.jobs import UNWATCHED

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 import inspector
+from inspector.concordance.search import Concordance
 from inspector.datasets.dataset import Dataset
-from inspector.explore.concordance import Concordance
 from inspector.jobs import Background
 from tests.builders import random_rows, store
 

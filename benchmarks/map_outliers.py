@@ -6,7 +6,7 @@ import time
 import numpy as np
 
 from inspector.analysis.neighbours import Space
-from inspector.explore.neighbourhoods import DUPLICATE_SIMILARITY, Neighbourhoods
+from inspector.maps.neighbourhoods import DUPLICATE_SIMILARITY, Neighbourhoods
 
 SMALL, LARGE, DIMENSIONS = 50_000, 200_000, 512
 MOST_GROWTH = 6  # for four times the points; comparing all pairs would cost 16 times as much

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
         run_on_features,
         save_tracks,
     )
-    from inspector.extract.streaming import FeatureDataset
+    from inspector.extract.feature_dataset import FeatureDataset
     from inspector.ui.server import serve
 
 __version__ = "0.1.0"
@@ -50,7 +50,7 @@ __all__ = [
 ]
 
 
-_HOMES = {"serve": "inspector.ui.server", "FeatureDataset": "inspector.extract.streaming"}
+_HOMES = {"serve": "inspector.ui.server", "FeatureDataset": "inspector.extract.feature_dataset"}
 
 
 def __getattr__(name: str) -> Any:

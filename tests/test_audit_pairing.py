@@ -10,7 +10,7 @@ import pytest
 
 from benchmarks.audit_faults import PAD, padded, rows_of, shift_error, shifted, write
 from inspector.analysis.matching import resemblance, signature
-from inspector.audit.listener import Listener
+from inspector.audit.pairing.audio_match import Listener
 from inspector.errors import Cancelled
 from inspector.jobs import Job
 from inspector.media.spans import open_span

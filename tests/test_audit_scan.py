@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.audit_faults import PAD, SCAN_FAULTS, padded, plant_scan_faults, rows_of, write
-from inspector.audit import kernel, scan
 from inspector.audit.journal import journal_folder, unfinished
 from inspector.audit.results import saved
+from inspector.audit.rows import kernel, scan
 from inspector.audit.run import Plan, audit
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.layout.layout import Layout

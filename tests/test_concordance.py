@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 
 import inspector
 from inspector import InspectorError
+from inspector.concordance import search as module
+from inspector.concordance.patterns import EDGE, parse_pattern
+from inspector.concordance.search import Concordance, Hit
 from inspector.errors import Cancelled
-from inspector.explore import concordance as module
-from inspector.explore.concordance import Concordance, Hit
-from inspector.explore.patterns import EDGE, parse_pattern
 from inspector.jobs import Job
 from tests.builders import PAD, random_rows, store
 

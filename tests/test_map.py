@@ -13,12 +13,12 @@ import inspector
 from inspector.analysis import tsne
 from inspector.analysis.neighbours import Space
 from inspector.datasets.layout import inference
-from inspector.explore import neighbourhoods
-from inspector.explore.collection import Opener
-from inspector.explore.colours import MISSING, OTHER, by_finding, colouring
-from inspector.explore.embedders import ByModel
-from inspector.explore.neighbourhoods import Neighbourhoods
 from inspector.jobs import UNWATCHED
+from inspector.maps import neighbourhoods
+from inspector.maps.collection import Opener
+from inspector.maps.colours import MISSING, OTHER, by_finding, colouring
+from inspector.maps.embedders import ByModel
+from inspector.maps.neighbourhoods import Neighbourhoods
 from inspector.settings import LayoutOptions, Settings
 from inspector.storage import cache
 from inspector.ui.map_tab import make_map

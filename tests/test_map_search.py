@@ -7,11 +7,11 @@ import pytest
 
 import inspector
 from inspector import InspectorError
-from inspector.explore.collection import Opener
-from inspector.explore.embedders import choose_embedder
-from inspector.explore.points import embed
-from inspector.explore.sounds import Sounds
 from inspector.jobs import UNWATCHED
+from inspector.maps.collection import Opener
+from inspector.maps.embedders import choose_embedder
+from inspector.maps.points import embed
+from inspector.maps.sounds import Sounds
 from inspector.models.runtime.runner import Runner
 from inspector.models.specs import resolve_model
 from inspector.settings import ASSETS, LayoutOptions, Settings

@@ -13,7 +13,7 @@ from matplotlib.image import imsave
 
 from inspector.analysis.mel import Mel
 from inspector.audit.findings import Example, Finding, spans_text
-from inspector.audit.listener import Listener
+from inspector.audit.pairing.audio_match import Listener
 from inspector.audit.results import Result
 from inspector.datasets.dataset import Dataset
 from inspector.errors import InspectorError

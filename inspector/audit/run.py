@@ -6,17 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
-from inspector.audit.files import no_metadata, note_metadata, note_truncation
 from inspector.audit.findings import Notes, spans_text
 from inspector.audit.journal import LineJournal, ScanJournal, journal_folder
-from inspector.audit.listener import Listener, decoded_by
-from inspector.audit.listening import LISTENING_CHECKS
-from inspector.audit.pairing import PairingCheck
+from inspector.audit.pairing.audio_check import LISTENING_CHECKS
+from inspector.audit.pairing.audio_match import Listener, decoded_by
+from inspector.audit.pairing.check import PairingCheck
+from inspector.audit.pairing.shifts import REACH, Stretch
 from inspector.audit.results import Result, save, version_of
-from inspector.audit.row_faults import note_duplicates, note_leaks, note_row_faults
-from inspector.audit.scan import Scan, scan
-from inspector.audit.shifts import REACH, Stretch
-from inspector.audit.statistics import groups_of, note_codebooks, statistics
+from inspector.audit.rows.faults import note_duplicates, note_leaks, note_row_faults
+from inspector.audit.rows.file_checks import no_metadata, note_metadata, note_truncation
+from inspector.audit.rows.scan import Scan, scan
+from inspector.audit.rows.statistics import groups_of, note_codebooks, statistics
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.ranges import parse_ranges
 from inspector.errors import InspectorError

@@ -40,12 +40,12 @@ def map_(
     """Place each clip of a collection on a map, and write the points as Parquet."""
     from inspector.datasets.opening import open_dataset
     from inspector.datasets.stores.locate import DEMOS
-    from inspector.explore.collection import Opener
-    from inspector.explore.embedders import choose_embedder
-    from inspector.explore.extracted import with_embeddings
-    from inspector.explore.map_file import check_destination, write_map
-    from inspector.explore.points import embed
-    from inspector.explore.sounds import Sounds
+    from inspector.maps.collection import Opener
+    from inspector.maps.embedders import choose_embedder
+    from inspector.maps.extracted import with_embeddings
+    from inspector.maps.map_file import check_destination, write_map
+    from inspector.maps.points import embed
+    from inspector.maps.sounds import Sounds
     from inspector.models.runtime.runner import Runner
 
     if not window >= 0.1:

@@ -7,11 +7,11 @@ from typing import IO, Any
 
 from inspector.datasets.layout.file import LayoutFile, write_layout_file
 from inspector.extract.columns import Column
-from inspector.extract.folders import Folder
+from inspector.extract.output_folder import Folder
 from inspector.extract.plan import NAMING, Plan
+from inspector.extract.resume import PARTS, Tally, json_lines, read_receipt, stem
 from inspector.extract.rows import SOURCE_FIELD
-from inspector.extract.shards import PARTS, Tally, json_lines, read_receipt, stem
-from inspector.extract.stores import concatenate
+from inspector.extract.writers import concatenate
 from inspector.jobs import Job
 from inspector.models.registry import BUILT_IN
 

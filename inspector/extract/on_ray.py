@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from inspector.errors import InspectorError, cause
-from inspector.extract.folders import open_folder
+from inspector.extract.output_folder import open_folder
 from inspector.extract.parts import make_part
 from inspector.extract.plan import Plan, provenances
 from inspector.extract.request import Request
-from inspector.extract.shards import WORK, Tally, is_frozen, stem
+from inspector.extract.resume import WORK, Tally, is_frozen, stem
 from inspector.jobs import UNWATCHED, Job
 from inspector.models.runtime.group import Ensemble, threads_for_each
 from inspector.storage.locations import CONNECT_SECONDS, shown

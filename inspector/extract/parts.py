@@ -5,13 +5,13 @@ from contextlib import ExitStack, closing
 from typing import IO, Any
 
 from inspector.errors import InspectorError
-from inspector.extract.folders import open_folder
 from inspector.extract.inputs import Item
+from inspector.extract.output_folder import open_folder
 from inspector.extract.pipeline import Outcome, outcomes
 from inspector.extract.plan import Plan
+from inspector.extract.resume import PARTS, Receipt, Tally, json_lines, read_shard, stem, write_receipt
 from inspector.extract.rows import record_of, rows_of
-from inspector.extract.shards import PARTS, Receipt, Tally, json_lines, read_shard, stem, write_receipt
-from inspector.extract.stores import Add
+from inspector.extract.writers import Add
 from inspector.jobs import Job
 from inspector.models.runtime.group import Ensemble
 from inspector.storage.locations import shown

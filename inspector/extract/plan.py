@@ -9,7 +9,7 @@ from inspector.errors import InspectorError
 from inspector.extract.columns import Column, choose_columns
 from inspector.extract.inputs import absolute, manifest_hash
 from inspector.extract.request import Request
-from inspector.extract.stores import Memmap, Store, choose_stores
+from inspector.extract.writers import Memmap, Store, choose_stores
 from inspector.jobs import Job
 from inspector.models.runtime.group import Ensemble
 from inspector.models.runtime.runner import Runner

@@ -2,7 +2,7 @@
 
 import time
 
-from inspector.extract.shards import Frozen, Tally
+from inspector.extract.resume import Frozen, Tally
 
 
 def length(seconds: float) -> str:

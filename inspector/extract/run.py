@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from inspector.datasets.stores.locate import UNFINISHED
 from inspector.errors import InspectorError
 from inspector.extract.finishing import ERRORS, LAYOUT, finish, write_errors
-from inspector.extract.folders import LOCK, Folder, open_folder
 from inspector.extract.inputs import Inputs, absolute
+from inspector.extract.output_folder import LOCK, Folder, open_folder
 from inspector.extract.plan import Plan, make_plan
 from inspector.extract.progress import Progress
 from inspector.extract.request import Request
-from inspector.extract.shards import (
+from inspector.extract.resume import (
     JOB_FILE,
     PARTS,
     WORK,
@@ -24,8 +24,8 @@ from inspector.extract.shards import (
     read_receipt,
     thaw,
 )
-from inspector.extract.stores import UnfitIds
 from inspector.extract.workers import Workers
+from inspector.extract.writers import UnfitIds
 from inspector.jobs import Job
 from inspector.storage.locations import shown
 

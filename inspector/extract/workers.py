@@ -9,7 +9,7 @@ from typing import Protocol
 from inspector.extract.parts import make_part
 from inspector.extract.plan import Plan
 from inspector.extract.request import Request
-from inspector.extract.shards import Tally
+from inspector.extract.resume import Tally
 from inspector.jobs import Job
 from inspector.models.devices import cpu_cores, memory_bytes
 from inspector.models.runtime.group import Ensemble, threads_for_each

@@ -7,11 +7,11 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import FileResponse
 from starlette.background import BackgroundTask
 
-from inspector.audit.agreement import agreement
-from inspector.audit.listener import Listener
+from inspector.audit.pairing.audio_match import Listener
+from inspector.audit.pairing.audio_search import best_neighbour, neighbours
+from inspector.audit.pairing.reencode import agreement
+from inspector.audit.pairing.shifts import REACH
 from inspector.audit.results import version_of
-from inspector.audit.shift_search import best_neighbour, neighbours
-from inspector.audit.shifts import REACH
 from inspector.datasets.row import Row
 from inspector.errors import InspectorError
 from inspector.jobs import UNWATCHED

@@ -11,13 +11,13 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi import Path as InPath
 
 from inspector.analysis.mel import SHOWN_DB, Mel
+from inspector.concordance.search import Concordance
 from inspector.datasets.dataset import Dataset
 from inspector.errors import InspectorError
-from inspector.explore.collection import item_of
-from inspector.explore.concordance import Concordance
-from inspector.explore.extracted import made_by
-from inspector.explore.sounds import Excerpt, Sounds
 from inspector.jobs import UNWATCHED, Background, Job
+from inspector.maps.collection import item_of
+from inspector.maps.extracted import made_by
+from inspector.maps.sounds import Excerpt, Sounds
 from inspector.models.specs import ModelSpec
 from inspector.scene import ROW
 from inspector.settings import LayoutOptions

@@ -9,8 +9,8 @@ from inspector.audit.results import saved, version_of
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.review.review import VERDICTS, Review
 from inspector.errors import InspectorError
-from inspector.explore.colours import MISSING, MOST_CATEGORIES, OTHER, Colouring, by_finding, categorical, colouring
-from inspector.explore.points import Points
+from inspector.maps.colours import MISSING, MOST_CATEGORIES, OTHER, Colouring, by_finding, categorical, colouring
+from inspector.maps.points import Points
 
 FIELD, VERDICT, FINDING, LENGTH = "field:", "verdict", "finding", "length"
 TELLING_FIELDS = ("label", "dataset", "class", "genre", "speaker", "folder", "language")

@@ -10,9 +10,9 @@ from starlette.background import BackgroundTask
 
 from inspector.datasets.review.exports import write_csv, write_jsonl
 from inspector.errors import InspectorError
-from inspector.explore.map_file import lines, write_map
-from inspector.explore.points import Projection
 from inspector.jobs import Job
+from inspector.maps.map_file import lines, write_map
+from inspector.maps.points import Projection
 from inspector.ui import concordance_routes, excerpts
 from inspector.ui.map_view import Listing, MapDesk, MapView
 from inspector.ui.polling import state_of, succeeded

@@ -10,13 +10,13 @@ import gradio as gr
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.stores.locate import locate
 from inspector.errors import InspectorError
-from inspector.explore.collection import Collection, Opener, of_dataset
-from inspector.explore.embedders import choose_embedder
-from inspector.explore.extracted import with_embeddings
-from inspector.explore.points import MOST_POINTS, WINDOW_SECONDS, embed
-from inspector.explore.sounds import Sounds
 from inspector.jobs import Job
 from inspector.limits import Limit
+from inspector.maps.collection import Collection, Opener, of_dataset
+from inspector.maps.embedders import choose_embedder
+from inspector.maps.extracted import with_embeddings
+from inspector.maps.points import MOST_POINTS, WINDOW_SECONDS, embed
+from inspector.maps.sounds import Sounds
 from inspector.models.loading.download import download_status
 from inspector.models.specs import ModelSpec
 from inspector.settings import LayoutOptions, Settings

@@ -11,10 +11,10 @@ from inspector.analysis.tsne import MOST_ARRANGED
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.metadata.records import as_shown
 from inspector.errors import InspectorError
-from inspector.explore.neighbourhoods import DUPLICATE_SIMILARITY, Neighbourhoods
-from inspector.explore.points import Points, Projection
-from inspector.explore.sounds import Excerpt
 from inspector.jobs import Background, Job
+from inspector.maps.neighbourhoods import DUPLICATE_SIMILARITY, Neighbourhoods
+from inspector.maps.points import Points, Projection
+from inspector.maps.sounds import Excerpt
 from inspector.media.clip import open_clip
 from inspector.models.specs import ModelSpec
 from inspector.storage.locations import is_url

@@ -6,7 +6,7 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from benchmarks.audit_faults import padded, write
-from inspector.audit.listener import Listener
+from inspector.audit.pairing.audio_match import Listener
 from inspector.settings import OpeningView, Settings
 from tests.browser.driver import Tab
 from tests.builders import SPEECH

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from inspector.extract import on_ray
-from inspector.extract.folders import open_folder
-from inspector.extract.shards import JOB_FILE
+from inspector.extract.output_folder import open_folder
+from inspector.extract.resume import JOB_FILE
 from tests.conftest import ROOT
 from tests.loopback import isolated
 

@@ -15,8 +15,8 @@ import s3fs
 
 import inspector
 from inspector import InspectorError
-from inspector.extract import folders, parts, progress
-from inspector.extract.shards import Frozen, Tally
+from inspector.extract import output_folder, parts, progress
+from inspector.extract.resume import Frozen, Tally
 from inspector.media.audio import Tape
 from inspector.storage import locations
 from tests.builders import noise, wav
@@ -89,7 +89,7 @@ def test_a_full_disk_at_any_write_loses_nothing(cli, media, monkeypatch):
 
 def test_a_job_that_is_stopped_while_it_tidies_is_finished_by_the_same_command(cli, media, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(folders.shutil, "rmtree", lambda path, **_: Path(path).name == "shards" and no_space())
+        patch.setattr(output_folder.shutil, "rmtree", lambda path, **_: Path(path).name == "shards" and no_space())
         assert cli(*COMMAND, "out").returncode == 2
     assert cli(*COMMAND, "out").returncode == 1
     assert sorted(contents("out")) == ["data.bin", "errors.jsonl", "layout.json", "metas.jsonl"]
@@ -159,7 +159,7 @@ def test_it_neither_overwrites_nor_shares_a_folder(cli, media):
         before, result = contents("."), cli(*COMMAND, folder)
         assert result.returncode == 2 and reason in result.stderr
         assert contents(".") == before
-    with folders.open_folder("busy").locked():
+    with output_folder.open_folder("busy").locked():
         assert "another run is writing here" in cli(*COMMAND, "busy").stderr
 
 

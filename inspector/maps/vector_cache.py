@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from inspector.explore.embedders import Embedded
+from inspector.maps.embedders import Embedded
 from inspector.storage import cache
 
 VERSION = 1  # of the table, and of how vectors are pooled

@@ -14,10 +14,10 @@ from inspector.analysis.neighbours import Space
 from inspector.analysis.projections import pca
 from inspector.analysis.tsne import tsne
 from inspector.errors import InspectorError
-from inspector.explore.collection import Collection, Item
-from inspector.explore.embedders import ByModel, Embedded, Embedder
-from inspector.explore.vector_cache import VectorCache
 from inspector.jobs import Job
+from inspector.maps.collection import Collection, Item
+from inspector.maps.embedders import ByModel, Embedded, Embedder
+from inspector.maps.vector_cache import VectorCache
 from inspector.text import counted, listed
 
 WINDOW_SECONDS = 30.0

@@ -11,7 +11,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from inspector.audit.shifts import NO_RECORD, Stretch
+from inspector.audit.pairing.shifts import NO_RECORD, Stretch
 from inspector.jobs import Job
 
 Fits = Callable[[int, int], bool | None]  # whether a row fits a record; None if nothing tells

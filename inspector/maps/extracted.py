@@ -7,7 +7,7 @@ from inspector.datasets.dataset import Dataset
 from inspector.datasets.layout.file import is_layout_file, read_layout_file
 from inspector.datasets.stores.sidecars import files_in
 from inspector.errors import InspectorError
-from inspector.explore.collection import Collection, Opener
+from inspector.maps.collection import Collection, Opener
 from inspector.models.specs import ModelSpec
 from inspector.settings import NamedDataset
 from inspector.storage.locations import base_name, shown

@@ -9,8 +9,8 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from inspector.audit.findings import spread
-from inspector.audit.listener import NO_SOURCE, SOURCE_MISSING, Hearing, Listener, Usual
-from inspector.audit.shifts import FEWEST_ROWS, Stretch, records_of
+from inspector.audit.pairing.audio_match import NO_SOURCE, SOURCE_MISSING, Hearing, Listener, Usual
+from inspector.audit.pairing.shifts import FEWEST_ROWS, Stretch, records_of
 from inspector.jobs import Job
 
 BATCH, FETCHERS = 16, 4  # rows heard at once, so that fetching sources and decoding overlap

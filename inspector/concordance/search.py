@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from inspector.concordance.patterns import ANY, EDGE, SPACE, Ids, Matches, parse_pattern
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.layout.layout import BadRow
 from inspector.errors import InspectorError
-from inspector.explore.patterns import ANY, EDGE, SPACE, Ids, Matches, parse_pattern
 from inspector.jobs import UNWATCHED, Job
 
 MOST_HITS = 2000  # kept to be played; all are counted

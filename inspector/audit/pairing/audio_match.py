@@ -19,7 +19,7 @@ from inspector.analysis.matching import (
     signature,
 )
 from inspector.audit.journal import LineJournal
-from inspector.audit.shifts import FEWEST_ROWS, Stretch
+from inspector.audit.pairing.shifts import FEWEST_ROWS, Stretch
 from inspector.datasets.dataset import Dataset
 from inspector.errors import InspectorError
 from inspector.jobs import Job

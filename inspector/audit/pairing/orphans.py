@@ -3,8 +3,8 @@
 import numpy as np
 
 from inspector.audit.findings import Finding, Notes, spans
-from inspector.audit.realign import Fits
-from inspector.audit.shifts import FEWEST_ROWS, MOST_LISTED, Stretch, records_of
+from inspector.audit.pairing.realign import Fits
+from inspector.audit.pairing.shifts import FEWEST_ROWS, MOST_LISTED, Stretch, records_of
 from inspector.datasets.metadata.metadata import Metadata
 from inspector.storage.locations import base_name
 from inspector.text import counted

@@ -8,8 +8,8 @@ from itertools import pairwise
 import numpy as np
 
 from inspector.audit.findings import spread
-from inspector.audit.kernel import compiled
-from inspector.audit.shifts import FEWEST_ROWS, REACH, Stretch, records_of
+from inspector.audit.pairing.shifts import FEWEST_ROWS, REACH, Stretch, records_of
+from inspector.audit.rows.kernel import compiled
 from inspector.jobs import Job
 
 SAMPLED = 100_000  # enough for any share or median

@@ -6,9 +6,9 @@ from itertools import pairwise
 import numpy as np
 
 from inspector.audit.findings import Finding, Notes, Severity
-from inspector.audit.kernel import STILL
 from inspector.audit.results import ColumnUse, Statistics
-from inspector.audit.scan import Groups, Scan
+from inspector.audit.rows.kernel import STILL
+from inspector.audit.rows.scan import Groups, Scan
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.layout.layout import Layout
 from inspector.jobs import Job

@@ -3,17 +3,17 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from inspector.audit import kernel
-from inspector.audit.files import is_joined
 from inspector.audit.findings import Notes
-from inspector.audit.length_check import LengthCheck, durations_of
-from inspector.audit.listener import Listener, Usual
-from inspector.audit.listening import LISTENING_CHECKS, Hearings, choose_rows, matching, note_hearings
-from inspector.audit.orphans import note_orphans, note_row_count, orphans_of
-from inspector.audit.realign import Realignment
-from inspector.audit.scan import Scan
-from inspector.audit.shift_search import ShiftSearch
-from inspector.audit.shifts import FEWEST_ROWS, Stretch, note_shifts, records_of
+from inspector.audit.pairing.audio_check import LISTENING_CHECKS, Hearings, choose_rows, matching, note_hearings
+from inspector.audit.pairing.audio_match import Listener, Usual
+from inspector.audit.pairing.audio_search import ShiftSearch
+from inspector.audit.pairing.length_check import LengthCheck, durations_of
+from inspector.audit.pairing.orphans import note_orphans, note_row_count, orphans_of
+from inspector.audit.pairing.realign import Realignment
+from inspector.audit.pairing.shifts import FEWEST_ROWS, Stretch, note_shifts, records_of
+from inspector.audit.rows import kernel
+from inspector.audit.rows.file_checks import is_joined
+from inspector.audit.rows.scan import Scan
 from inspector.datasets.dataset import Dataset
 from inspector.jobs import Job
 from inspector.text import counted

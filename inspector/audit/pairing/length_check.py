@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from inspector.audit.durations import SAMPLED, Lengths, calibrated, pair_by_length
 from inspector.audit.findings import NEARLY_ALL, Notes, spread
-from inspector.audit.scan import Scan, scan
-from inspector.audit.shifts import Stretch, records_of
+from inspector.audit.pairing.length_search import SAMPLED, Lengths, calibrated, pair_by_length
+from inspector.audit.pairing.shifts import Stretch, records_of
+from inspector.audit.rows.scan import Scan, scan
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.layout.layout import Layout
 from inspector.jobs import Job

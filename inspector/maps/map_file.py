@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from inspector.datasets.metadata.records import as_text
 from inspector.errors import InspectorError
-from inspector.explore.points import Points
+from inspector.maps.points import Points
 from inspector.storage.atomic import atomic_path
 from inspector.storage.locations import shown
 from inspector.text import encodable

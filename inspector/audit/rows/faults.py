@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inspector.audit import kernel
 from inspector.audit.findings import Example, Notes, Severity
-from inspector.audit.scan import STUCK_SECONDS, Scan, as_integers
+from inspector.audit.rows import kernel
+from inspector.audit.rows.scan import STUCK_SECONDS, Scan, as_integers
 from inspector.datasets.dataset import Dataset
 from inspector.errors import InspectorError
 from inspector.storage.locations import shown

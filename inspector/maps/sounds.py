@@ -7,8 +7,8 @@ import numpy as np
 
 from inspector.datasets.dataset import Dataset
 from inspector.errors import InspectorError
-from inspector.explore.collection import Item
 from inspector.jobs import Job
+from inspector.maps.collection import Item
 from inspector.media.audio import Audio, Tape
 from inspector.media.clip import Clip, open_clip
 from inspector.media.spans import open_span

@@ -10,7 +10,7 @@ import numpy as np
 
 from inspector.audit.findings import spans
 from inspector.audit.journal import ScanJournal
-from inspector.audit.kernel import BLANK, FACTS, OUT_OF_RANGE, UNREADABLE, Rules, check_rows
+from inspector.audit.rows.kernel import BLANK, FACTS, OUT_OF_RANGE, UNREADABLE, Rules, check_rows
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.layout.layout import BadRow, Layout
 from inspector.datasets.stores.fixed import FixedStore

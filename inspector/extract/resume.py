@@ -9,8 +9,8 @@ from itertools import islice
 from typing import Any
 
 from inspector.errors import InspectorError
-from inspector.extract.folders import Folder
 from inspector.extract.inputs import Inputs, Item
+from inspector.extract.output_folder import Folder
 from inspector.extract.plan import Plan
 from inspector.jobs import Job
 

@@ -10,10 +10,10 @@ import numpy as np
 
 from inspector.analysis.pooling import HISTOGRAM_BINS, summary, windows
 from inspector.errors import InspectorError
-from inspector.explore.collection import Item
-from inspector.explore.extracted import TRACKS, as_made, holds_embeddings_of, made_by
-from inspector.explore.sounds import Sounds
 from inspector.jobs import Job
+from inspector.maps.collection import Item
+from inspector.maps.extracted import TRACKS, as_made, holds_embeddings_of, made_by
+from inspector.maps.sounds import Sounds
 from inspector.media.clip import Clip
 from inspector.models.base import Extractor
 from inspector.models.specs import ModelSpec

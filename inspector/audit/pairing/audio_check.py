@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from inspector.audit.findings import EXAMPLES, NEARLY_ALL, Example, Finding, Notes, Severity, spans, spread
-from inspector.audit.listener import (
+from inspector.audit.pairing.audio_match import (
     FEWEST_TO_GENERALISE,
     NO_SOURCE,
     SOURCE_MISSING,
@@ -14,7 +14,7 @@ from inspector.audit.listener import (
     Listener,
     Usual,
 )
-from inspector.audit.shifts import Stretch, records_of
+from inspector.audit.pairing.shifts import Stretch, records_of
 from inspector.text import counted
 
 LISTENING_CHECKS = ("mismatch", "channels", "source-missing")

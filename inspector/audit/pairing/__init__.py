@@ -1,0 +1,1 @@
+"""The checks that each row belongs to its record and its source."""

@@ -1,0 +1,1 @@
+"""Find every place where a token, a sequence or a word occurs."""

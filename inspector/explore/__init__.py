@@ -1,1 +1,0 @@
-"""The map of a collection, and the concordance of a token."""

@@ -1,0 +1,1 @@
+"""A whole collection as points, with like beside like."""
