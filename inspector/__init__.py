@@ -23,7 +23,7 @@ if TYPE_CHECKING:
         save_tracks,
     )
     from inspector.extract.feature_dataset import FeatureDataset
-    from inspector.ui.server import serve
+    from inspector.ui.app.server import serve
 
 __version__ = "0.1.0"
 __all__ = [
@@ -50,7 +50,7 @@ __all__ = [
 ]
 
 
-_HOMES = {"serve": "inspector.ui.server", "FeatureDataset": "inspector.extract.feature_dataset"}
+_HOMES = {"serve": "inspector.ui.app.server", "FeatureDataset": "inspector.extract.feature_dataset"}
 
 
 def __getattr__(name: str) -> Any:

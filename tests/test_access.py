@@ -15,9 +15,10 @@ from inspector import InspectorError
 from inspector.jobs import UNWATCHED
 from inspector.settings import LayoutOptions, Settings
 from inspector.storage.cache import cache_root
-from inspector.ui import routes, visits
-from inspector.ui.dataset_tab import KEYS
-from inspector.ui.server import Door, launch
+from inspector.ui import sessions
+from inspector.ui.app import routes
+from inspector.ui.app.server import Door, launch
+from inspector.ui.dataset.tab import KEYS
 from inspector.ui.workspace import Workspace
 from tests.builders import SPEECH, random_rows, store, tone, wav
 from tests.conftest import free_ports
@@ -110,7 +111,7 @@ def test_an_upload_is_its_visitors_alone_and_goes_with_the_visit(serve, monkeypa
     assert owner.open(label) == "../mine.flac"
     assert "no such file" in other.open(label)
     assert "outside the folders" in other.open(stored)
-    monkeypatch.setattr(visits, "MOST_VISITS", 1)
+    monkeypatch.setattr(sessions, "MOST_VISITS", 1)
     other.open(label)
     assert not stored.exists()
 
@@ -152,7 +153,7 @@ def test_the_login_covers_every_route(serve):
     member.http.post("login", data={"username": "ada", "password": "secret"})
     showing = member.event("start", []).json()["data"][2]["url"]
     dataset = member.event("correct", ["demo", *[""] * len(KEYS)]).json()["data"][0]["url"]
-    for route in (f"{showing}/state?seen=0", f"{dataset}/rows?first=0&count=1", "inspector/widgets/v/viewer.js"):
+    for route in (f"{showing}/state?seen=0", f"{dataset}/rows?first=0&count=1", "inspector/widgets/v/viewer/viewer.js"):
         assert (member.http.get(route).status_code, stranger.http.get(route).status_code) == (200, 401)
 
     ours = get_openapi(title="routes", version="1", routes=routes.router.routes)["paths"]
@@ -198,7 +199,7 @@ def test_auth_may_be_repeated(cli, monkeypatch):
             assert httpx.post(f"{server.url}login", data={"username": user, "password": password}).status_code == status
         server.close()
 
-    monkeypatch.setattr("inspector.ui.server.Server.wait", try_logins)
+    monkeypatch.setattr("inspector.ui.app.server.Server.wait", try_logins)
     monkeypatch.setenv("INSPECTOR_PASSWORD", "two")
     assert cli("serve", "--port", free_ports(1)[0], "--auth", "ada:one:1", "--auth", "bo").returncode == 0
     assert "gives ada two passwords" in cli("serve", "--auth", "ada:one", "--auth", "ada:two").stderr

@@ -12,7 +12,7 @@ from inspector.audit.report import write_report
 from inspector.audit.results import folder_of, saved
 from inspector.jobs import UNWATCHED
 from inspector.models.runtime.runner import Runner
-from inspector.ui.audits import AuditView
+from inspector.ui.audit.state import AuditView
 from tests.test_audit_pairing import gap
 from tests.test_audit_scan import audited, opened, random_store
 

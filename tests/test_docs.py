@@ -12,7 +12,7 @@ import pytest
 
 import inspector
 from inspector.settings import ASSETS, load_settings
-from inspector.ui.server import Server
+from inspector.ui.app.server import Server
 from tests.builders import SPEECH, encode, noise, store, tone_checkpoint, tone_rows, wav
 from tests.conftest import ROOT, free_ports
 from tests.models.conftest import CHECKPOINTS, GOLDEN

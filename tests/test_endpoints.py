@@ -7,7 +7,7 @@ from gradio_client.exceptions import AppError
 
 import inspector
 from inspector.settings import Settings
-from inspector.ui.server import Door, launch
+from inspector.ui.app.server import Door, launch
 from inspector.ui.workspace import Workspace
 from tests.builders import SPEECH
 from tests.conftest import free_ports

@@ -14,7 +14,7 @@ from inspector import InspectorError, open_clip
 from inspector.datasets.metadata.metadata import Metadata
 from inspector.limits import Limit
 from inspector.settings import load_settings
-from inspector.ui.showing import Showing
+from inspector.ui.viewer.scene_task import Showing
 from tests.builders import encode, noise, wav
 
 CAPPED = """

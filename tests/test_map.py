@@ -21,8 +21,8 @@ from inspector.maps.embedders import ByModel
 from inspector.maps.neighbourhoods import Neighbourhoods
 from inspector.settings import LayoutOptions, Settings
 from inspector.storage import cache
-from inspector.ui.map_tab import make_map
-from inspector.ui.visits import Place
+from inspector.ui.map.tab import make_map
+from inspector.ui.sessions import Place
 from inspector.ui.workspace import Workspace
 from tests.builders import noise, random_rows, store, tone, wav
 

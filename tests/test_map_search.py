@@ -15,7 +15,7 @@ from inspector.maps.sounds import Sounds
 from inspector.models.runtime.runner import Runner
 from inspector.models.specs import resolve_model
 from inspector.settings import ASSETS, LayoutOptions, Settings
-from inspector.ui.map_view import MapView
+from inspector.ui.map.state import MapView
 from tests.builders import noise, random_rows, store, tone, wav
 from tests.models.conftest import GOLDEN
 

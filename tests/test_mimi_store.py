@@ -12,8 +12,8 @@ from inspector.models.decoding import format_of
 from inspector.models.runtime.runner import Runner
 from inspector.models.specs import resolve_model
 from inspector.settings import LayoutOptions, Settings
-from inspector.ui.map_tab import AUTOMATIC, make_map
-from inspector.ui.visits import Place
+from inspector.ui.map.tab import AUTOMATIC, make_map
+from inspector.ui.sessions import Place
 from inspector.ui.workspace import Workspace
 from tests.mimi_store import SOURCES, mimi_codes, mimi_store
 

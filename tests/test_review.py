@@ -20,7 +20,7 @@ from inspector.datasets.search.selection import select
 from inspector.datasets.search.statistics import histogram, tally
 from inspector.jobs import UNWATCHED
 from inspector.storage.cache import data_root
-from inspector.ui.blind import BlindTest
+from inspector.ui.viewer.blind_test import BlindTest
 from tests.builders import noise, random_rows, store, tape
 
 ROWS = random_rows(range(10, 30), 32)

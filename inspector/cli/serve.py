@@ -45,7 +45,7 @@ def serve(
     """Serve the app."""
     settings, logins = settings_from(config, device, precision), _logins(auth or [])
 
-    from inspector.ui.server import Door, launch
+    from inspector.ui.app.server import Door, launch
     from inspector.ui.workspace import Workspace
 
     door = Door(host, port, logins or None, no_auth, share, root_path)

@@ -23,8 +23,8 @@ from inspector.settings import ASSETS, LayoutOptions, NamedDataset, Settings
 from inspector.storage import cache
 from inspector.storage.files import is_folder, list_files
 from inspector.storage.locations import base_name, fetch, is_url, shown
-from inspector.ui.access import Folders
-from inspector.ui.offer import Offer
+from inspector.ui.app.access import Folders
+from inspector.ui.model_catalog import Offer
 
 OPENING_CLIP = "examples/speech.flac"
 MOST_LISTED = 2000  # clips of each folder; any other opens by its path

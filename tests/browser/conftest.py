@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from inspector.settings import Settings
-from inspector.ui.server import Door, launch
+from inspector.ui.app.server import Door, launch
 from inspector.ui.workspace import Workspace
 from tests.browser.driver import Tab
 from tests.browser.find import find_chromium, launch_chromium

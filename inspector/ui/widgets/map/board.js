@@ -1,7 +1,7 @@
-import { Status } from "../panels/status.js";
 import { fromBase64 } from "../shared/bytes.js";
 import { el, fill, ifEnter, isDark, on, onKeys, saveAs } from "../shared/dom.js";
 import { count, counted } from "../shared/format.js";
+import { Status } from "../shared/status.js";
 import { Playlist } from "../sound/playlist.js";
 import { Details } from "./details.js";
 import { css, inks } from "./dots.js";

@@ -1,4 +1,4 @@
-import { framesIn } from "../data/axes.js";
+import { framesIn } from "../viewer/data/axes.js";
 
 const AHEAD_SECONDS = 30;
 

@@ -1,0 +1,81 @@
+"""The page: a header, the tabs, and the links between them."""
+
+import html
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+from inspector.limits import Limit
+from inspector.models.devices import describe_device
+from inspector.settings import Compute
+from inspector.ui.app.endpoints import Endpoints
+from inspector.ui.audit.tab import AuditTab
+from inspector.ui.dataset.tab import DatasetTab
+from inspector.ui.inspect.tab import InspectTab
+from inspector.ui.map.tab import map_tab
+from inspector.ui.sessions import Visits
+from inspector.ui.widget import INSTANT, widget
+from inspector.ui.workspace import Workspace
+
+TABS = ("inspect", "dataset", "audit", "map")
+CSS = Path(__file__).with_name("page.css")
+THEME = gr.themes.Base(
+    primary_hue="indigo",
+    neutral_hue="slate",
+    font=["ui-sans-serif", "system-ui", "sans-serif"],
+    font_mono=["ui-monospace", "Consolas", "monospace"],
+)
+
+
+def build_page(workspace: Workspace, visits: Visits, endpoints: Endpoints) -> gr.Blocks:
+    with gr.Blocks(title="Inspector", analytics_enabled=False, fill_width=True, delete_cache=(600, 3600)) as page:
+        endpoints.add_to(page)  # first, or an event's function of the same name would take theirs
+        header = gr.HTML(_header("checking…"), elem_id="header", padding=False, apply_default_css=False)
+        page.load(lambda: _header(_device(workspace.settings)), None, header, **INSTANT)
+        with gr.Tabs(selected=workspace.opening_tab, elem_id="tabs") as tabs:
+            with gr.Tab("Inspect", id="inspect"):
+                inspect = InspectTab(page, workspace, visits)
+            with gr.Tab("Dataset", id="dataset") as tab:
+                dataset = DatasetTab(workspace, visits)
+                tab.select(dataset.open_first, dataset.choice, dataset.outputs, **dataset.opening)
+            with gr.Tab("Audit", id="audit"):
+                AuditTab(workspace, visits)
+            with gr.Tab("Map", id="map") as tab:
+                map_tab(tab, workspace, visits)
+        links = widget("app/links", elem_id="links")
+        outputs = [tabs, dataset.choice, *dataset.outputs]
+
+        def go_to(link: Mapping[str, str], request: gr.Request, progress: gr.Progress) -> list[Any]:
+            name = link.get("tab") or ("dataset" if "dataset" in link else workspace.opening_tab)
+            view = dataset.follow(link, request, progress) if name == "dataset" else [gr.skip()] * (len(outputs) - 1)
+            is_named = name in TABS and ("tab" in link or "dataset" in link)  # or it would undo a visitor's first click
+            return [gr.Tabs(selected=name) if is_named else gr.skip(), *view]
+
+        def arrive(request: gr.Request, progress: gr.Progress = gr.Progress()) -> list[Any]:
+            return go_to(dict(request.query_params), request, progress)
+
+        def follow(
+            picked: dict[str, Any], event: gr.EventData, request: gr.Request, progress: gr.Progress = gr.Progress()
+        ) -> list[Any]:
+            link = {key: str(value) for key, value in event.link.items() if value is not None}
+            clip = link.get("clip")
+            shown = [clip, inspect.show(clip, picked, request)] if clip else [gr.skip(), gr.skip()]
+            return [*shown, *go_to(link, request, progress)]
+
+        page.load(arrive, None, outputs, **dataset.opening)
+        links.select(follow, inspect.picker, [inspect.clip, inspect.viewer, *outputs], **INSTANT)
+        page.unload(visits.leave)
+    return page.queue(max_size=math.ceil(Limit.QUEUE.most))
+
+
+def _header(device: str) -> str:
+    return f'<h1>Inspector</h1><span class="device">Device: {html.escape(device)}</span>'
+
+
+def _device(compute: Compute) -> str:
+    """Waits for torch to be imported, so the page asks for it only after it is up."""
+    device = describe_device(compute.device)
+    return device if compute.dtype == "float32" else f"{device}, {compute.dtype}"

@@ -1,0 +1,1 @@
+"""The viewer's panel that finds tokens and words."""

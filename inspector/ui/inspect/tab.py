@@ -1,0 +1,60 @@
+"""The Inspect tab: one clip, and what the ticked models make of it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import gradio as gr
+
+from inspector.errors import InspectorError
+from inspector.jobs import Job
+from inspector.limits import Limit
+from inspector.scene import Scene
+from inspector.ui.sessions import Visits
+from inspector.ui.widget import INSTANT, widget
+from inspector.ui.workspace import Workspace
+
+TAB = "inspect"
+
+
+class InspectTab:
+    def __init__(self, page: gr.Blocks, workspace: Workspace, visits: Visits) -> None:
+        self._workspace, self._visits = workspace, visits
+        with gr.Row(elem_classes="workbench"):
+            with gr.Column(elem_classes="sidebar", scale=0, min_width=272):
+                self.clip = gr.Dropdown(
+                    list(workspace.clips), value=workspace.opening_clip, label="Clip", allow_custom_value=True
+                )
+                uploader = widget("shared/uploader")
+                self.picker = widget("inspect/models", elem_id="models")
+            with gr.Column(min_width=480):
+                self.viewer = widget("viewer/viewer", elem_id="inspect-viewer")
+
+        page.load(self.start, None, [uploader, self.picker, self.viewer, self.clip], **INSTANT)
+        changes = [self.clip.change, self.picker.input, self.viewer.submit]
+        gr.on(changes, self.show, [self.clip, self.picker], self.viewer, **INSTANT)
+        uploader.upload(self.choose_upload, None, self.clip, **INSTANT)
+
+    def start(self, request: gr.Request) -> tuple[Any, ...]:
+        workspace, models = self._workspace, self._workspace.models
+        picked = {"ticked": models.ticked, "options": {}, "prompts": "\n".join(workspace.settings.open.prompts)}
+        upload_to = {"url": f"{self._visits.of(request).url}/uploads", "limit": Limit.UPLOAD.most}
+        linked = dict(request.query_params).get("clip")
+        viewer = self.show(linked or workspace.opening_clip, picked, request)
+        return upload_to, {"models": models.describe(), **picked}, viewer, linked or gr.skip()
+
+    def show(self, choice: str | None, picked: dict[str, Any], request: gr.Request) -> dict[str, Any]:
+        workspace, visit = self._workspace, self._visits.of(request)
+
+        def scenes(job: Job) -> Iterator[Scene]:
+            if not choice:
+                raise InspectorError("No clip is chosen. Pick one, type its path, or upload a file.")
+            path, name = visit.uploads.get(choice) or (workspace.clip_location(choice), None)
+            specs, errors = workspace.models.pick(picked["ticked"], picked.get("options", {}))
+            prompts = picked.get("prompts", "").strip().splitlines()
+            return (scene.plus(errors=errors) for scene in workspace.inspect(str(path), name, specs, prompts, job))
+
+        is_linkable = choice not in visit.uploads and choice != workspace.opening_clip
+        return visit.show(TAB, scenes) | {"link": {"clip": choice if is_linkable else None}}
+
+    def choose_upload(self, upload: gr.EventData, request: gr.Request) -> Any:
+        return gr.update(choices=[*self._visits.of(request).uploads, *self._workspace.clips], value=upload.label)

@@ -1,0 +1,1 @@
+"""The timeline and its panels, which the Inspect and Dataset tabs share."""

@@ -1,0 +1,139 @@
+import { address, request } from "../../shared/server.js";
+import { Sound } from "../../sound/sound.js";
+import { RegularAxis, SpanAxis } from "./axes.js";
+import { Picture } from "./picture.js";
+
+const PAINT_MS = 30; // for the browser to put a frame on screen
+
+export const SOURCE = "source";
+
+/** The data of one showing. Each piece is fetched once, when it is first needed. */
+export class Stage {
+  #kept = new Map();
+  #aborter = new AbortController();
+  #pending = new Set();
+
+  #onShown;
+  shown = new Promise((resolve) => (this.#onShown = resolve));
+  hasTiles = true; // of exact values; without them, every picture comes as an overview
+  failed = false;
+  finalState = null;
+  comparison = null; // of its sounds' levels and timing, as last measured
+  changed = () => {};
+  onError = () => (this.failed = true);
+
+  constructor(url) {
+    this.url = url;
+  }
+
+  /** Until this is called, it is only being fetched ahead. */
+  show({ onChange, onError }) {
+    Object.assign(this, { changed: onChange, onError });
+    this.#onShown();
+  }
+
+  /** Follows the showing until it is finished. Yields each state; one with `next` is the last. */
+  async *states() {
+    if (this.finalState) return yield this.finalState;
+    for (let scene = null, state; !state || state.progress; yield state) {
+      state = await this.json(`state?seen=${scene?.revision ?? 0}`);
+      scene = state.scene ?? scene;
+      if (!state.progress && !state.next) this.finalState = { ...state, scene };
+    }
+  }
+
+  get closed() {
+    return this.#aborter.signal.aborted;
+  }
+
+  close() {
+    this.#aborter.abort();
+  }
+
+  address(path) {
+    return address(`${this.url}/${path}`).href;
+  }
+
+  fetch(path, options) {
+    return request(`${this.url}/${path}`, { signal: this.#aborter.signal, ...options });
+  }
+
+  async json(path) {
+    return (await this.fetch(path)).json();
+  }
+
+  async array(path, Type) {
+    return new Type(await (await this.fetch(path)).arrayBuffer());
+  }
+
+  /** Lets work go on in the background, and shows its failure. */
+  attempt(promise) {
+    return promise.catch((error) => {
+      if (!this.closed) this.onError(error.message);
+    });
+  }
+
+  get loading() {
+    return this.#pending.size > 0;
+  }
+
+  /** Resolves when the lanes have drawn their first picture. All that is less urgent waits for this. */
+  async ready() {
+    do await Promise.all(this.#pending);
+    while (this.loading);
+    await new Promise((drawn) => requestAnimationFrame(() => setTimeout(drawn, PAINT_MS)));
+  }
+
+  keep(key, make) {
+    if (!this.#kept.has(key)) this.#kept.set(key, make());
+    return this.#kept.get(key);
+  }
+
+  /** `name` is the sound's own, or names fewer codebooks of it. */
+  sound(name, about, rate) {
+    return this.keep(`${name}@${rate}`, () => new Sound(this, name, about, rate));
+  }
+
+  soundPicture({ name, about }, view) {
+    const path = `sounds/${name}/${view}`;
+    return this.keep(path, () => {
+      const picture = new Picture(this, path, view === "waveform" ? about.waveform : about.mel);
+      if (name === SOURCE || !this.hasTiles) this.#await(picture.loadOverview());
+      return picture;
+    });
+  }
+
+  /** A track's description. It gains `axis`, and `values` or `picture`; `loaded` says when. */
+  track(about) {
+    const path = `tracks/${about.index}`;
+    return this.keep(path, () => {
+      const track = { ...about, path, loaded: false };
+      track.picture &&= new Picture(this, path, about.picture);
+      this.#await(this.#loadTrack(track));
+      return track;
+    });
+  }
+
+  summary(track) {
+    return this.keep(`${track.path}/summary`, () => this.json(`${track.path}/summary`));
+  }
+
+  async #loadTrack(track) {
+    const Values = track.kind === "Tokens" ? Int32Array : Float32Array;
+    const [times, values] = await Promise.all([
+      track.time ? null : this.array(`${track.path}/times`, Float64Array),
+      track.picture ? track.picture.loadOverview() : this.array(`${track.path}/values`, Values),
+    ]);
+    const axis = times ? new SpanAxis(times) : new RegularAxis(track.time, track.frames);
+    Object.assign(track, { axis, values, loaded: true });
+  }
+
+  #await(promise) {
+    const attempt = this.attempt(promise).finally(() => {
+      this.#pending.delete(attempt);
+      this.changed();
+    });
+    this.#pending.add(attempt);
+    return attempt;
+  }
+}

@@ -1,0 +1,62 @@
+import { el, fill } from "../../shared/dom.js";
+import { signed, significant } from "../../shared/format.js";
+
+const COLUMNS = [
+  ["Token rate", "Frames a second", ({ rate }) => `${significant(rate)} Hz`],
+  [
+    "Bitrate",
+    "With no entropy coding",
+    ({ bitrate }) => (bitrate ? `${significant(bitrate / 1000, 3)} kbit/s` : "continuous"),
+  ],
+  ["Mel distance ↓", "Mean absolute difference", ({ mel_distance_db: db }) => db !== null && `${db.toFixed(2)} dB`],
+  ["SI-SDR ↑", "With the delay taken out", ({ si_sdr_db: db }) => db !== null && `${signed(db, 1)} dB`],
+  ["STOI ↑", "Intelligibility; for speech only", ({ stoi }) => stoi?.toFixed(3)],
+  ["Measured on", "The start of the clip, in mono", ({ seconds }) => `${seconds.toFixed(1)} s`],
+];
+
+/** Several codecs side by side. A click on one plays it. */
+export class CodecTable {
+  #rows = new Map(); // by sound
+  #body = el("tbody");
+  element = el("table.codecs", { "aria-label": "Codecs", hidden: true });
+
+  constructor(session) {
+    this.session = session;
+    const headings = COLUMNS.map(([name, title]) => el("th", { title }, name));
+    fill(this.element, el("thead", {}, el("tr", {}, el("th", {}, "Codec"), headings)), this.#body);
+  }
+
+  layout() {
+    const { sounds, source, stage } = this.session;
+    const decoded = source ? sounds.filter((sound) => sound !== source) : [];
+    this.element.hidden = decoded.length < 2;
+    this.#rows = new Map(this.element.hidden ? [] : decoded.map((sound) => [sound, this.#row(sound)]));
+    fill(this.#body, [...this.#rows.values()]);
+    if (this.#rows.size) stage.attempt(this.#measure(stage, this.#rows));
+  }
+
+  refresh() {
+    for (const [sound, row] of this.#rows) row.ariaCurrent = sound === this.session.heard;
+  }
+
+  #row(sound) {
+    const cells = [sound.about.codec.name, "measuring…", ...COLUMNS.slice(1).map(() => "")];
+    return el(
+      "tr",
+      { onclick: () => this.session.hear(sound) },
+      cells.map((text) => el("td", {}, text)),
+    );
+  }
+
+  /** One at a time, as each has to be decoded first. */
+  async #measure(stage, rows) {
+    await stage.ready();
+    for (const [{ name }, row] of rows) {
+      if (rows !== this.#rows) return;
+      const path = `sounds/${name}/quality`;
+      const measured = await stage.attempt(stage.keep(path, () => stage.json(path)));
+      for (const [at, [, , format]] of COLUMNS.entries())
+        fill(row.cells[at + 1], (measured && format(measured)) || "–");
+    }
+  }
+}

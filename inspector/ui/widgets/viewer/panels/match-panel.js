@@ -1,0 +1,90 @@
+import { el, fill, on } from "../../shared/dom.js";
+import { clock, count } from "../../shared/format.js";
+
+const ELSEWHERE_SECONDS = 0.3; // a row that begins nearer than this to its offset is only delayed
+const VERDICTS = {
+  same: ["good", "✓ Matches its source"],
+  similar: ["unsure", "≈ Only resembles its source"],
+  different: ["bad", "✗ Does not match its source"],
+  featureless: ["unsure", "Too short, quiet or steady to compare with its source"],
+};
+const CHANNEL_FAULTS = {
+  swapped: ["bad", "✗ Matches its source, but left and right are swapped"],
+  collapsed: ["bad", "✗ Matches its source, but the stereo has collapsed"],
+};
+
+/** Whether a row is the audio that its record names, and how many of its codes a fresh encoding gives again. */
+export class MatchPanel {
+  element = el("section.match", { hidden: true, "aria-label": "Match with the source" });
+  #stage = null; // that has been asked
+
+  constructor(session) {
+    this.session = session;
+  }
+
+  /** The scene, or what is heard of it, is new. */
+  layout() {
+    const { scene, source, decoded, stage } = this.session;
+    this.element.hidden = !(Number.isInteger(scene.row) && source && decoded);
+    if (this.element.hidden || stage === this.#stage) return;
+    this.#stage = stage;
+    fill(this.element, el("div.line.muted", {}, "Comparing with its source…"));
+    stage.attempt(this.#compare(stage, scene.row));
+  }
+
+  /** A control or the picked token has changed. */
+  refresh() {}
+
+  async #compare(stage, row) {
+    await stage.ready();
+    const match = await stage.json("match");
+    if (stage !== this.#stage) return;
+    const [tone, text] = CHANNEL_FAULTS[match.channel_fault] ?? VERDICTS[match.verdict] ?? ["unsure", match.why];
+    const elsewhere = match.verdict === "same" && Math.abs(match.start - match.offset) > ELSEWHERE_SECONDS;
+    const details = [
+      match.score > 0 && `similarity ${match.score.toFixed(2)}`,
+      elsewhere && `found at ${clock(match.start)} in it`,
+      match.verdict === "different" && match.at > 0 && `worst from ${clock(match.at, 0)}`,
+    ];
+    const [found, codes] = [el("span"), el("div.agreement")];
+    const action = (label, path, show) => {
+      const button = el("button", {}, label);
+      on(button, "click", async () => {
+        button.disabled = true;
+        const answer = await stage.attempt(stage.json(path));
+        if (answer) show(answer);
+        Object.assign(button, { disabled: false, hidden: !!answer });
+      });
+      return button;
+    };
+    const search = action("Try nearby records", "match/neighbour", ({ offset }) =>
+      fill(
+        found,
+        offset === null
+          ? `None of the ${match.reach} records on either side has its source.`
+          : `It is the source of record ${count(row + offset)}. An audit tells whether more rows are shifted.`,
+      ),
+    );
+    const encode = action(
+      "Re-encode the source",
+      `match/agreement?start=${elsewhere ? match.start : match.offset}`,
+      (it) => fill(codes, agreement(it, elsewhere)),
+    );
+    const summary = [el(`b.${tone}`, {}, text), el("span.muted", {}, details.filter(Boolean).join(" · ")), found];
+    const doubted = ["similar", "different"].includes(match.verdict);
+    fill(this.element, el("div.line", {}, summary, doubted && search, match.encodes && encode), codes);
+  }
+}
+
+function agreement({ frames, codebooks, correlation }, elsewhere) {
+  const cells = codebooks.map((share, index) => {
+    const cell = el("div", {}, el("b", {}, `${Math.floor(share * 100)}%`), el("span.muted", {}, String(index)));
+    cell.style.setProperty("--share", `${share * 100}%`);
+    return cell;
+  });
+  const measure = cells.length ? "Equal codes in each codebook" : `The latents correlate at ${correlation.toFixed(3)}`;
+  const caveat = elsewhere
+    ? "The row's start is known only to 10 ms, which changes most codes."
+    : "A few flipped codes are normal across devices; another gain or resampler flips many.";
+  return [el("div.cells", {}, cells), el("p.muted", {}, `${measure}, over ${count(frames)} frames. ${caveat}`)];
+}

@@ -1,0 +1,42 @@
+import { el, on } from "../../shared/dom.js";
+import { clamp } from "../../shared/format.js";
+
+const SEEK_BEYOND_SECONDS = 0.3; // a smaller drift is closed by playing a little faster or slower
+
+/** The video, muted and slaved to the player's clock. */
+export class Screen {
+  #video = el("video", { muted: true, playsInline: true, preload: "auto", "aria-label": "Video" });
+  #subject = null;
+  element = el("div.screen", { hidden: true }, el("span.muted", {}, "Preparing the video…"), this.#video);
+
+  constructor(session) {
+    this.session = session;
+    on(this.#video, "loadeddata seeked", () => this.tick());
+  }
+
+  layout() {
+    const { stage, scene } = this.session;
+    const subject = scene.video ? scene.subject : null;
+    this.element.hidden = !scene.video;
+    const url = subject && stage.address("video/preview");
+    const complete = this.#video.buffered.length && this.#video.buffered.end(0) >= this.#video.duration;
+    if (!subject) this.#video.removeAttribute("src");
+    else if (url !== this.#video.src && !(subject === this.#subject && complete)) this.#video.src = url;
+    if (subject) this.element.style.aspectRatio = clamp(scene.video.width / scene.video.height, 0.5, 2.4);
+    this.#subject = subject;
+  }
+
+  tick() {
+    const video = this.#video;
+    if (!this.#subject) return video.pause();
+    if (video.readyState < video.HAVE_CURRENT_DATA || video.seeking) return;
+    const { player } = this.session;
+    const time = Math.min(player.time, video.duration);
+    const running = player.playing && !player.waiting && time < video.duration - 0.05;
+    const drift = video.currentTime - time;
+    if (Math.abs(drift) > (running ? SEEK_BEYOND_SECONDS : 0.002)) video.currentTime = time;
+    video.playbackRate = Math.abs(drift) < 0.015 ? 1 : clamp(1 - 3 * drift, 0.7, 1.5);
+    if (!running) video.pause();
+    else if (video.paused) video.play().catch(() => {}); // refused only when a pause overtakes it
+  }
+}

@@ -1,0 +1,135 @@
+import { el, fill, ifEnter, select } from "../../shared/dom.js";
+import { count, counted, range, significant } from "../../shared/format.js";
+import { framesIn } from "../data/axes.js";
+import { labelOf } from "../timeline/tokens.js";
+import { TrackPanel } from "./track-panel.js";
+
+const SHOWN_CHARACTERS = 6000;
+const MOST_BINS = 64;
+
+/** Statistics for each codebook, the histogram of one, and the sequence as text. */
+export class TokenPanel extends TrackPanel {
+  #refreshText = () => {};
+
+  constructor(session) {
+    super(session, "Tokens");
+  }
+
+  /** The text follows the selection. */
+  refresh() {
+    this.#refreshText();
+  }
+
+  content(track, { bitrate, columns }) {
+    let [column, form] = [0, track.labels ? "words" : "one"];
+    const forms = [
+      ...(track.labels
+        ? [
+            ["words", "labels, repeats merged"],
+            ["labels", "labels"],
+          ]
+        : []),
+      ["one", track.columns > 1 ? "ids of this codebook" : "ids"],
+      ...(track.columns > 1 ? [["all", "ids, a line for each codebook"]] : []),
+    ];
+    const text = () => sequence(track, column, form, this.session.selection);
+    const box = el("textarea", { readOnly: true, rows: 4, "aria-label": "Token sequence" });
+    const copy = el("button.push", { onclick: () => copyText(text(), box, copy) });
+    const histogram = el("figure.histogram");
+    const rows = columns.map((stats, index) => statsRow(stats, index, () => choose(index)));
+
+    this.#refreshText = () => {
+      const whole = text();
+      box.value = whole.length > SHOWN_CHARACTERS ? `${whole.slice(0, SHOWN_CHARACTERS)} … (Copy takes it all)` : whole;
+      fill(copy, this.session.selection ? "Copy selection" : "Copy");
+    };
+    const choose = (index) => {
+      column = index;
+      for (const [at, row] of rows.entries()) row.ariaCurrent = at === index && rows.length > 1;
+      fill(histogram, histogramOf(track, column));
+      this.#refreshText();
+    };
+    choose(0);
+
+    const bits =
+      bitrate === null ? "bitrate unknown, as the vocabulary is" : `${significant(bitrate / 1000, 3)} kbit/s`;
+    const facts = [
+      `${significant(track.rate)} Hz`,
+      counted(track.frames, "frame"),
+      counted(track.columns, "codebook"),
+      bits,
+    ];
+    const headings = ["Codebook", "Ids used", "Entropy", "Mean run", "Longest run"].map((name) => el("th", {}, name));
+    const formMenu = select("As text", forms, form, (chosen) => {
+      form = chosen;
+      this.#refreshText();
+    });
+    const table = el("table", {}, el("thead", {}, el("tr", {}, headings)), el("tbody", {}, rows));
+    const sequencePart = el("div.body", {}, el("div.line", {}, formMenu, copy), box, histogram);
+    return [el("p", {}, facts.join(" · ")), el("div.halves", {}, sequencePart, table)];
+  }
+}
+
+function statsRow(stats, index, choose) {
+  const used = count(stats.ids_used) + (stats.vocabulary ? ` of ${count(stats.vocabulary)}` : "");
+  const cells = [
+    index,
+    used,
+    `${stats.entropy_bits.toFixed(2)} bits`,
+    stats.mean_run.toFixed(2),
+    count(stats.longest_run),
+  ];
+  return el(
+    "tr",
+    { tabIndex: 0, onclick: choose, onkeydown: ifEnter(choose) },
+    cells.map((cell) => el("td", {}, String(cell))),
+  );
+}
+
+function idsOf(track, column, selection = null) {
+  const frames = selection ? framesIn(track.axis, ...selection) : [0, track.frames];
+  return range(...frames).map((frame) => track.values[frame * track.columns + column]);
+}
+
+function sequence(track, column, form, selection) {
+  if (form === "all")
+    return range(0, track.columns)
+      .map((each) => idsOf(track, each, selection).join(" "))
+      .join("\n");
+  const ids = idsOf(track, column, selection);
+  if (form === "one") return ids.join(" ");
+  if (form === "labels") return ids.map((id) => labelOf(track, id)).join(" ");
+  return ids
+    .filter((id, at) => id !== ids[at - 1])
+    .map((id) => track.labels[id] ?? `<${id}>`)
+    .join("")
+    .trim();
+}
+
+async function copyText(text, box, button) {
+  if (navigator.clipboard) {
+    await navigator.clipboard.writeText(text);
+  } else {
+    Object.assign(box, { value: text }).select(); // a page on plain HTTP has no clipboard API
+    document.execCommand("copy");
+  }
+  fill(button, "Copied");
+}
+
+function histogramOf(track, column) {
+  const ids = idsOf(track, column);
+  const size = track.vocabulary[column] ?? ids.reduce((most, id) => Math.max(most, id), 0) + 1;
+  const idsPerBin = Math.ceil(size / MOST_BINS);
+  const bins = new Uint32Array(Math.ceil(size / idsPerBin));
+  for (const id of ids) bins[Math.floor(id / idsPerBin)]++;
+  const tallest = Math.max(...bins);
+  const bars = [...bins].map((frames, bin) => {
+    const first = bin * idsPerBin;
+    const which = idsPerBin > 1 ? `ids ${first}–${Math.min(first + idsPerBin, size) - 1}` : labelOf(track, first);
+    const height = frames ? `max(1px, ${(frames / tallest) * 100}%)` : 0;
+    return el("span", { title: `${which}: ${counted(frames, "frame")}` }, el("i", { style: `height: ${height}` }));
+  });
+  const about = `Use of ids${track.columns > 1 ? ` in codebook ${column}` : ""}${idsPerBin > 1 ? `, ${idsPerBin} to a bar` : ""}`;
+  const caption = ["0", about, count(size - 1)].map((text) => el("span", {}, text));
+  return [el("div.bars", { role: "img", "aria-label": "Histogram of ids" }, bars), el("figcaption", {}, caption)];
+}

@@ -1,0 +1,131 @@
+import { el, fill, on, select, setText } from "../../shared/dom.js";
+import { clock, counted, range, signed } from "../../shared/format.js";
+import { labelOf } from "../timeline/tokens.js";
+
+const LEVELS = [
+  ["loudness", "matched"],
+  ["none", "true"],
+  ["peak", "peak"],
+];
+
+/** The transport, the A/B switch and the view's options; and under them, what was measured. */
+export class Toolbar {
+  #play = el("button.play");
+  #clock = el("span.clock", { role: "timer" });
+  #loop = el("button", { title: "Loop the selection, or everything (L)" }, "Loop");
+  #blind = el("button", { title: "Can you tell the two apart? An ABX test" }, "Blind test");
+  #switch = el("div.switch", { role: "group", "aria-label": "Version to hear" });
+  #options = el("div.line");
+  #view = el("div.line");
+  #readout = el("div.line.readout");
+  #transport = el("div.line", {}, this.#play, this.#clock, this.#loop, this.#switch, this.#options);
+  element = el("div.toolbar", {}, this.#transport, el("div.below", {}, this.#readout, this.#view));
+
+  constructor(session, onBlindTest) {
+    this.session = session;
+    on(this.#blind, "click", onBlindTest);
+    on(this.#play, "click", () => session.togglePlay());
+    on(this.#loop, "click", () => session.setLooping(!session.looping));
+  }
+
+  layout() {
+    const { session } = this;
+    const { sounds, source, decoded, scene } = session;
+    const version = (sound, index) =>
+      el(
+        "button",
+        { onclick: () => session.hear(sound) },
+        el("kbd", {}, String(index + 1)),
+        sound.about.codec?.name ?? "Source",
+      );
+    fill(this.#switch, decoded && sounds.map(version));
+    this.#play.disabled = this.#loop.disabled = !sounds.length && !scene.video;
+    this.#switch.hidden = !decoded;
+
+    const most = decoded?.about.codec.codebooks;
+    const counts = range(1, most + 1).map((count) => [count, count < most ? `first ${count}` : `all ${count}`]);
+    const channels = scene.audio?.channels.map((name) => [name, name]) ?? [];
+    const focused = this.element.getRootNode().activeElement?.ariaLabel;
+    fill(
+      this.#options,
+      most > 1 && select("Codebooks", counts, session.codebooks, (count) => session.setCodebooks(count)),
+      decoded && select("Levels", LEVELS, session.level, (level) => session.set({ level })),
+    );
+    const difference = { "aria-label": "Difference", "aria-pressed": session.difference };
+    fill(
+      this.#view,
+      channels.length > 1 && select("Mel", channels, session.channel, (channel) => session.set({ channel })),
+      source &&
+        decoded &&
+        el("button", { ...difference, onclick: () => session.set({ difference: !session.difference }) }, "Difference"),
+      source && decoded && !scene.saved && this.#blind,
+    );
+    [...this.element.querySelectorAll("[aria-label]")].find((each) => each.ariaLabel === focused)?.focus();
+  }
+
+  refresh() {
+    const { session } = this;
+    this.#loop.ariaPressed = session.looping;
+    for (const [index, button] of [...this.#switch.children].entries()) {
+      button.ariaPressed = session.sounds[index] === session.heard;
+    }
+    fill(this.#readout, session.decoded && codecLine(session), session.picked && pickedChip(session));
+  }
+
+  tick() {
+    const { player, scene } = this.session;
+    this.#play.ariaLabel = player.playing ? "Pause" : "Play";
+    this.#play.ariaBusy = player.waiting;
+    setText(this.#clock, `${clock(player.time)} / ${clock(scene.duration)}`);
+  }
+}
+
+function codecLine({ source, decoded, comparison }) {
+  const { label, notes } = decoded.about.codec;
+  const [ours, theirs] = [decoded, source].map((sound) => comparison?.sounds[sound?.name]);
+  const facts = !ours ? [["", "decoding…"]] : theirs ? differences(ours, theirs) : [["Level", loudness(ours)]];
+  return [
+    el(
+      "span.codec",
+      {},
+      el("b", {}, label),
+      el(
+        "span.muted",
+        {},
+        notes.map((note) => `, ${note}`),
+      ),
+    ),
+    facts.map(([name, value]) => el("span", {}, el("span.muted", {}, name), ` ${value}`)),
+    ours && !comparison.whole && el("span.muted", {}, `measured on ${comparison.seconds.toFixed(0)} s so far`),
+  ];
+}
+
+const loudness = ({ lufs }) => (lufs === null ? "silent" : `${signed(lufs, 1)} LUFS`);
+
+function differences(decoded, source) {
+  const { delay, extra } = decoded;
+  const exact = delay?.method === "waveform";
+  const silent = decoded.lufs === null || source.lufs === null;
+  return [
+    ["Delay", delay ? `${exact ? "" : "≈ "}${signed(delay.seconds * 1000, exact ? 2 : 0)} ms` : "no match found"],
+    ["Length", Math.abs(extra) < 1 ? `${signed(extra * 1000, 0)} ms` : `${signed(extra, 2)} s`],
+    [
+      "Level",
+      silent
+        ? `source ${loudness(source)}, decoded ${loudness(decoded)}`
+        : `${signed(decoded.lufs - source.lufs, 1)} dB`,
+    ],
+  ];
+}
+
+function pickedChip(session) {
+  const { track, column, id, frames } = session.picked;
+  const what = [track.labels ? `“${labelOf(track, id)}”` : `id ${id}`, track.columns > 1 && `in codebook ${column}`];
+  return el(
+    "span.picked.push",
+    {},
+    `${what.filter(Boolean).join(" ")}: ${counted(frames.length, "frame")}`,
+    el("button", { onclick: () => session.jump(1) }, "Next"),
+    el("button", { onclick: () => session.pick(null) }, "Clear"),
+  );
+}

@@ -1,0 +1,236 @@
+import { clamp, range } from "../shared/format.js";
+import { Decoding } from "../sound/decoding.js";
+import { Player } from "../sound/player.js";
+import { RegularAxis } from "./data/axes.js";
+import { SOURCE } from "./data/client.js";
+import { tokenAt } from "./timeline/tokens.js";
+import { Viewport } from "./timeline/viewport.js";
+
+const SHORTEST_LOOP_SECONDS = 0.01;
+
+/**
+ * What one viewer shows and plays, and all that its user can do to that. It draws nothing: it tells its listener
+ * that the `playhead` has moved, that `lanes` need drawing, that `controls` are stale, or that the `layout` is new.
+ */
+export class Session {
+  stage = null;
+  scene = null;
+  tracks = [];
+  sounds = [];
+  visible = false;
+  channel = "mid";
+  difference = false;
+  level = "loudness";
+  looping = false;
+  selection = null;
+  picked = null; // {track, column, id, frames}
+  threshold = null; // of events, once the user has moved it
+  #heard = SOURCE; // the name of a codec, or the source
+  #shown = null; // the codec whose audio is drawn
+  #codebooks = new Map(); // by codec
+  #decoding = null;
+
+  constructor(notify) {
+    this.notify = notify;
+    this.viewport = new Viewport(() => notify("lanes"));
+    this.player = new Player(() => notify("playhead"));
+  }
+
+  get source() {
+    return this.sounds.find((sound) => !sound.about.codec);
+  }
+
+  get decoded() {
+    const all = this.sounds.filter((sound) => sound.about.codec);
+    return all.find((sound) => sound.about.codec.name === this.#shown) ?? all[0];
+  }
+
+  get heard() {
+    return (this.#heard === SOURCE ? this.source : this.decoded) ?? this.sounds[0];
+  }
+
+  get codebooks() {
+    return this.#codebooksOf(this.decoded.about.codec);
+  }
+
+  get comparison() {
+    return this.decoded && this.stage.comparison;
+  }
+
+  /** The view, the playhead and the selection stay if the scene is of the same clip or row. */
+  show(stage, scene) {
+    const fresh = scene?.subject !== this.scene?.subject;
+    if (stage !== this.stage) this.picked = null;
+    Object.assign(this, { stage, scene, tracks: scene?.tracks.map((about) => stage.track(about)) ?? [] });
+    if (fresh) {
+      this.player.pause();
+      Object.assign(this, { selection: null, looping: false, channel: scene?.audio?.channel ?? "mid" });
+      this.viewport.fit();
+    }
+    if (!scene?.audio?.channels.includes(this.channel)) this.channel = "mid";
+    this.viewport.setDuration(scene?.duration ?? 0);
+    this.#arrange();
+    if (fresh) {
+      this.player.setLoop(null);
+      this.player.seek(0);
+    }
+  }
+
+  /** The choices that a view was saved with, before its scene is shown. */
+  restore({ difference, threshold, level, heard }) {
+    Object.assign(this, { difference, threshold, level });
+    this.#heard = this.#shown = heard;
+  }
+
+  setVisible(visible) {
+    this.visible = visible;
+    if (!visible && this.player.playing) this.player.pause();
+  }
+
+  /** Goes on decoding what is on screen. */
+  decode() {
+    this.#decoding?.resume();
+  }
+
+  /** Changes `channel`, `difference` or `level`. */
+  set(changes) {
+    Object.assign(this, changes);
+    this.#arrange();
+  }
+
+  setThreshold(threshold) {
+    this.threshold = threshold;
+    this.notify("lanes");
+  }
+
+  hear(sound) {
+    if (!sound) return;
+    const drawn = this.decoded;
+    this.#heard = sound.about.codec?.name ?? SOURCE;
+    this.#shown = sound.about.codec?.name ?? this.#shown;
+    if (this.decoded !== drawn) return this.#arrange();
+    this.player.select(sound);
+    this.notify("controls");
+  }
+
+  swap() {
+    this.hear(this.heard === this.source ? this.decoded : this.source);
+  }
+
+  setCodebooks(count) {
+    this.#heard = this.decoded.about.codec.name;
+    this.#codebooks.set(this.#heard, count);
+    this.#arrange();
+  }
+
+  togglePlay() {
+    if (this.player.playing) this.player.pause();
+    else this.player.play();
+  }
+
+  /** A seek out of the selection ends it. */
+  seek(time) {
+    const [start, end] = this.selection ?? [time, time];
+    if (time < start || time > end) this.select(null, true);
+    this.player.seek(time);
+    this.viewport.reveal(this.player.time);
+  }
+
+  select(span, done) {
+    this.selection = span && (!done || span[1] - span[0] >= SHORTEST_LOOP_SECONDS) ? span : null;
+    if (done) this.setLooping(this.selection !== null);
+    this.notify("playhead");
+  }
+
+  /** Moves the selection's start (0) or end (1) to the playhead. */
+  selectTo(edge) {
+    const span = [...(this.selection ?? [0, this.scene.duration])].with(edge, this.player.time);
+    this.select(span, true);
+  }
+
+  /** The id under the playhead: in the first column of tokens, and in the next one each time after. */
+  pickAtPlayhead() {
+    const tracks = this.tracks.filter((track) => track.kind === "Tokens" && track.loaded);
+    const columns = tracks.flatMap((track) => range(0, track.columns).map((column) => ({ track, column })));
+    const last = columns.findIndex(
+      ({ track, column }) => track === this.picked?.track && column === this.picked.column,
+    );
+    const { track, column } = columns[(last + 1) % columns.length] ?? {};
+    if (track) this.pick(tokenAt(track, clamp(track.axis.frameAt(this.player.time), 0, track.frames - 1), column));
+  }
+
+  setLooping(looping) {
+    this.looping = looping;
+    this.player.setLoop(looping ? (this.selection ?? [0, this.scene.duration]) : null);
+    this.notify("controls");
+  }
+
+  zoom(factor) {
+    const { viewport, player } = this;
+    viewport.zoom(factor, viewport.contains(player.time) ? player.time : (viewport.start + viewport.end) / 2);
+  }
+
+  /** Picking the same id again clears it. */
+  pick(token) {
+    const same = ["track", "column", "id"].every((key) => token?.[key] === this.picked?.[key]);
+    this.picked = same ? null : token;
+    this.notify("lanes", "controls");
+  }
+
+  clear() {
+    this.pick(null);
+    if (this.selection) this.select(null, true);
+  }
+
+  /** To the next (1) or previous (-1) occurrence of the picked id. */
+  jump(direction) {
+    if (!this.picked) return;
+    const { frames, track } = this.picked;
+    const here = track.axis.frameAt(this.player.time);
+    const ordered = direction > 0 ? frames : frames.toReversed();
+    const frame = ordered.find((each) => (each - here) * direction > 0) ?? ordered[0];
+    this.seek((track.axis.startOf(frame) + track.axis.endOf(frame)) / 2);
+  }
+
+  /** A scene's versions, each with as many codebooks as the user has chosen. */
+  soundsOf(stage, { audio }) {
+    return audio.sounds.map((about) => {
+      const count = this.#codebooksOf(about.codec);
+      return stage.sound(count < about.codec?.codebooks ? `${about.name}-${count}` : about.name, about, audio.rate);
+    });
+  }
+
+  #codebooksOf(codec) {
+    return codec?.codebooks && Math.min(this.#codebooks.get(codec.name) ?? Infinity, codec.codebooks);
+  }
+
+  #arrange() {
+    const { stage, scene } = this;
+    const audio = scene?.audio;
+    this.sounds = audio ? this.soundsOf(stage, scene) : [];
+    this.soundAxis = audio && new RegularAxis(audio.time, Math.max(...audio.sounds.map(({ mel }) => mel.frames)));
+    // Asked for now, ahead of any audio, and without waiting for the lanes to be laid out.
+    for (const view of this.source ? [this.channel, "waveform"] : []) stage.soundPicture(this.source, view);
+    this.#followDecoding();
+    this.player.load(this.sounds, this.heard, audio?.rate ?? 48000, scene?.duration ?? 0);
+    this.#applyLevels();
+    this.notify("layout");
+  }
+
+  #followDecoding() {
+    const { stage, sounds, source, decoded, viewport, player } = this;
+    const earlier = this.#decoding;
+    earlier?.stop();
+    this.#decoding = null;
+    if (!decoded) return;
+    const pictures = [this.channel, ...(source ? [] : ["waveform"])].map((view) => stage.soundPicture(decoded, view));
+    const focus = () => (this.visible ? { start: viewport.start, end: viewport.end, playhead: player.time } : null);
+    this.#decoding = new Decoding(stage, sounds, pictures, this.soundAxis, focus, () => this.#applyLevels());
+  }
+
+  #applyLevels() {
+    const gainOf = (sound) => this.comparison?.sounds[sound.name]?.gains[this.level] ?? 1;
+    this.player.setLevels(new Map(this.sounds.map((sound) => [sound, gainOf(sound)])));
+    this.notify("controls");
+  }
+}

@@ -1,0 +1,63 @@
+import { clamp, range } from "../../shared/format.js";
+import { SpanAxis } from "../data/axes.js";
+
+const HEIGHT = 54;
+const PICTURES_KEPT = 400;
+
+/** Shows the nearest pictures that it has at once, and fetches the right ones when the view comes to rest. */
+export function filmstripLane(stage, video) {
+  const slotPixels = clamp((HEIGHT * video.width) / video.height, 24, 4 * HEIGHT);
+  const strip = stage.keep("filmstrip", () => ({ pictures: new Map(), axis: null, loading: false }));
+  const { pictures } = strip;
+  if (!strip.axis) stage.attempt(loadAxis());
+
+  /** Slots are fixed in time, so that panning moves the pictures and does not change them. */
+  function slots({ start, end, width }) {
+    const seconds = (slotPixels / width) * (end - start);
+    const visible = strip.axis
+      ? range(Math.floor(start / seconds), Math.ceil(Math.min(end, video.duration) / seconds))
+      : [];
+    return visible.map((slot) => ({
+      x: slot * slotPixels - (start / seconds) * slotPixels,
+      frame: clamp(strip.axis.frameAt((slot + 0.5) * seconds), 0, strip.axis.frames - 1),
+    }));
+  }
+
+  async function loadAxis() {
+    strip.axis = new SpanAxis(await stage.array("video/times", Float64Array));
+    stage.changed();
+  }
+
+  async function load(frames) {
+    strip.loading = true;
+    const response = await stage.fetch(`video/pictures?${frames.map((frame) => `frame=${frame}`).join("&")}`);
+    const sprite = await createImageBitmap(await response.blob());
+    const width = sprite.width / frames.length;
+    for (const [index, frame] of frames.entries())
+      pictures.set(frame, [sprite, index * width, 0, width, sprite.height]);
+    while (pictures.size > PICTURES_KEPT) pictures.delete(pictures.keys().next().value);
+    strip.loading = false;
+    stage.changed();
+  }
+
+  return {
+    title: "Video",
+    height: HEIGHT,
+    dependsOn: () => [strip.axis, [...pictures.values()].at(-1)],
+    draw(context, frame) {
+      const loaded = [...pictures.keys()];
+      for (const slot of loaded.length ? slots(frame) : []) {
+        const nearest = loaded.reduce((a, b) => (Math.abs(b - slot.frame) < Math.abs(a - slot.frame) ? b : a));
+        context.drawImage(...pictures.get(nearest), slot.x, 0, slotPixels - 1, HEIGHT);
+      }
+    },
+    describe(time) {
+      const frame = strip.axis?.frameAt(time);
+      return frame < strip.axis?.frames ? `frame ${frame}` : null;
+    },
+    settle(frame) {
+      const missing = [...new Set(slots(frame).map((slot) => slot.frame))].filter((each) => !pictures.has(each));
+      if (missing.length && !strip.loading) stage.attempt(load(missing.slice(0, 100)));
+    },
+  };
+}

@@ -1,0 +1,138 @@
+// The lanes that are pictures: spectrograms, their difference, and embeddings.
+
+import { clamp, count, signed, significant } from "../../shared/format.js";
+import { MAGMA, paint } from "../../shared/palettes.js";
+import { framesAcross, framesIn } from "../data/axes.js";
+
+const magma = () => MAGMA;
+const diverging = (colours) => colours.diverging;
+const roughly = (exact) => (exact ? "" : "≈ ");
+const rowAt = (y, rows) => clamp(Math.floor((1 - y) * rows), 0, rows - 1);
+
+/** `combine` makes one value of the pictures' values. `axis()` is undefined while the track loads. */
+function heatmap({ pictures, axis, palette, limits: [low, high], unit, combine = (value) => value, describe }) {
+  const [first, second = first] = pictures;
+  const { rows } = first;
+  let shades; // by the bytes of both pictures
+  const shade = (a, b) =>
+    clamp(((combine(first.valueOf(a), second.valueOf(b)) - low) / (high - low || 1)) * 255, 0, 255);
+
+  return {
+    scale: { palette, unit, low: significant(low, 3), high: significant(high, 3) },
+    dependsOn: () => [axis(), first.version, second.version],
+    draw(context, frame) {
+      if (!axis()) return;
+      const { width, height } = frame;
+      const frames = framesAcross(axis(), frame);
+      const [a, b] = pictures.map((each) => each.sample(frames, ((frame.end - frame.start) * axis().rate) / width));
+      shades ??= new Uint8Array(b ? 65536 : 256).map((_, pair) => shade(pair & 255, pair >> 8));
+      const present = frames.map((each) => first.has(each) && second.has(each));
+      const pixels = colourIn(a, b, present, shades, palette(frame.colours).pixels);
+      paint(context, pixels, width, width, height, rows > height);
+    },
+    describe(time, y) {
+      if (!axis()) return null;
+      const [frame, row] = [axis().frameAt(time), rowAt(y, rows)];
+      const cells = pictures.map((picture) => picture.at(frame, row));
+      if (cells.includes(null))
+        return frame >= 0 && pictures.every((each) => frame < each.frames) ? "not decoded yet" : null;
+      return describe(
+        combine(...cells.map((cell) => cell.value)),
+        roughly(cells.every((cell) => cell.exact)),
+        row,
+        frame,
+      );
+    },
+    settle(frame, hoverTime) {
+      if (!axis()) return;
+      for (const picture of pictures) {
+        if (picture.stride > 1) picture.sharpen(...framesIn(axis(), frame.start, frame.end));
+        if (hoverTime !== null) picture.sharpen(axis().frameAt(hoverTime), axis().frameAt(hoverTime) + 1);
+      }
+    },
+  };
+}
+
+/** Bytes [pixels, rows] of one picture or two, as RGBA words [rows, pixels] with the first row at the bottom. */
+function colourIn(a, b, present, shades, colours) {
+  const width = present.length;
+  const rows = a.length / width;
+  const pixels = new Uint32Array(a.length);
+  for (let row = 0; row < rows; row++) {
+    for (let x = 0, at = row, to = (rows - 1 - row) * width; x < width; x++, at += rows, to++) {
+      if (present[x]) pixels[to] = colours[shades[b ? a[at] | (b[at] << 8) : a[at]]];
+    }
+  }
+  return pixels;
+}
+
+function hertzTicks(frequencies) {
+  const ticks = [];
+  for (const hertz of [500, 1000, 2000, 4000, 8000, 16000]) {
+    const y = 1 - frequencies.findIndex((each) => each >= hertz) / frequencies.length;
+    const fits = y > 0.05 && y < 1 && (ticks.at(-1)?.y ?? 2) - y > 0.12;
+    if (fits) ticks.push({ y, text: hertz < 1000 ? String(hertz) : `${hertz / 1000}k` });
+  }
+  return ticks;
+}
+
+const band = (frequencies, row) => `${count(Math.round(frequencies[row]))} Hz`;
+
+export function melLane(title, subtitle, picture, axis, { frequencies, shownDb }) {
+  const describe = (value, about, row) => `${band(frequencies, row)} · ${about}${signed(value, 1)} dB`;
+  const drawing = heatmap({
+    pictures: [picture],
+    axis: () => axis,
+    palette: magma,
+    limits: shownDb,
+    unit: "dB",
+    describe,
+  });
+  return { title, subtitle, height: 104, ticks: hertzTicks(frequencies), ...drawing };
+}
+
+export function differenceLane(pictures, axis, { frequencies, shownDb: [floor], differenceDb }) {
+  const drawing = heatmap({
+    pictures,
+    axis: () => axis,
+    palette: diverging,
+    limits: [-differenceDb, differenceDb],
+    unit: "dB",
+    combine: (source, decoded) => Math.max(decoded, floor) - Math.max(source, floor),
+    describe: (value, about, row) => `${band(frequencies, row)} · decoded ${about}${signed(value, 1)} dB`,
+  });
+  return { title: "Difference", subtitle: "decoded − source", height: 88, ticks: hertzTicks(frequencies), ...drawing };
+}
+
+export function embeddingLane(track) {
+  const { picture, order, mean, spread, columns } = track;
+  const drawing = heatmap({
+    pictures: [picture],
+    axis: () => track.axis,
+    palette: diverging,
+    limits: picture.limits,
+    unit: "σ",
+    describe: (score, about, row, frame) =>
+      `frame ${frame} · dimension ${order[row]} = ${about}${significant(score * spread[row] + mean[row])}`,
+  });
+  const dimensions = picture.rows < columns ? `${picture.rows} of ${columns} dims` : `${columns} dims`;
+  return {
+    title: track.model ?? track.name,
+    subtitle: `${track.name.replaceAll("_", " ")}\n${dimensions}`,
+    height: 72,
+    ...drawing,
+  };
+}
+
+export function spectrogramLane(track) {
+  const { picture, frequencies } = track;
+  const describe = (value, about, row) => `${band(frequencies, row)} · ${about}${significant(value)}`;
+  const drawing = heatmap({
+    pictures: [picture],
+    axis: () => track.axis,
+    palette: magma,
+    limits: picture.limits,
+    describe,
+  });
+  return { title: track.model, subtitle: track.name, height: 96, ticks: hertzTicks(frequencies), ...drawing };
+}
