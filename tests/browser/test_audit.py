@@ -8,9 +8,9 @@ from playwright.sync_api import expect
 from benchmarks.audit_faults import padded, write
 from inspector.audit.pairing.audio_match import Listener
 from inspector.settings import OpeningView, Settings
+from tests.audit.test_scan import opened
 from tests.browser.driver import Tab
 from tests.builders import SPEECH
-from tests.test_audit_scan import opened
 
 FOUND = {"shift": "Rows 35–38", "mismatch": "Row 30", "duplicate": "Rows 3, 27", "metadata": "Rows 3, 27"}
 

@@ -14,7 +14,7 @@ from inspector.storage import files, locations
 from inspector.storage.cache import cache_root
 from tests.builders import encode, noise, random_rows, store, wav
 from tests.conftest import free_ports
-from tests.test_stores import CLIPS, as_parquet, as_shards, save_each
+from tests.datasets.test_stores import CLIPS, as_parquet, as_shards, save_each
 
 
 @pytest.fixture

@@ -13,8 +13,8 @@ from inspector.media.spans import open_span
 from inspector.models.runtime.runner import Runner
 from inspector.models.specs import resolve_model
 from inspector.settings import ASSETS, Settings
+from tests.audit.test_scan import found, opened
 from tests.models.test_pretrained import weights
-from tests.test_audit_scan import found, opened
 
 MIMI = resolve_model("mimi", Settings())
 CLIPS, SECONDS = 8, 1.6

@@ -13,8 +13,8 @@ from inspector.audit.results import folder_of, saved
 from inspector.jobs import UNWATCHED
 from inspector.models.runtime.runner import Runner
 from inspector.ui.audit.state import AuditView
-from tests.test_audit_pairing import gap
-from tests.test_audit_scan import audited, opened, random_store
+from tests.audit.test_pairing import gap
+from tests.audit.test_scan import audited, opened, random_store
 
 
 def shown(path):

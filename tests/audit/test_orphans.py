@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from benchmarks.audit_faults import PAD, padded, rows_of, write
-from tests.test_audit_pairing import CLIPS, gap, listened, speech  # noqa: F401
-from tests.test_audit_scan import audited, found, random_store
+from tests.audit.test_pairing import CLIPS, gap, listened, speech  # noqa: F401
+from tests.audit.test_scan import audited, found, random_store
 
 # The rows whose records are deleted, and the rows before whose records another is inserted. Both count from the end
 # if they are negative, and None inserts after the last record.

@@ -17,8 +17,8 @@ from inspector.media.spans import open_span
 from inspector.models.runtime.runner import Runner
 from inspector.models.specs import resolve_model
 from inspector.settings import ASSETS, Settings
+from tests.audit.test_scan import audited, found, random_store
 from tests.builders import encode, noise, tape, tone, wav
-from tests.test_audit_scan import audited, found, random_store
 
 CODEC = resolve_model("mel-codec", Settings())
 STRAY = {"duration": 1.234, "s3_filepath": None}
