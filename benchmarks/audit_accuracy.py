@@ -21,13 +21,13 @@ import av
 import numpy as np
 
 from benchmarks.audit_faults import Record, padded, plant_scan_faults, rows_of, shift_error, shifted, write
-from inspector.audit.pairing.audio_match import Listener, Usual
-from inspector.audit.results import Result
-from inspector.audit.run import Plan, audit
+from inspector.audit.pairing.audio_match import MatchBaseline, SourceMatcher
+from inspector.audit.results import AuditResult
+from inspector.audit.run import AuditPlan, audit
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.stores.locate import locate
 from inspector.jobs import UNWATCHED, Job
-from inspector.media.audio import Audio, Tape
+from inspector.media.audio import Audio, AudioBuffer
 from inspector.media.spans import open_span
 from inspector.models.base import Decoder
 from inspector.models.runtime.runner import Runner
@@ -81,8 +81,8 @@ class Store:
         write(folder, rows, records, codec=self.codec.name, frame_rate=self.frame_rate)
         return Dataset(locate(str(folder), Settings()))
 
-    def audit(self, rows: np.ndarray, records: Sequence[Record], listen: int | None = 0) -> Result:
-        return audit(self.opened(rows, records), Plan(listen=listen, codec=self.codec), RUNNER, UNWATCHED)
+    def audit(self, rows: np.ndarray, records: Sequence[Record], listen: int | None = 0) -> AuditResult:
+        return audit(self.opened(rows, records), AuditPlan(listen=listen, codec=self.codec), RUNNER, UNWATCHED)
 
     def without(self, *fields: str) -> list[dict]:
         return [{key: value for key, value in record.items() if key not in fields} for record in self.records]
@@ -166,9 +166,9 @@ def through_opus(store: Store) -> tuple[str, bool]:
     dataset = store.opened(store.rows, store.records)
     rows, audio = np.arange(len(dataset)), [opus(row.open_source().audio) for row in dataset]
     others = (rows + store.rng.integers(1, len(rows), len(rows))) % len(rows)
-    listener = Listener(dataset, audio.__getitem__, UNWATCHED)
+    listener = SourceMatcher(dataset, audio.__getitem__, UNWATCHED)
     own, swapped = ([listener.compare(*pair) for pair in enumerate(each.tolist())] for each in (rows, others))
-    usual = Usual.of([hearing for hearing in own if hearing.fits])
+    usual = MatchBaseline.of([hearing for hearing in own if hearing.fits])
     false, caught = (
         sum(it.verdict != "featureless" and not usual.accepts(it) for it in each) for each in (own, swapped)
     )
@@ -176,7 +176,7 @@ def through_opus(store: Store) -> tuple[str, bool]:
 
 
 def opus(audio: Audio) -> Audio:
-    file, result = io.BytesIO(), Tape(48_000, 1)
+    file, result = io.BytesIO(), AudioBuffer(48_000, 1)
     with av.open(file, "w", format="ogg") as container:
         stream = container.add_stream("libopus", rate=48_000, layout="mono", bit_rate=6000)
         frame = av.AudioFrame.from_ndarray(audio.mean().resampled(48_000).read(), "flt", "mono")

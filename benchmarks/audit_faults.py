@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from inspector.audit.results import Result
+from inspector.audit.results import AuditResult
 from inspector.datasets.layout.file import LayoutFile, write_layout_file
 
 PAD, RATE = 2048, 25
@@ -82,12 +82,12 @@ def shifted(records: Sequence[dict], changes: dict[int, int], stray: dict) -> tu
     return result, truth
 
 
-def rows_of(result: Result, kind: str) -> set[int]:
+def rows_of(result: AuditResult, kind: str) -> set[int]:
     spans = (span for finding in result.findings if finding.kind == kind for span in finding.rows)
     return {row for first, last in spans for row in range(first, last + 1)}
 
 
-def shift_error(result: Result, truth: list[tuple[int, int]]) -> float:
+def shift_error(result: AuditResult, truth: list[tuple[int, int]]) -> float:
     """Rows by which the worst start or end of a shift is out. Infinite if the offsets are not the true ones."""
     found = sorted((*each.rows[0], each.offset) for each in result.findings if each.kind == "shift")
     ends = [row - 1 - max(0, old - new) for (_, old), (row, new) in pairwise(truth)]

@@ -22,7 +22,7 @@ import transformers
 from benchmarks.report import ratio
 from inspector.extract import pipeline
 from inspector.extract.inputs import Inputs
-from inspector.extract.request import Request
+from inspector.extract.request import ExtractionRequest
 from inspector.extract.run import extract
 from inspector.extract.workers import Threads
 from inspector.jobs import UNWATCHED
@@ -87,7 +87,9 @@ def stage_times() -> Iterator[Counter[str]]:
 
 def against_a_loop(media: str, files: list[str], scratch: Path) -> bool:
     settings = Settings(device="cpu")
-    request = Request(media, str(scratch / "ours"), ("wav2vec2",), settings=settings, tracks=("wav2vec2.tokens",))
+    request = ExtractionRequest(
+        media, str(scratch / "ours"), ("wav2vec2",), settings=settings, tracks=("wav2vec2.tokens",)
+    )
     checkpoint = Runner(settings).model(request.specs()[0]).setup.checkpoint  # downloads and imports are not timed
     baseline = timed(lambda: plain_loop(files, checkpoint, scratch))
     with stage_times() as spent:

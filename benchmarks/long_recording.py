@@ -12,7 +12,7 @@ from playwright.sync_api import Browser, expect, sync_playwright
 import inspector
 from benchmarks.report import figure
 from benchmarks.served import memory_mb, served
-from inspector.media.audio import Tape
+from inspector.media.audio import AudioBuffer
 from inspector.media.wav import write_wav
 from inspector.settings import ASSETS
 from tests.browser.driver import Tab
@@ -24,7 +24,7 @@ MINUTES = (6, 60)
 def opening(browser: Browser, folder: Path, minutes: int) -> tuple[float, float]:
     """Seconds until all lanes are drawn, and the server's peak memory beyond what it had, in MB."""
     music = inspector.open_clip(ASSETS / "demo/sources/music-012.opus").audio.read(0, 120 * 48000)
-    tape = Tape(48000, 2)
+    tape = AudioBuffer(48000, 2)
     for part in range(minutes // 2):
         tape.write(part * music.shape[1], music)
     write_wav(folder / f"{minutes}.wav", tape)

@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 
-from inspector.analysis.neighbours import Space
+from inspector.analysis.neighbours import VectorSpace
 from inspector.maps.neighbourhoods import DUPLICATE_SIMILARITY, Neighbourhoods
 
 SMALL, LARGE, DIMENSIONS = 50_000, 200_000, 512
@@ -19,7 +19,7 @@ def measure(count: int) -> tuple[float, bool]:
     vectors = rng.standard_normal((count, DIMENSIONS), np.float32)
     vectors[:-ODD] += rng.standard_normal((50, DIMENSIONS), np.float32)[rng.integers(0, 50, count - ODD)]
     vectors[PAIRS : 2 * PAIRS] = vectors[:PAIRS] + 0.265 * rng.standard_normal((PAIRS, DIMENSIONS), np.float32)
-    unit, start = Space(vectors).unit, time.process_time()
+    unit, start = VectorSpace(vectors).unit, time.process_time()
     found = Neighbourhoods(unit, np.arange(count))
     pairs, odd = len(found.duplicates()), int((found.outliers(ODD) >= count - ODD).sum())
     seconds = time.process_time() - start

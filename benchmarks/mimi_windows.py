@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from benchmarks.report import figure
-from inspector.media.audio import Tape
+from inspector.media.audio import AudioBuffer
 from inspector.media.clip import Clip, open_clip
 from inspector.media.containers import is_media
 from inspector.models.runtime.runner import Runner
@@ -21,7 +21,7 @@ def main(folder: Path) -> bool:
     files = sorted(file for file in folder.rglob("*") if is_media(file.name))
     parts = [open_clip(str(file)).audio.mean().resampled(RATE).read() for file in files]
     samples = np.concatenate(parts, axis=1)[:, : SECONDS * RATE]
-    tape = Tape(RATE, 1)
+    tape = AudioBuffer(RATE, 1)
     tape.write(0, samples)
     runner, spec = Runner(Compute(device="cpu", model_memory_gb=0.5)), resolve_model("mimi", Settings())
     with torch.inference_mode():

@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 from inspector.errors import Cancelled
 
 Report = Callable[[str, float | None], None]  # what is being done, and the share of it done if known
-Result = TypeVar("Result")
+T = TypeVar("T")
 
 
 class Job:
@@ -37,13 +37,13 @@ class Job:
 UNWATCHED = Job()  # for callers that neither show progress nor cancel
 
 
-class Background(Generic[Result]):
+class Background(Generic[T]):
     """Work on a thread of its own. Any number of others may watch it, or wait for it."""
 
-    def __init__(self, work: Callable[[Job], Result]) -> None:
+    def __init__(self, work: Callable[[Job], T]) -> None:
         self.progress: tuple[str, float | None] = ("Starting", None)
         self.job = Job(self._report)
-        self._outcome: Future[Result] = Future()
+        self._outcome: Future[T] = Future()
         _running.add(self)
         threading.Thread(target=self._run, args=[work], daemon=True).start()
 
@@ -59,7 +59,7 @@ class Background(Generic[Result]):
         """Returns whether it has finished."""
         return bool(wait([self._outcome], seconds).done)
 
-    def result(self, job: Job = UNWATCHED) -> Result:
+    def result(self, job: Job = UNWATCHED) -> T:
         """Waits, and passes the progress on to `job`. Cancelling that ends only the waiting."""
         while not self.wait(0.1):
             job.step(*self.progress)
@@ -68,7 +68,7 @@ class Background(Generic[Result]):
     def _report(self, doing: str, done: float | None) -> None:
         self.progress = (doing, done)
 
-    def _run(self, work: Callable[[Job], Result]) -> None:
+    def _run(self, work: Callable[[Job], T]) -> None:
         try:
             self._outcome.set_result(work(self.job))
         except BaseException as error:

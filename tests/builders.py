@@ -8,7 +8,7 @@ import av
 import numpy as np
 import torch
 
-from inspector.media.audio import Tape
+from inspector.media.audio import AudioBuffer
 from inspector.media.wav import write_wav
 from inspector.settings import ASSETS
 
@@ -32,7 +32,7 @@ def strongest_hertz(samples, rate):
 
 def tape(samples, rate=16000):
     samples = np.atleast_2d(samples)
-    result = Tape(rate, len(samples))
+    result = AudioBuffer(rate, len(samples))
     result.write(0, samples)
     return result
 

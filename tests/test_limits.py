@@ -14,7 +14,7 @@ from inspector import InspectorError, open_clip
 from inspector.datasets.metadata.metadata import Metadata
 from inspector.limits import Limit
 from inspector.settings import load_settings
-from inspector.ui.viewer.scene_task import Showing
+from inspector.ui.viewer.scene_task import SceneTask
 from tests.builders import encode, noise, wav
 
 CAPPED = """
@@ -90,9 +90,9 @@ def test_a_job_past_the_queues_limit_is_told_so_at_once(monkeypatch):
         release.wait()
         return iter(())
 
-    first = [Showing(slow) for _ in range(2)]
+    first = [SceneTask(slow) for _ in range(2)]
     assert started.acquire(timeout=30) and started.acquire(timeout=30)
-    refused = Showing(slow)
+    refused = SceneTask(slow)
     while (state := refused.state(0))["progress"]:
         pass
     release.set()

@@ -10,13 +10,13 @@ from inspector.analysis.loudness import Level, loudness
 from inspector.media.audio import Audio
 from inspector.media.channels import for_speakers
 
-Span = tuple[float, float]  # seconds
+TimeSpan = tuple[float, float]  # seconds
 
 MOST_LEVEL_SECONDS = 300  # loudness is measured in memory
 MOST_DELAY_SECONDS = 20
 
 
-def levels_of(versions: Sequence[Audio], spans: Sequence[Sequence[Span]] | None = None) -> list[Level]:
+def levels_of(versions: Sequence[Audio], spans: Sequence[Sequence[TimeSpan]] | None = None) -> list[Level]:
     """Each version's peak, and its loudness over the time that all of them share.
 
     `spans` are the parts of each that may be read, so that nothing has to be decoded for this.
@@ -26,14 +26,14 @@ def levels_of(versions: Sequence[Audio], spans: Sequence[Sequence[Span]] | None 
     return [Level(_loudness(audio, shared), _peak(audio, own)) for audio, own in zip(versions, spans, strict=True)]
 
 
-def overlap(spans: Sequence[Sequence[Span]]) -> list[Span]:
-    shared: list[Span] = [(0, math.inf)]
+def overlap(spans: Sequence[Sequence[TimeSpan]]) -> list[TimeSpan]:
+    shared: list[TimeSpan] = [(0, math.inf)]
     for own in spans:
         shared = [(max(a, c), min(b, d)) for a, b in shared for c, d in own if max(a, c) < min(b, d)]
     return shared
 
 
-def _loudness(audio: Audio, spans: Sequence[Span]) -> float | None:
+def _loudness(audio: Audio, spans: Sequence[TimeSpan]) -> float | None:
     heard = for_speakers(audio)
     parts, room = [heard.read(0, 0)], heard.sample_at(MOST_LEVEL_SECONDS)
     for start, stop in spans:
@@ -42,12 +42,12 @@ def _loudness(audio: Audio, spans: Sequence[Span]) -> float | None:
     return loudness(np.hstack(parts), heard.sample_rate)
 
 
-def _peak(audio: Audio, spans: Sequence[Span]) -> float:
+def _peak(audio: Audio, spans: Sequence[TimeSpan]) -> float:
     parts = (audio.between(start, stop) for start, stop in spans)
     return max((float(np.abs(block).max()) for part in parts for block in part.blocks()), default=0.0)
 
 
-def delay_in(source: Audio, decoded: Audio, spans: Sequence[Span]) -> Delay | None:
+def delay_in(source: Audio, decoded: Audio, spans: Sequence[TimeSpan]) -> Delay | None:
     rate = min(source.sample_rate, decoded.sample_rate)
     start, stop = max(spans, key=lambda span: span[1] - span[0], default=(0, 0))
     stop = min(stop, start + MOST_DELAY_SECONDS)

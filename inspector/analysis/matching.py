@@ -32,7 +32,7 @@ SAME_SPECTRUM, SIMILAR_SPECTRUM = 0.85, 0.6
 SILENT_DB, AUDIBLE_DB = -65, -35
 WIDE_DB, NARROWED_DB = -20, 20  # side against mid in a real stereo source; and how much of that a fault takes
 
-Verdict = Literal["same", "similar", "different", "featureless"]
+MatchOutcome = Literal["same", "similar", "different", "featureless"]
 ChannelFault = Literal["swapped", "collapsed"]
 
 
@@ -48,7 +48,7 @@ class Signature:
 
 @dataclass(frozen=True)
 class Resemblance:
-    verdict: Verdict  # "similar" may be a poor codec, or the same word said again
+    verdict: MatchOutcome  # "similar" may be a poor codec, or the same word said again
     score: float = 0.0  # a correlation
     start: float = 0.0  # seconds into the recording
     stereo: bool = False  # both are, and the recording's channels differ enough to tell a fault
@@ -102,7 +102,7 @@ def _telling_bands(piece: Signature, sample_rate: int) -> int:
     return wide if power[narrow:wide].sum() > power[:narrow].sum() else narrow
 
 
-def _search(piece: np.ndarray, recording: np.ndarray) -> tuple[Verdict, float, int]:
+def _search(piece: np.ndarray, recording: np.ndarray) -> tuple[MatchOutcome, float, int]:
     """[T, F] in [N, F]: the verdict, the score and the frame."""
     recording = recording.astype(np.float32)
     frames, pattern = len(piece), _pattern(piece)

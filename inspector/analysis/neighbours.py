@@ -3,7 +3,7 @@
 import numpy as np
 
 
-class Space:
+class VectorSpace:
     """The mean is removed because it otherwise makes every clip look like every other."""
 
     def __init__(self, vectors: np.ndarray) -> None:

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from inspector.text import listed
 
 Severity = Literal["error", "warning"]
-Span = tuple[int, int]  # the first row and the last
+RowRange = tuple[int, int]  # the first row and the last
 
 # Each kind of finding is also a check. In order of rank: a cause comes before what it may explain.
 CHECKS = {
@@ -44,7 +44,7 @@ class Example(BaseModel):
 class Finding(BaseModel):
     kind: str
     severity: Severity
-    rows: list[Span]
+    rows: list[RowRange]
     message: str
     examples: list[Example] = []  # rows worth hearing, the worst first
     offset: int | None = None  # of a shift: record number minus row
@@ -66,7 +66,7 @@ class Skipped(BaseModel):
 
 
 @dataclass
-class Notes:
+class AuditNotes:
     """What the checks write to."""
 
     findings: list[Finding] = field(default_factory=list)
@@ -107,14 +107,14 @@ class Notes:
         return sorted(self.findings, key=lambda it: (it.severity != "error", list(CHECKS).index(it.kind)))
 
 
-def spans(rows: np.ndarray) -> list[Span]:
+def spans(rows: np.ndarray) -> list[RowRange]:
     if not len(rows := np.sort(rows)):
         return []
     breaks = np.flatnonzero(np.diff(rows) > 1)
     return list(zip(rows[np.r_[0, breaks + 1]].tolist(), rows[np.r_[breaks, -1]].tolist(), strict=True))
 
 
-def spans_text(rows: list[Span], limit: int = 6) -> str:
+def spans_text(rows: list[RowRange], limit: int = 6) -> str:
     return listed((str(first) if first == last else f"{first}-{last}" for first, last in rows), limit)
 
 

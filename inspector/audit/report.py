@@ -13,8 +13,8 @@ from matplotlib.image import imsave
 
 from inspector.analysis.mel import Mel
 from inspector.audit.findings import Example, Finding, spans_text
-from inspector.audit.pairing.audio_match import Listener
-from inspector.audit.results import Result
+from inspector.audit.pairing.audio_match import SourceMatcher
+from inspector.audit.results import AuditResult
 from inspector.datasets.dataset import Dataset
 from inspector.errors import InspectorError
 from inspector.jobs import Job
@@ -52,7 +52,7 @@ class _Pair:
 
 
 def write_report(
-    path: Path, result: Result, dataset: Dataset, codec: ModelSpec | None, runner: Runner, job: Job
+    path: Path, result: AuditResult, dataset: Dataset, codec: ModelSpec | None, runner: Runner, job: Job
 ) -> None:
     if codec:
         dataset = dataset.with_codec(codec, runner, job)
@@ -73,7 +73,7 @@ def write_report(
         partial.write_text(page, encoding="utf-8", errors="replace")
 
 
-def _examples(result: Result) -> Iterator[tuple[int, Example]]:
+def _examples(result: AuditResult) -> Iterator[tuple[int, Example]]:
     """The worst row of each finding, and then the next."""
     for rank in range(PAIRS_A_FINDING):
         for index, finding in enumerate(result.findings):
@@ -81,7 +81,7 @@ def _examples(result: Result) -> Iterator[tuple[int, Example]]:
                 yield index, finding.examples[rank]
 
 
-def _offset_of(result: Result, row: int) -> int:
+def _offset_of(result: AuditResult, row: int) -> int:
     def covers(finding: Finding) -> bool:
         return any(first <= row <= last for first, last in finding.rows)
 
@@ -107,7 +107,7 @@ def _pair(dataset: Dataset, example: Example, offset: int, codec: ModelSpec | No
             raise InspectorError("There is no such record.")
         if (named := dataset.row(row, record).source) is None:
             raise InspectorError("The record names no source.")
-        hearing = Listener(dataset, whole, job).compare(row, record)  # the row may be from anywhere in it
+        hearing = SourceMatcher(dataset, whole, job).compare(row, record)  # the row may be from anywhere in it
         begins = hearing.start if hearing.verdict == "same" else named.offset
         return open_span(named.location, begins + start, min(SECONDS, max(1, named.duration - start)), job).audio
 
@@ -144,7 +144,7 @@ def _mel_picture(audio: Audio) -> str:
     return _data_url("image/png", file)
 
 
-def _plots(result: Result) -> str:
+def _plots(result: AuditResult) -> str:
     statistics, file = result.statistics, io.BytesIO()
     figure = Figure((9, 2.5), layout="constrained")
     lengths, *use = figure.subplots(1, 2 if statistics.codebooks else 1, squeeze=False)[0]

@@ -40,7 +40,7 @@ class Statistics(BaseModel):
     codebooks: list[ColumnUse]
 
 
-class Result(BaseModel):
+class AuditResult(BaseModel):
     inspector_audit: int = VERSION
     path: str
     dataset_version: str
@@ -124,7 +124,7 @@ def folder_of(dataset: Dataset) -> Path:
     return cache.data_root() / "audits" / cache.digest(store)
 
 
-def save(result: Result, dataset: Dataset) -> Path:
+def save(result: AuditResult, dataset: Dataset) -> Path:
     """Replaces the last audit of the same extent, so a quick look never loses a full one."""
     extent = cache.digest(result.scope, result.rows_listened, result.codec, result.against)
     path = folder_of(dataset) / f"{extent}.json"
@@ -133,10 +133,10 @@ def save(result: Result, dataset: Dataset) -> Path:
     return path
 
 
-def saved(dataset: Dataset) -> list[Result]:
+def saved(dataset: Dataset) -> list[AuditResult]:
     """The newest first. Any that is damaged, or from a later release, is left out."""
     results = []
     for path in folder_of(dataset).glob("*.json"):
         with suppress(OSError, ValueError):
-            results.append(Result.model_validate(json.loads(path.read_bytes())))
+            results.append(AuditResult.model_validate(json.loads(path.read_bytes())))
     return sorted((it for it in results if it.inspector_audit <= VERSION), key=lambda it: it.finished, reverse=True)

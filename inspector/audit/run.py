@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from inspector.audit.findings import Notes, spans_text
+from inspector.audit.findings import AuditNotes, spans_text
 from inspector.audit.journal import LineJournal, ScanJournal, journal_folder
 from inspector.audit.pairing.audio_check import LISTENING_CHECKS
-from inspector.audit.pairing.audio_match import Listener, decoded_by
+from inspector.audit.pairing.audio_match import SourceMatcher, decoded_by
 from inspector.audit.pairing.check import PairingCheck
 from inspector.audit.pairing.shifts import REACH, Stretch
-from inspector.audit.results import Result, save, version_of
+from inspector.audit.results import AuditResult, save, version_of
 from inspector.audit.rows.faults import note_duplicates, note_leaks, note_row_faults
 from inspector.audit.rows.file_checks import no_metadata, note_metadata, note_truncation
 from inspector.audit.rows.scan import Scan, scan
@@ -29,7 +29,7 @@ from inspector.text import counted
 
 
 @dataclass(frozen=True)
-class Plan:
+class AuditPlan:
     rows: str | None = None  # such as "0-999,5000"; None for all
     sample: int | None = None  # so many of those rows
     listen: int | None = 0  # so many of the scanned rows; None for all
@@ -38,7 +38,7 @@ class Plan:
     reach: int = REACH
 
 
-def audit(dataset: Dataset, plan: Plan, runner: Runner, job: Job) -> Result:
+def audit(dataset: Dataset, plan: AuditPlan, runner: Runner, job: Job) -> AuditResult:
     """Goes on from an earlier run of the same rows, if there is one, and saves its result."""
     ranges = parse_ranges(plan.rows, len(dataset), "--rows") if plan.rows else [range(len(dataset))]
     if plan.against is not None and plan.against.store.version == dataset.store.version:
@@ -54,12 +54,12 @@ def audit(dataset: Dataset, plan: Plan, runner: Runner, job: Job) -> Result:
 
 
 class _Audit:
-    def __init__(self, dataset: Dataset, plan: Plan, ranges: list[range], folder: Path, job: Job) -> None:
+    def __init__(self, dataset: Dataset, plan: AuditPlan, ranges: list[range], folder: Path, job: Job) -> None:
         self._dataset, self._plan, self._ranges, self._folder, self._job = dataset, plan, ranges, folder, job
         self._whole = Stretch(min(each.start for each in ranges), max(each.stop for each in ranges) - 1, 0)
-        self._notes, self._listened = Notes(), 0
+        self._notes, self._listened = AuditNotes(), 0
 
-    def run(self, runner: Runner) -> Result:
+    def run(self, runner: Runner) -> AuditResult:
         dataset, plan, notes, job = self._dataset, self._plan, self._notes, self._job
         note_truncation(notes, dataset)
         note_metadata(notes, dataset, self._ranges, job)
@@ -76,7 +76,7 @@ class _Audit:
         frame_rate = self._check_pairing(scanned, runner)
         overall, by_dataset = statistics(scanned, dataset.layout, frame_rate)
         note_codebooks(notes, scanned, overall.codebooks)
-        return Result(
+        return AuditResult(
             path=shown(dataset.path),
             dataset_version=version_of(dataset),
             finished=datetime.now(UTC),
@@ -125,7 +125,7 @@ class _Audit:
         self._listened = check.listened
         return check.frame_rate
 
-    def _listener(self, runner: Runner) -> Listener | None:
+    def _listener(self, runner: Runner) -> SourceMatcher | None:
         codec = self._plan.codec
         if self._plan.listen == 0:
             self._notes.skip(*LISTENING_CHECKS, reason="No row was decoded. Add --listen N, or --listen all.")
@@ -138,7 +138,7 @@ class _Audit:
             weights = checkpoint and cache.fingerprint(checkpoint)
             key = cache.digest(self._dataset.version, codec.label, codec.options, codec.info.version, weights)
             journal = LineJournal(self._folder / f"heard-{key}")
-            return Listener(self._dataset, decoded_by(decoder, self._dataset), self._job, journal)
+            return SourceMatcher(self._dataset, decoded_by(decoder, self._dataset), self._job, journal)
         return None
 
 

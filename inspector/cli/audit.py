@@ -13,7 +13,7 @@ from inspector.settings import LayoutOptions
 from inspector.text import counted
 
 if TYPE_CHECKING:
-    from inspector.audit.results import Result, Statistics
+    from inspector.audit.results import AuditResult, Statistics
 
 LINE_WIDTH = 110
 
@@ -73,7 +73,7 @@ def _listen_count(text: str) -> int | None:
     return int(text) if text.isdecimal() else None
 
 
-def _summary(result: "Result") -> list[str]:
+def _summary(result: "AuditResult") -> list[str]:
     from inspector.audit.findings import spans_text
 
     def indented(text: str) -> list[str]:

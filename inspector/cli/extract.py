@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 LOG_SECONDS = 30
 STORE, MANIFEST, WORKERS = "Store", "Manifest", "Workers"
 
-Source = Annotated[str, typer.Argument(metavar="FOLDER|MANIFEST", help="The media: a path or URL.")]
+InputArgument = Annotated[str, typer.Argument(metavar="FOLDER|MANIFEST", help="The media: a path or URL.")]
 IdField = Annotated[str | None, typer.Option(help="The field that names a clip.", rich_help_panel=MANIFEST)]
 SourceField = Annotated[str | None, typer.Option(help="The field with its path or URL.", rich_help_panel=MANIFEST)]
 OffsetField = Annotated[str | None, typer.Option(help="The field with a span's start.", rich_help_panel=MANIFEST)]
@@ -36,7 +36,7 @@ def _number(text: str, panel: str | None = None, least: int | None = 1) -> typer
 
 
 def extract(
-    source: Source,
+    source: InputArgument,
     model: Annotated[list[str], typer.Option("--model", "-m", help="NAME or NAME=CHECKPOINT. Repeat for more.")],
     output: Annotated[str, typer.Option("--output", "-o", metavar="DIR", help="A new folder, local or on s3://.")],
     sets: Sets = None,
@@ -75,7 +75,7 @@ def extract(
     share_one_heap()  # before the imports, which start threads
     from inspector.extract import run
     from inspector.extract.on_ray import RayData
-    from inspector.extract.request import Request
+    from inspector.extract.request import ExtractionRequest
     from inspector.extract.workers import Threads
 
     if dtype and "float" in dtype:
@@ -84,7 +84,7 @@ def extract(
     settings = settings.model_copy(update={"batch_size": batch_size or settings.batch_size})
     stated = _naming(id_field, source_field, offset_field, duration_field)
     stated |= {"max_frames": max_frames, "pad": pad, "dtype": dtype}
-    request = Request(
+    request = ExtractionRequest(
         source,
         output,
         tuple(model),
@@ -104,7 +104,7 @@ def extract(
 
 
 def kmeans(
-    source: Source,
+    source: InputArgument,
     model: Annotated[str, typer.Option("--model", "-m", help="NAME or NAME=CHECKPOINT.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="A new .npy file.")],
     clusters: Annotated[int, typer.Option("--clusters", "-k", min=2, help="How many tokens there will be.")] = 1024,

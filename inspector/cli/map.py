@@ -13,7 +13,7 @@ from inspector.settings import LayoutOptions
 from inspector.text import counted
 
 
-class Projection(StrEnum):
+class ProjectionChoice(StrEnum):
     tsne = "tsne"
     pca = "pca"
 
@@ -29,7 +29,7 @@ def map_(
             "--model", "-m", help="NAME or NAME=CHECKPOINT. With none, a dataset is mapped by what it stores."
         ),
     ] = None,
-    projection: Annotated[Projection, typer.Option(help="What gives x and y.")] = Projection.tsne,
+    projection: Annotated[ProjectionChoice, typer.Option(help="What gives x and y.")] = ProjectionChoice.tsne,
     window: Annotated[float, typer.Option(help="A longer clip becomes several points; in seconds.")] = 30.0,
     points: Annotated[int, typer.Option(min=1, help="A collection that gives more points is sampled.")] = 20_000,
     sets: Sets = None,

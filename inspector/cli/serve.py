@@ -45,10 +45,10 @@ def serve(
     """Serve the app."""
     settings, logins = settings_from(config, device, precision), _logins(auth or [])
 
-    from inspector.ui.app.server import Door, launch
+    from inspector.ui.app.server import ServerOptions, launch
     from inspector.ui.workspace import Workspace
 
-    door = Door(host, port, logins or None, no_auth, share, root_path)
+    door = ServerOptions(host, port, logins or None, no_auth, share, root_path)
     workspace = Workspace(
         settings,
         datasets=datasets or (),

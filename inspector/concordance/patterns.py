@@ -23,7 +23,7 @@ class Matches:
 
 
 @dataclass(frozen=True)
-class Ids:
+class IdPattern:
     """Ids in consecutive frames. A match takes in the whole of the runs at its two ends, so a run counts once."""
 
     ids: tuple[int, ...]
@@ -47,7 +47,7 @@ class Ids:
 
 
 @dataclass(frozen=True)
-class Text:
+class TextPattern:
     """Labels as CTC spells them: repeats merged, and blanks dropped."""
 
     ids: tuple[int, ...]
@@ -88,7 +88,7 @@ class Text:
         return "".join(self.labels[id_] if 0 <= id_ < len(self.labels) else f"<{id_}>" for id_ in found)
 
 
-Pattern = Ids | Text
+Pattern = IdPattern | TextPattern
 
 
 def parse_pattern(query: str, labels: Sequence[str] | None, vocabulary: int | None) -> Pattern:
@@ -98,7 +98,7 @@ def parse_pattern(query: str, labels: Sequence[str] | None, vocabulary: int | No
     if not query or len(query) > LONGEST_QUERY:
         raise InspectorError(f"The search is {'too long' if query else 'empty'}. Type {example}.")
     if re.fullmatch(r"-?[0-9]{1,18}([ ,]+-?[0-9]{1,18})*", query):
-        return Ids(tuple(int(part) for part in re.split("[ ,]+", query)))
+        return IdPattern(tuple(int(part) for part in re.split("[ ,]+", query)))
     if not labels:
         ids = f" from 0 to {vocabulary - 1}" if vocabulary else ""
         raise InspectorError(f"{query}: these tokens have no labels, only ids{ids}. Type {example}.")
@@ -106,7 +106,7 @@ def parse_pattern(query: str, labels: Sequence[str] | None, vocabulary: int | No
     ids_spelled = _spell(query.strip(ANY), labels)
     if not ids_spelled:
         raise InspectorError(f"{query}: has no letters. Type {example}.")
-    return Text(ids_spelled, tuple(labels), has_words and query[0] != ANY, has_words and query[-1] != ANY)
+    return TextPattern(ids_spelled, tuple(labels), has_words and query[0] != ANY, has_words and query[-1] != ANY)
 
 
 def _spell(text: str, labels: Sequence[str]) -> tuple[int, ...]:

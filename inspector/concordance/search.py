@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inspector.concordance.patterns import ANY, EDGE, SPACE, Ids, Matches, parse_pattern
+from inspector.concordance.patterns import ANY, EDGE, SPACE, IdPattern, Matches, parse_pattern
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.layout.layout import BadRow
 from inspector.errors import InspectorError
@@ -35,7 +35,7 @@ class Neighbour:
 
 
 @dataclass(frozen=True)
-class Tally:
+class HitCounts:
     occurrences: int
     rows: int  # that hold any
     rows_searched: int
@@ -76,16 +76,16 @@ class Concordance:
         finally:
             self.hits += self._later_hits[: MOST_HITS - len(self.hits)]
 
-    def tally(self) -> Tally:
+    def tally(self) -> HitCounts:
         with self._lock:
             share = self._frames / max(1, self._frames_searched)
             before = [self._neighbour(*each, leads=True) for each in self._before.most_common(COMMONEST)]
             after = [self._neighbour(*each, leads=False) for each in self._after.most_common(COMMONEST)]
-            return Tally(self._occurrences, self._rows, self._rows_searched, self._unreadable, share, before, after)
+            return HitCounts(self._occurrences, self._rows, self._rows_searched, self._unreadable, share, before, after)
 
     def _neighbour(self, text: str, count: int, leads: bool) -> Neighbour:
         query, name = self._query, text.replace(SPACE, "␣")
-        if isinstance(self.pattern, Ids) and self._labels and 0 <= int(text) < len(self._labels):
+        if isinstance(self.pattern, IdPattern) and self._labels and 0 <= int(text) < len(self._labels):
             label = self._labels[int(text)].replace(SPACE, "␣")
             name = f"{text} “{label}”" if label else f"{text} (blank)"
         if leads:

@@ -14,8 +14,8 @@ import numpy as np
 
 from inspector.datasets.layout.inference import REFERENCE
 from inspector.datasets.layout.layout import Basis, Codes
-from inspector.datasets.metadata.field_names import Naming
-from inspector.datasets.metadata.index import Index
+from inspector.datasets.metadata.field_names import FieldNames
+from inspector.datasets.metadata.index import ParquetIndex
 from inspector.datasets.metadata.joining import joined, record_keys, row_keys
 from inspector.datasets.metadata.metadata import Metadata
 from inspector.datasets.metadata.records import Record
@@ -50,12 +50,14 @@ class Dataset:
             self.metadata_choices = [each for each in self.metadata_choices if named_alike(stated.path, each)]
         self.meta = meta = self.metadata_choices.pop() if len(self.metadata_choices) == 1 else stated.meta
         self.metadata = self._given = Metadata(meta, job) if meta else None
-        self.naming = Naming(stated, meta or (store.manifest.location if store.manifest else stated.path))
+        self.naming = FieldNames(stated, meta or (store.manifest.location if store.manifest else stated.path))
         if (own := store.manifest) and not (self._given and stated.made_by):  # `extract` writes both in one order
             self.metadata = Metadata(joined(own, self._given, self.naming) if self._given else own, job)
 
         lengths_key = cache.digest(store.version, asdict(store.layout))  # it counts frames, so every codec shares it
-        self._lengths = Index("lengths", lengths_key, lambda to, job: np.save(to / "lengths.npy", store.lengths(job)))
+        self._lengths = ParquetIndex(
+            "lengths", lengths_key, lambda to, job: np.save(to / "lengths.npy", store.lengths(job))
+        )
         self._fields = fields_index(self.metadata) if self.metadata else None
         self._opening_warnings = (*store.warnings, *self._pairing_warnings())
         self._codec_warnings: tuple[str, ...] = ()

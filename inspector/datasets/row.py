@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from inspector.datasets.layout.layout import Codes
-from inspector.datasets.metadata.field_names import Source
+from inspector.datasets.metadata.field_names import SourceSpan
 from inspector.errors import InspectorError
 from inspector.jobs import UNWATCHED, Job
 from inspector.media.clip import Clip
@@ -17,7 +17,7 @@ class Row:
     id: str | None
     fields: dict[str, Any]
     tracks: dict[str, Codes]  # "semantic" and "acoustic", or "latents"; without the trailing pad
-    source: Source | None
+    source: SourceSpan | None
     warnings: tuple[str, ...]
 
     @property

@@ -7,13 +7,13 @@ from fractions import Fraction
 
 from inspector.errors import InspectorError
 from inspector.models.centroids import SPARE_NAME
-from inspector.models.runtime.group import Ensemble, Results
+from inspector.models.runtime.group import ModelGroup, Results
 from inspector.models.specs import ModelSpec
 from inspector.tracks import Regular, Tokens, Track
 
 
 @dataclass(frozen=True)
-class Column:
+class StoredTrack:
     """One track of one model, as a trial clip showed it."""
 
     model: str
@@ -42,10 +42,12 @@ class Column:
         return track
 
 
-Tracks = dict[Column, Track]
+StoredTracks = dict[StoredTrack, Track]
 
 
-def choose_columns(specs: Sequence[ModelSpec], asked: Sequence[str], ensemble: Ensemble, padded: bool) -> list[Column]:
+def choose_columns(
+    specs: Sequence[ModelSpec], asked: Sequence[str], ensemble: ModelGroup, padded: bool
+) -> list[StoredTrack]:
     wanted = [text.rpartition(".")[::2] for text in dict.fromkeys(asked)]
     for model, track in wanted:
         if model not in [spec.name for spec in specs]:
@@ -68,12 +70,12 @@ def _usual(spec: ModelSpec, tracks: Mapping[str, Track], padded: bool) -> Sequen
     return ["tokens" if "tokens" in tracks else "embeddings" if "embeddings" in tracks else next(iter(tracks))]
 
 
-def _column(spec: ModelSpec, name: str, tracks: Mapping[str, Track]) -> Column:
+def _column(spec: ModelSpec, name: str, tracks: Mapping[str, Track]) -> StoredTrack:
     track = tracks[name]
     rate = track.time.rate if isinstance(track.time, Regular) else None
     decodable = spec.info.decodes and name == ("tokens" if "tokens" in tracks else next(iter(tracks)))
     if not isinstance(track, Tokens):
-        return Column(spec.name, name, track.values.shape[1], rate, False, decodable=decodable)
+        return StoredTrack(spec.name, name, track.values.shape[1], rate, False, decodable=decodable)
     sizes = [size for size in track.vocabulary if size]
     vocabulary = int(max(sizes)) if len(sizes) == len(track.vocabulary) else None
-    return Column(spec.name, name, track.values.shape[1], rate, True, vocabulary, track.labels, decodable)
+    return StoredTrack(spec.name, name, track.values.shape[1], rate, True, vocabulary, track.labels, decodable)

@@ -15,9 +15,9 @@ from torch.utils.data import IterableDataset, get_worker_info
 
 from inspector.errors import InspectorError, cause
 from inspector.jobs import UNWATCHED
-from inspector.media.audio import Tape
+from inspector.media.audio import AudioBuffer
 from inspector.media.clip import Clip, open_clip
-from inspector.models.runtime.group import SLACK_FRAMES, Ensemble, Results, fitted
+from inspector.models.runtime.group import SLACK_FRAMES, ModelGroup, Results, fitted
 from inspector.models.specs import ModelSpec, resolve_model
 from inspector.settings import Section, load_settings, validated
 from inspector.tracks import Regular, Tokens
@@ -74,7 +74,7 @@ class FeatureDataset(IterableDataset[dict[str, Any]]):
         self._batch_size, self._split, self._most_in_a_row = batch_size, split, max_skips_in_a_row
         self._counts = torch.zeros(MOST_WORKERS, 4, dtype=torch.int64).share_memory_()
         self._pinned_rank: tuple[int, int] | None = None
-        self._loaded: tuple[Ensemble, dict[str, tuple[str, str]]] | None = None
+        self._loaded: tuple[ModelGroup, dict[str, tuple[str, str]]] | None = None
 
     @property
     def skipped(self) -> int:
@@ -160,10 +160,10 @@ class FeatureDataset(IterableDataset[dict[str, Any]]):
             specs[name] = next(twins, replace(spec, name=name))
         return specs
 
-    def _load(self) -> tuple[Ensemble, dict[str, tuple[str, str]]]:
+    def _load(self) -> tuple[ModelGroup, dict[str, tuple[str, str]]]:
         """The models, and for each feature its model and track."""
         specs = self._specs()
-        ensemble = Ensemble(list({spec.name: spec for spec in specs.values()}.values()), self._compute)
+        ensemble = ModelGroup(list({spec.name: spec for spec in specs.values()}.values()), self._compute)
         chosen = {}
         for name, spec in specs.items():
             tracks = ensemble.trial(spec.name)
@@ -202,7 +202,7 @@ def _clip(name: str, audio: Any, rate: Any) -> Clip:
         )
     if not np.isfinite(samples).all():
         raise InspectorError(f"{name}: holds NaN or infinity. Check where it comes from.")
-    tape = Tape(rate, len(samples))
+    tape = AudioBuffer(rate, len(samples))
     tape.write(0, samples)
     cancel = bool(np.abs(samples.mean(axis=0)).max() < 1e-3 * np.abs(samples).max())
     return Clip(name, "", tape, None, channels_cancel=cancel)

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import IO, Any
 
 from inspector.datasets.layout.file import LayoutFile, write_layout_file
-from inspector.extract.columns import Column
+from inspector.extract.columns import StoredTrack
 from inspector.extract.output_folder import Folder
-from inspector.extract.plan import NAMING, Plan
-from inspector.extract.resume import PARTS, Tally, json_lines, read_receipt, stem
+from inspector.extract.plan import NAMING, ExtractionPlan
+from inspector.extract.resume import PARTS, Totals, json_lines, read_receipt, stem
 from inspector.extract.rows import SOURCE_FIELD
 from inspector.extract.writers import concatenate
 from inspector.jobs import Job
@@ -24,7 +24,7 @@ def write_errors(folder: Folder, shards: int) -> None:
             file.write(json_lines(read_receipt(folder, shard).errors))
 
 
-def finish(plan: Plan, folder: Folder, shards: int, total: Tally, job: Job) -> None:
+def finish(plan: ExtractionPlan, folder: Folder, shards: int, total: Totals, job: Job) -> None:
     """`layout.json` comes last."""
     sizes = folder.sizes(PARTS)
 
@@ -52,7 +52,9 @@ def finish(plan: Plan, folder: Folder, shards: int, total: Tally, job: Job) -> N
     _write(folder, LAYOUT, first)
 
 
-def _layout(plan: Plan, columns: tuple[Column, ...], total: Tally, layout: dict[str, Any]) -> LayoutFile:
+def _layout(
+    plan: ExtractionPlan, columns: tuple[StoredTrack, ...], total: Totals, layout: dict[str, Any]
+) -> LayoutFile:
     last = columns[-1]
     codec = last.model if last.decodable and last.model in plan.codecs else None
     made_by = {

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, cast
 
-from inspector.datasets.metadata.field_names import Naming
+from inspector.datasets.metadata.field_names import FieldNames
 from inspector.datasets.metadata.metadata import Metadata
 from inspector.datasets.metadata.records import Record, fold
 from inspector.errors import InspectorError
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Item:
+class InputClip:
     number: int  # in the input list, from 0
     id: str
     fields: dict[str, Any]
@@ -73,21 +73,21 @@ class Inputs:
     def __len__(self) -> int:
         return len(self._entries)
 
-    def __iter__(self) -> Iterator[Item]:
+    def __iter__(self) -> Iterator[InputClip]:
         if isinstance(self._entries, Metadata):
-            naming = Naming(self._stated, self._entries.location)
+            naming = FieldNames(self._stated, self._entries.location)
             return (self._listed(number, record, naming) for number, record in enumerate(self._entries))
         return self._files(self._entries)
 
-    def _files(self, files: dict[str, int | None]) -> Iterator[Item]:
+    def _files(self, files: dict[str, int | None]) -> Iterator[InputClip]:
         stems = Counter(name_inside(self._folder, file).rpartition(".")[0] for file in files)
         for number, file in enumerate(files):
             name = name_inside(self._folder, file)
             stem = name.rpartition(".")[0]
-            yield Item(number, stem if stems[stem] == 1 else name, {}, file, work=files[file])
+            yield InputClip(number, stem if stems[stem] == 1 else name, {}, file, work=files[file])
 
-    def _listed(self, number: int, record: Record, naming: Naming) -> Item:
-        item = Item(number, naming.id(record) or str(number), record.fields, None, record.line)
+    def _listed(self, number: int, record: Record, naming: FieldNames) -> InputClip:
+        item = InputClip(number, naming.id(record) or str(number), record.fields, None, record.line)
         where = f"{shown(self._source)}, line {record.line}"
         if record.fault:
             return replace(item, fault=f"{where}: {record.fault}. Correct it.")

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from inspector.errors import InspectorError
-from inspector.extract.inputs import Inputs, Item
+from inspector.extract.inputs import InputClip, Inputs
 from inspector.extract.pipeline import outcomes
 from inspector.jobs import Job
-from inspector.models.runtime.group import Ensemble
+from inspector.models.runtime.group import ModelGroup
 from inspector.models.specs import ModelSpec
 from inspector.settings import Compute
 
@@ -20,7 +20,7 @@ SMALLEST_BATCH = 4096
 
 
 @dataclass
-class Sample:
+class FrameSample:
     blocks: list[np.ndarray] = field(default_factory=list)  # [T, D] from each file
     skipped: list[InspectorError] = field(default_factory=list)
 
@@ -29,12 +29,12 @@ class Sample:
         return sum(map(len, self.blocks))
 
 
-def sample_frames(inputs: Inputs, spec: ModelSpec, compute: Compute, frames: int, seed: int, job: Job) -> Sample:
+def sample_frames(inputs: Inputs, spec: ModelSpec, compute: Compute, frames: int, seed: int, job: Job) -> FrameSample:
     """Files in a random order, and random frames of each, so that no long file makes up the sample."""
-    ensemble, rng = Ensemble([spec], compute, job), np.random.default_rng(seed)
+    ensemble, rng = ModelGroup([spec], compute, job), np.random.default_rng(seed)
     if "embeddings" not in ensemble.trial(spec.name):
         raise InspectorError(f"{spec.name}: gives no embeddings to cluster. Choose a model that does.")
-    sample, missing = Sample(), frames
+    sample, missing = FrameSample(), frames
     with closing(outcomes(_shuffled(inputs, frames, rng), ensemble, Job())) as results:
         for number, (_, outcome) in enumerate(results):
             job.step(f"Sampling the frames of {spec.name}", max(1 - missing / frames, number / len(inputs)))
@@ -49,7 +49,7 @@ def sample_frames(inputs: Inputs, spec: ModelSpec, compute: Compute, frames: int
     return sample
 
 
-def fit_centroids(sample: Sample, clusters: int, seed: int, job: Job) -> tuple[np.ndarray, float]:
+def fit_centroids(sample: FrameSample, clusters: int, seed: int, job: Job) -> tuple[np.ndarray, float]:
     """The centroids [K, D], and the share of the sample's variance that they explain."""
     from sklearn.cluster import MiniBatchKMeans
 
@@ -65,7 +65,7 @@ def fit_centroids(sample: Sample, clusters: int, seed: int, job: Job) -> tuple[n
     return kmeans.cluster_centers_.astype(np.float32), 1 - kmeans.inertia_ / (variance or 1)
 
 
-def _shuffled(inputs: Inputs, most: int, rng: np.random.Generator) -> Iterator[Item]:
+def _shuffled(inputs: Inputs, most: int, rng: np.random.Generator) -> Iterator[InputClip]:
     order = rng.choice(len(inputs), min(len(inputs), most), replace=False).tolist()
     wanted = set(order)
     items = {item.number: item for item in inputs if item.number in wanted}

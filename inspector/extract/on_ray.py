@@ -14,11 +14,11 @@ import numpy as np
 from inspector.errors import InspectorError, cause
 from inspector.extract.output_folder import open_folder
 from inspector.extract.parts import make_part
-from inspector.extract.plan import Plan, provenances
-from inspector.extract.request import Request
-from inspector.extract.resume import WORK, Tally, is_frozen, stem
+from inspector.extract.plan import ExtractionPlan, provenances
+from inspector.extract.request import ExtractionRequest
+from inspector.extract.resume import WORK, Totals, is_frozen, stem
 from inspector.jobs import UNWATCHED, Job
-from inspector.models.runtime.group import Ensemble, threads_for_each
+from inspector.models.runtime.group import ModelGroup, threads_for_each
 from inspector.storage.locations import CONNECT_SECONDS, shown
 
 MOST_ATTEMPTS = 5  # Ray would try for ever on a file that crashes its worker
@@ -36,11 +36,11 @@ class RayData:
         self._address, self._count, self._threads = address, count, threads
 
     @contextmanager
-    def loaded(self, request: Request, job: Job) -> Iterator[Ensemble]:
+    def loaded(self, request: ExtractionRequest, job: Job) -> Iterator[ModelGroup]:
         """On the CPU, so that this machine needs no GPU, and takes none from an actor."""
-        yield Ensemble(request.specs(), request.settings.overridden_by(device="cpu", dtype="float32"), job)
+        yield ModelGroup(request.specs(), request.settings.overridden_by(device="cpu", dtype="float32"), job)
 
-    def run(self, plan: Plan, dataset: str, shards: Sequence[int]) -> Generator[Tally, None, None]:
+    def run(self, plan: ExtractionPlan, dataset: str, shards: Sequence[int]) -> Generator[Totals, None, None]:
         import ray
 
         with self._connected():
@@ -89,7 +89,7 @@ class RayData:
         finally:
             ray.shutdown()
 
-    def _slots(self, request: Request, resources: dict[str, float]) -> tuple[int, int]:
+    def _slots(self, request: ExtractionRequest, resources: dict[str, float]) -> tuple[int, int]:
         """The GPUs for each actor, and how many actors."""
         device = request.settings.device
         if device not in ("auto", "cpu", "cuda"):
@@ -122,14 +122,14 @@ def _not_joined(address: str, reason: str) -> InspectorError:
 
 
 class _Actor:
-    def __init__(self, plan: Plan, dataset: str, threads: int, run: str) -> None:
+    def __init__(self, plan: ExtractionPlan, dataset: str, threads: int, run: str) -> None:
         self._plan, self._dataset, self._threads, self._run = plan, dataset, threads, run
-        self._ensemble: Ensemble | None = None
+        self._ensemble: ModelGroup | None = None
 
     def __call__(self, batch: dict[str, np.ndarray]) -> dict[str, Any]:
         return {"outcome": [pickle.dumps(self._outcome(shard)) for shard in batch["shard"].tolist()]}
 
-    def _outcome(self, shard: int) -> Tally | InspectorError:
+    def _outcome(self, shard: int) -> Totals | InspectorError:
         """An error is returned, as Ray would bury its message in tracebacks."""
         try:
             self._count_attempt(shard)
@@ -139,7 +139,7 @@ class _Actor:
         except InspectorError as error:
             return error
 
-    def _load(self) -> Ensemble:
+    def _load(self) -> ModelGroup:
         import ray
 
         request, node = self._plan.request, socket.gethostname()
@@ -149,7 +149,7 @@ class _Actor:
         for name, found in provenances(specs, UNWATCHED).items():
             if any(found[key] != self._plan.models[name][key] for key in ("version", "sha256", "files")):
                 raise InspectorError(f"{name}: has other weights or code on {node}. Give every node the same.")
-        return Ensemble(specs, request.settings.overridden_by(device="auto" if ray.get_gpu_ids() else "cpu"))
+        return ModelGroup(specs, request.settings.overridden_by(device="auto" if ray.get_gpu_ids() else "cpu"))
 
     def _count_attempt(self, shard: int) -> None:
         folder, attempts = open_folder(self._plan.output), f"{WORK}/attempts/{self._run}-{stem(shard)}"

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from inspector.errors import Cancelled, InspectorError, cause
-from inspector.extract.inputs import Item
+from inspector.extract.inputs import InputClip
 from inspector.jobs import Job
 from inspector.media.clip import HEADER_SLACK_SECONDS, Clip, open_clip
 from inspector.media.spans import open_span
@@ -21,7 +21,7 @@ EXHAUSTED = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EMFILE, errno.ENFILE
 VIDEO_SUFFIXES = (".avi", ".mkv", ".mov", ".mp4", ".webm")
 
 
-def open_item(item: Item, with_pictures: bool, job: Job) -> Clip | InspectorError:
+def open_item(item: InputClip, with_pictures: bool, job: Job) -> Clip | InspectorError:
     """Returns what is wrong with the item. A fault of this machine or of S3 is raised: it would hit good files too."""
     if item.location is None:
         return InspectorError(item.fault)
@@ -44,7 +44,7 @@ def open_item(item: Item, with_pictures: bool, job: Job) -> Clip | InspectorErro
         )
 
 
-def _open(location: str, item: Item, with_pictures: bool, job: Job) -> Clip:
+def _open(location: str, item: InputClip, with_pictures: bool, job: Job) -> Clip:
     if item.offset is not None:
         clip = open_span(location, item.offset, item.duration or math.inf, job)
         warnings = [it for it in clip.warnings if not it.startswith("The source ")]

@@ -5,22 +5,27 @@ from contextlib import ExitStack, closing
 from typing import IO, Any
 
 from inspector.errors import InspectorError
-from inspector.extract.inputs import Item
+from inspector.extract.inputs import InputClip
 from inspector.extract.output_folder import open_folder
 from inspector.extract.pipeline import Outcome, outcomes
-from inspector.extract.plan import Plan
-from inspector.extract.resume import PARTS, Receipt, Tally, json_lines, read_shard, stem, write_receipt
+from inspector.extract.plan import ExtractionPlan
+from inspector.extract.resume import PARTS, Receipt, Totals, json_lines, read_shard, stem, write_receipt
 from inspector.extract.rows import record_of, rows_of
 from inspector.extract.writers import Add
 from inspector.jobs import Job
-from inspector.models.runtime.group import Ensemble
+from inspector.models.runtime.group import ModelGroup
 from inspector.storage.locations import shown
 
 
 def make_part(
-    plan: Plan, dataset: str, shard: int, ensemble: Ensemble, job: Job, on_file: Callable[[Tally], None] | None = None
-) -> Tally:
-    folder, total = open_folder(plan.output), Tally()
+    plan: ExtractionPlan,
+    dataset: str,
+    shard: int,
+    ensemble: ModelGroup,
+    job: Job,
+    on_file: Callable[[Totals], None] | None = None,
+) -> Totals:
+    folder, total = open_folder(plan.output), Totals()
     items = read_shard(folder, shard)
     names = [stem(shard) + suffix for suffix in (".jsonl", *(store.suffix for store in plan.stores))]
     with ExitStack() as opened:
@@ -40,11 +45,11 @@ def make_part(
 class _Part:
     """An item goes into the metadata and every store, or into none."""
 
-    def __init__(self, plan: Plan, dataset: str, metadata: IO[bytes], adders: Sequence[Add]) -> None:
+    def __init__(self, plan: ExtractionPlan, dataset: str, metadata: IO[bytes], adders: Sequence[Add]) -> None:
         self._plan, self._dataset, self._metadata, self._adders = plan, dataset, metadata, adders
         self.errors: list[dict[str, Any]] = []
 
-    def add(self, item: Item, outcome: Outcome) -> Tally:
+    def add(self, item: InputClip, outcome: Outcome) -> Totals:
         if isinstance(outcome, InspectorError):
             return self._skip(item, outcome)
         clip, results = outcome
@@ -52,16 +57,16 @@ class _Part:
             rows = rows_of(self._plan, item, clip, results)
         except InspectorError as error:
             return self._skip(item, error)
-        tally = Tally(files=1, warned=int(bool(clip.warnings)), work=item.work or 0)
+        tally = Totals(files=1, warned=int(bool(clip.warnings)), work=item.work or 0)
         for row in rows:
             for add in self._adders:
                 add(row.id, row.tracks)
             self._metadata.write(json_lines([record_of(self._plan, self._dataset, item, clip, row)]))
             frames = {column.name: len(track) for column, track in row.tracks.items()}
-            tally.add(Tally(rows=1, seconds=row.duration, frames=frames))
+            tally.add(Totals(rows=1, seconds=row.duration, frames=frames))
         return tally
 
-    def _skip(self, item: Item, error: InspectorError) -> Tally:
+    def _skip(self, item: InputClip, error: InspectorError) -> Totals:
         path = item.location and shown(item.location)
         self.errors.append({"index": item.number, "line": item.line, "id": item.id, "path": path, "error": str(error)})
-        return Tally(files=1, skipped=1, work=item.work or 0)
+        return Totals(files=1, skipped=1, work=item.work or 0)

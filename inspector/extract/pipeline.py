@@ -4,11 +4,11 @@ from collections.abc import Generator, Iterable, Iterator
 from typing import cast
 
 from inspector.errors import InspectorError
-from inspector.extract.inputs import Item
+from inspector.extract.inputs import InputClip
 from inspector.extract.opening import open_item
 from inspector.jobs import Job
 from inspector.media.clip import Clip
-from inspector.models.runtime.group import Ensemble, Results
+from inspector.models.runtime.group import ModelGroup, Results
 from inspector.models.runtime.read_ahead import ahead, on_threads
 
 DECODING_THREADS = 4
@@ -16,11 +16,13 @@ DECODING_THREADS = 4
 GROUP_CLIPS = 512
 CPU_GROUP_SECONDS, GPU_GROUP_SECONDS = 120, 1800
 
-Opened = tuple[Item, Clip | InspectorError]
+Opened = tuple[InputClip, Clip | InspectorError]
 Outcome = tuple[Clip, Results] | InspectorError
 
 
-def outcomes(items: Iterable[Item], ensemble: Ensemble, job: Job) -> Generator[tuple[Item, Outcome], None, None]:
+def outcomes(
+    items: Iterable[InputClip], ensemble: ModelGroup, job: Job
+) -> Generator[tuple[InputClip, Outcome], None, None]:
     opened = on_threads(lambda item: (item, open_item(item, ensemble.needs_pictures, job)), items, DECODING_THREADS)
     for group in ahead(_groups(opened, CPU_GROUP_SECONDS if ensemble.on_cpu else GPU_GROUP_SECONDS)):
         for (item, clip), result in zip(group, ensemble.run([clip for _, clip in group], job), strict=True):

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from inspector.errors import InspectorError
-from inspector.extract.columns import Column, choose_columns
+from inspector.extract.columns import StoredTrack, choose_columns
 from inspector.extract.inputs import absolute, manifest_hash
-from inspector.extract.request import Request
-from inspector.extract.writers import Memmap, Store, choose_stores
+from inspector.extract.request import ExtractionRequest
+from inspector.extract.writers import MemmapWriter, StoreWriter, choose_stores
 from inspector.jobs import Job
-from inspector.models.runtime.group import Ensemble
+from inspector.models.runtime.group import ModelGroup
 from inspector.models.runtime.runner import Runner
 from inspector.models.specs import ModelSpec, resolve_model
 from inspector.settings import Compute, Settings
@@ -22,23 +22,23 @@ NAMING = {"id_field", "source_field", "offset_field", "duration_field"}
 
 
 @dataclass(frozen=True)
-class Plan:
-    request: Request
+class ExtractionPlan:
+    request: ExtractionRequest
     output: str  # absolute
     manifest_sha256: str | None
     models: dict[str, dict[str, Any]]  # the provenance of each, by name
-    stores: tuple[Store, ...]
+    stores: tuple[StoreWriter, ...]
     codecs: frozenset[str]  # the models that their name alone would load
 
     @property
-    def columns(self) -> list[Column]:
+    def columns(self) -> list[StoredTrack]:
         return [column for store in self.stores for column in store.columns]
 
     @property
     def options(self) -> dict[str, Any]:
         """All but the models. A run resumes only with the same."""
         request, first = self.request, self.stores[0]
-        pads = {"pad": first.pad, "semantic_pad": first.semantic_pad} if isinstance(first, Memmap) else {}
+        pads = {"pad": first.pad, "semantic_pad": first.semantic_pad} if isinstance(first, MemmapWriter) else {}
         return {
             "source": shown(absolute(request.source)),
             "manifest_sha256": self.manifest_sha256,
@@ -54,11 +54,11 @@ class Plan:
         }
 
 
-def make_plan(request: Request, ensemble: Ensemble, job: Job) -> Plan:
+def make_plan(request: ExtractionRequest, ensemble: ModelGroup, job: Job) -> ExtractionPlan:
     specs = request.specs()
     job.step("Trying the models")
     columns = choose_columns(specs, request.tracks, ensemble, bool(request.stated.max_frames))
-    return Plan(
+    return ExtractionPlan(
         request,
         absolute(request.output),
         manifest_hash(request.source, job),

@@ -2,7 +2,7 @@
 
 import time
 
-from inspector.extract.resume import Frozen, Tally
+from inspector.extract.resume import FrozenJob, Totals
 
 
 def length(seconds: float) -> str:
@@ -22,7 +22,7 @@ def hours(seconds: float) -> str:
 class Progress:
     """What an earlier run did counts as done, but not towards the speed."""
 
-    def __init__(self, frozen: Frozen, done: Tally) -> None:
+    def __init__(self, frozen: FrozenJob, done: Totals) -> None:
         self._frozen, self._done = frozen, done
         self._began, self._share_before = time.monotonic(), self.share
 

@@ -11,7 +11,7 @@ from inspector.settings import LayoutOptions, Settings
 
 
 @dataclass(frozen=True)
-class Request:
+class ExtractionRequest:
     source: str  # a folder or a manifest
     output: str
     models: tuple[str, ...]  # as typed: a plug-in's class cannot be sent

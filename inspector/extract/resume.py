@@ -9,9 +9,9 @@ from itertools import islice
 from typing import Any
 
 from inspector.errors import InspectorError
-from inspector.extract.inputs import Inputs, Item
+from inspector.extract.inputs import InputClip, Inputs
 from inspector.extract.output_folder import Folder
-from inspector.extract.plan import Plan
+from inspector.extract.plan import ExtractionPlan
 from inspector.jobs import Job
 
 VERSION = 1
@@ -21,7 +21,7 @@ LARGEST_SHARD = 1000  # files
 
 
 @dataclass
-class Tally:
+class Totals:
     files: int = 0  # the skipped ones too
     skipped: int = 0
     warned: int = 0
@@ -31,13 +31,13 @@ class Tally:
     frames: dict[str, int] = field(default_factory=dict)  # of each column
 
     @classmethod
-    def of(cls, tallies: Iterable["Tally"]) -> "Tally":
+    def of(cls, tallies: Iterable["Totals"]) -> "Totals":
         total = cls()
         for tally in tallies:
             total.add(tally)
         return total
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: "Totals") -> None:
         frames = dict(Counter(self.frames) + Counter(other.frames))
         for name, value in vars(other).items():
             setattr(self, name, frames if name == "frames" else getattr(self, name) + value)
@@ -47,13 +47,13 @@ class Tally:
 class Receipt:
     """Written after a shard's parts, so it says that they are whole."""
 
-    tally: Tally
+    tally: Totals
     sizes: dict[str, int]  # bytes of each part, by its name
     errors: list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
-class Frozen:
+class FrozenJob:
     name: str  # of the dataset
     shards: int
     files: int
@@ -68,7 +68,7 @@ def json_lines(records: Iterable[Any]) -> bytes:
     return "".join(json.dumps(record, default=str) + "\n" for record in records).encode()
 
 
-def freeze(inputs: Inputs, plan: Plan, folder: Folder, job: Job) -> Frozen:
+def freeze(inputs: Inputs, plan: ExtractionPlan, folder: Folder, job: Job) -> FrozenJob:
     # A small job needs many shards, to keep its workers busy; a large one few, to keep its folder listable.
     size = plan.request.shard_size or min(LARGEST_SHARD, math.ceil(math.sqrt(len(inputs))))
     items, shards, work = iter(inputs), 0, 0.0
@@ -77,7 +77,7 @@ def freeze(inputs: Inputs, plan: Plan, folder: Folder, job: Job) -> Frozen:
         folder.write(f"{WORK}/inputs/{stem(shards)}.jsonl", json_lines(map(vars, some)))
         work += sum(math.nan if item.work is None else item.work for item in some if not item.fault)
         shards += 1
-    frozen = Frozen(inputs.name, shards, len(inputs), work if work > 0 else None)
+    frozen = FrozenJob(inputs.name, shards, len(inputs), work if work > 0 else None)
     folder.write(JOB_FILE, json_lines([{"version": VERSION, "settings": _settings(plan), "inputs": asdict(frozen)}]))
     return frozen
 
@@ -86,7 +86,7 @@ def is_frozen(folder: Folder) -> bool:
     return JOB_FILE.rpartition("/")[2] in folder.sizes(WORK)
 
 
-def thaw(plan: Plan, folder: Folder) -> Frozen:
+def thaw(plan: ExtractionPlan, folder: Folder) -> FrozenJob:
     """The input list of the run that began here, which must have had the same settings."""
     saved, ours = _read_json(folder, JOB_FILE), _settings(plan)
     if saved.get("version") != VERSION:
@@ -97,11 +97,11 @@ def thaw(plan: Plan, folder: Folder) -> Frozen:
                 f"{folder.location}: was begun with other settings: {key} was {json.dumps(then)}, and is now "
                 f"{json.dumps(now)}. Resume with the same ones, or name another folder."
             )
-    return Frozen(**saved["inputs"])
+    return FrozenJob(**saved["inputs"])
 
 
-def read_shard(folder: Folder, shard: int) -> list[Item]:
-    return [Item(**json.loads(line)) for line in folder.read(f"{WORK}/inputs/{stem(shard)}.jsonl").splitlines()]
+def read_shard(folder: Folder, shard: int) -> list[InputClip]:
+    return [InputClip(**json.loads(line)) for line in folder.read(f"{WORK}/inputs/{stem(shard)}.jsonl").splitlines()]
 
 
 def write_receipt(folder: Folder, shard: int, receipt: Receipt) -> None:
@@ -110,17 +110,17 @@ def write_receipt(folder: Folder, shard: int, receipt: Receipt) -> None:
 
 def read_receipt(folder: Folder, shard: int) -> Receipt:
     values = _read_json(folder, f"{WORK}/done/{stem(shard)}")
-    return Receipt(Tally(**values["tally"]), values["sizes"], values["errors"])
+    return Receipt(Totals(**values["tally"]), values["sizes"], values["errors"])
 
 
-def finished_shards(folder: Folder) -> dict[int, Tally]:
+def finished_shards(folder: Folder) -> dict[int, Totals]:
     """Those with a receipt, whose parts are still as it says."""
     sizes, shards = folder.sizes(PARTS), sorted(int(it) for it in folder.sizes(f"{WORK}/done") if it.isdecimal())
     receipts = ((shard, read_receipt(folder, shard)) for shard in shards)
     return {shard: receipt.tally for shard, receipt in receipts if receipt.sizes.items() <= sizes.items()}
 
 
-def _settings(plan: Plan) -> dict[str, Any]:
+def _settings(plan: ExtractionPlan) -> dict[str, Any]:
     """Flat, so that a difference can be named. A checkpoint may move, as long as its content stays."""
     settings = {"models": list(plan.models), **plan.options}
     for name, model in plan.models.items():

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from inspector.datasets.metadata.records import fold
-from inspector.extract.columns import Column, Tracks
-from inspector.extract.inputs import Item
-from inspector.extract.plan import Plan
+from inspector.extract.columns import StoredTrack, StoredTracks
+from inspector.extract.inputs import InputClip
+from inspector.extract.plan import ExtractionPlan
 from inspector.media.clip import Clip
 from inspector.models.runtime.group import SLACK_FRAMES, Results
 
@@ -19,14 +19,14 @@ ROUNDING_SECONDS = 0.01
 
 
 @dataclass(frozen=True)
-class Row:
+class OutputRow:
     id: str
-    tracks: Tracks
+    tracks: StoredTracks
     start: float  # seconds in the item
     duration: float
 
 
-def rows_of(plan: Plan, item: Item, clip: Clip, results: Results) -> list[Row]:
+def rows_of(plan: ExtractionPlan, item: InputClip, clip: Clip, results: Results) -> list[OutputRow]:
     """Raises why the clip cannot be stored."""
     tracks = {column: column.of(results, clip.name) for column in plan.columns}
     for store in plan.stores:
@@ -37,12 +37,12 @@ def rows_of(plan: Plan, item: Item, clip: Clip, results: Results) -> list[Row]:
     reaches_the_end = starts[-1] < clip.duration < lead.end + SLACK_FRAMES / lead.rate
     spans = pairwise([*starts, clip.duration if reaches_the_end else lead.end])
     return [
-        Row(item.id if len(starts) == 1 else f"{item.id}#{index}", some, start, end - start)
+        OutputRow(item.id if len(starts) == 1 else f"{item.id}#{index}", some, start, end - start)
         for index, (some, (start, end)) in enumerate(zip(_split(tracks, starts), spans, strict=True))
     ]
 
 
-def record_of(plan: Plan, dataset: str, item: Item, clip: Clip, row: Row) -> dict[str, Any]:
+def record_of(plan: ExtractionPlan, dataset: str, item: InputClip, clip: Clip, row: OutputRow) -> dict[str, Any]:
     """The manifest's own fields, with what says where the row comes from."""
     record, stated, is_whole = dict(item.fields), plan.request.stated, row.id == item.id
 
@@ -66,8 +66,8 @@ def record_of(plan: Plan, dataset: str, item: Item, clip: Clip, row: Row) -> dic
     return record
 
 
-def _split(tracks: Tracks, starts: list[float]) -> Iterator[Tracks]:
-    edges: dict[Column, list[int]] = {
+def _split(tracks: StoredTracks, starts: list[float]) -> Iterator[StoredTracks]:
+    edges: dict[StoredTrack, list[int]] = {
         column: [*np.searchsorted(track.times[:, 0], np.subtract(starts, 1e-6)).tolist(), len(track)]
         for column, track in tracks.items()
     }

@@ -9,15 +9,15 @@ from inspector.errors import InspectorError
 from inspector.extract.finishing import ERRORS, LAYOUT, finish, write_errors
 from inspector.extract.inputs import Inputs, absolute
 from inspector.extract.output_folder import LOCK, Folder, open_folder
-from inspector.extract.plan import Plan, make_plan
+from inspector.extract.plan import ExtractionPlan, make_plan
 from inspector.extract.progress import Progress
-from inspector.extract.request import Request
+from inspector.extract.request import ExtractionRequest
 from inspector.extract.resume import (
     JOB_FILE,
     PARTS,
     WORK,
-    Frozen,
-    Tally,
+    FrozenJob,
+    Totals,
     finished_shards,
     freeze,
     is_frozen,
@@ -34,11 +34,11 @@ ADVICE = "`inspector extract` has not finished here. Wait for it, or run the sam
 
 @dataclass(frozen=True)
 class Summary:
-    plan: Plan
-    total: Tally
+    plan: ExtractionPlan
+    total: Totals
 
 
-def extract(request: Request, workers: Workers, job: Job) -> Summary:
+def extract(request: ExtractionRequest, workers: Workers, job: Job) -> Summary:
     folder = open_folder(absolute(request.output))
     _refuse_to_overwrite(folder)  # before the lock is put among someone's files
     with folder.locked():
@@ -54,7 +54,7 @@ def extract(request: Request, workers: Workers, job: Job) -> Summary:
                 finish(plan, folder, frozen.shards, total, job)
         _tidy(folder, request.keep_shards)
         made_by = json.loads(folder.read(LAYOUT))["made_by"]
-    return Summary(plan, Tally(**{key: made_by[key] for key in ("files", "skipped", "warned", "rows", "seconds")}))
+    return Summary(plan, Totals(**{key: made_by[key] for key in ("files", "skipped", "warned", "rows", "seconds")}))
 
 
 def _refuse_to_overwrite(folder: Folder) -> None:
@@ -65,17 +65,17 @@ def _refuse_to_overwrite(folder: Folder) -> None:
         raise InspectorError(f"{folder.location}: {holds}, and nothing is overwritten. Name a new folder.")
 
 
-def _begin(inputs: Inputs, plan: Plan, folder: Folder, job: Job) -> Frozen:
+def _begin(inputs: Inputs, plan: ExtractionPlan, folder: Folder, job: Job) -> FrozenJob:
     folder.write(UNFINISHED, ADVICE.encode())
     for name in (WORK, PARTS, ERRORS):
         folder.remove(name)
     return freeze(inputs, plan, folder, job)
 
 
-def _make_parts(plan: Plan, frozen: Frozen, folder: Folder, workers: Workers, job: Job) -> Tally:
+def _make_parts(plan: ExtractionPlan, frozen: FrozenJob, folder: Folder, workers: Workers, job: Job) -> Totals:
     finished = finished_shards(folder)
     if shards := [shard for shard in range(frozen.shards) if shard not in finished]:
-        done = Tally.of(finished.values())
+        done = Totals.of(finished.values())
         progress = Progress(frozen, done)
         job.step(f"{'Resuming' if finished else 'Starting'}: {len(shards):,} of {frozen.shards:,} shards to do")
         try:
@@ -90,7 +90,7 @@ def _make_parts(plan: Plan, frozen: Frozen, folder: Folder, workers: Workers, jo
         finished = finished_shards(folder)
     if len(finished) < frozen.shards:
         raise InspectorError(f"{folder.location}/{PARTS}: lacks parts that were written. Run the command again.")
-    total = Tally.of(finished.values())
+    total = Totals.of(finished.values())
     if total.skipped:
         write_errors(folder, frozen.shards)
     if not total.rows:

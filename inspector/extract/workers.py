@@ -7,22 +7,22 @@ from queue import Empty, SimpleQueue
 from typing import Protocol
 
 from inspector.extract.parts import make_part
-from inspector.extract.plan import Plan
-from inspector.extract.request import Request
-from inspector.extract.resume import Tally
+from inspector.extract.plan import ExtractionPlan
+from inspector.extract.request import ExtractionRequest
+from inspector.extract.resume import Totals
 from inspector.jobs import Job
 from inspector.models.devices import cpu_cores, memory_bytes
-from inspector.models.runtime.group import Ensemble, threads_for_each
+from inspector.models.runtime.group import ModelGroup, threads_for_each
 
 MOST_THREADS = 16  # they share one interpreter, so a larger machine is better used through Ray
 WORKING_BYTES = 1e9  # of one worker, beside its weights
 
 
 class Workers(Protocol):
-    def loaded(self, request: Request, job: Job) -> AbstractContextManager[Ensemble]:
+    def loaded(self, request: ExtractionRequest, job: Job) -> AbstractContextManager[ModelGroup]:
         """Around the whole job. Gives the models that the plan is made with."""
 
-    def run(self, plan: Plan, dataset: str, shards: Sequence[int]) -> Generator[Tally, None, None]:
+    def run(self, plan: ExtractionPlan, dataset: str, shards: Sequence[int]) -> Generator[Totals, None, None]:
         """Yields what has been done since it last did."""
 
 
@@ -31,18 +31,18 @@ class Threads:
 
     def __init__(self, count: int | None = None, threads: int = 1) -> None:
         self._count, self._threads = count, threads
-        self._idle: SimpleQueue[Ensemble] = SimpleQueue()
+        self._idle: SimpleQueue[ModelGroup] = SimpleQueue()
 
     @contextmanager
-    def loaded(self, request: Request, job: Job) -> Iterator[Ensemble]:
-        ensemble = Ensemble(request.specs(), request.settings, job)
+    def loaded(self, request: ExtractionRequest, job: Job) -> Iterator[ModelGroup]:
+        ensemble = ModelGroup(request.specs(), request.settings, job)
         self._idle.put(ensemble)
         self._count = self._count or self._usual_count(ensemble)
         with threads_for_each(self._threads, ensemble.uses_torch):
             yield ensemble
 
-    def run(self, plan: Plan, dataset: str, shards: Sequence[int]) -> Generator[Tally, None, None]:
-        news: SimpleQueue[Tally] = SimpleQueue()
+    def run(self, plan: ExtractionPlan, dataset: str, shards: Sequence[int]) -> Generator[Totals, None, None]:
+        news: SimpleQueue[Totals] = SimpleQueue()
         job = Job()
         with ThreadPoolExecutor(self._count) as pool:
             waiting = {pool.submit(self._make, plan, dataset, shard, job, news.put) for shard in shards}
@@ -53,23 +53,25 @@ class Threads:
                         each.result()
                     while not news.empty():
                         yield news.get()
-                    yield Tally()
+                    yield Totals()
             finally:
                 job.cancel()
                 pool.shutdown(cancel_futures=True)
 
-    def _make(self, plan: Plan, dataset: str, shard: int, job: Job, on_file: Callable[[Tally], None]) -> None:
+    def _make(
+        self, plan: ExtractionPlan, dataset: str, shard: int, job: Job, on_file: Callable[[Totals], None]
+    ) -> None:
         try:
             ensemble = self._idle.get_nowait()
         except Empty:
-            ensemble = Ensemble(plan.request.specs(), plan.request.settings, job)
+            ensemble = ModelGroup(plan.request.specs(), plan.request.settings, job)
         try:
             with threads_for_each(self._threads, ensemble.uses_torch):  # some libraries keep a count for each thread
                 make_part(plan, dataset, shard, ensemble, job, on_file)
         finally:
             self._idle.put(ensemble)
 
-    def _usual_count(self, ensemble: Ensemble) -> int:
+    def _usual_count(self, ensemble: ModelGroup) -> int:
         if not ensemble.on_cpu:
             return 1
         that_fit = int(memory_bytes("cpu") / 2 / (ensemble.weight_bytes + WORKING_BYTES))

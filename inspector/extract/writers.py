@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from inspector.errors import InspectorError
-from inspector.extract.columns import Column, Tracks
+from inspector.extract.columns import StoredTrack, StoredTracks
 from inspector.models.runtime.group import SLACK_FRAMES, fitted
 from inspector.settings import LayoutOptions
 from inspector.text import encodable
@@ -20,16 +20,16 @@ REFERENCE_PAD = 2048
 COPY_BYTES = 16 << 20
 ROW_GROUP_BYTES = 8 << 20  # a reader decodes a whole group to show one row
 
-Add = Callable[[str, Tracks], None]  # a row, with its id
-View = tuple[tuple[Column, ...], dict[str, Any]]  # some columns, and the layout that opens them
+Add = Callable[[str, StoredTracks], None]  # a row, with its id
+LayoutView = tuple[tuple[StoredTrack, ...], dict[str, Any]]  # some columns, and the layout that opens them
 
 
 @dataclass(frozen=True)
-class Memmap:
+class MemmapWriter:
     """[rows, max_frames, columns]: the semantic columns, then the codec's."""
 
-    semantic: tuple[Column, ...]
-    acoustic: Column | None
+    semantic: tuple[StoredTrack, ...]
+    acoustic: StoredTrack | None
     max_frames: int
     dtype: str
     pad: int
@@ -37,10 +37,10 @@ class Memmap:
     suffix = ".bin"
 
     @property
-    def columns(self) -> tuple[Column, ...]:
+    def columns(self) -> tuple[StoredTrack, ...]:
         return (*self.semantic, self.acoustic) if self.acoustic else self.semantic
 
-    def aligned(self, tracks: Tracks, clip_name: str) -> Tracks:
+    def aligned(self, tracks: StoredTracks, clip_name: str) -> StoredTracks:
         """The clip's tracks, all as long as the codec's."""
         last = self.columns[-1]
         frames = len(tracks[last])
@@ -59,7 +59,7 @@ class Memmap:
     def join(self, parts: Iterable[IO[bytes]], file: IO[bytes]) -> None:
         concatenate(parts, file)
 
-    def views(self) -> list[View]:
+    def views(self) -> list[LayoutView]:
         widths, vocabularies = [it.width for it in self.semantic], [it.vocabulary or 0 for it in self.semantic]
         layout = {
             "dtype": self.dtype,
@@ -73,7 +73,7 @@ class Memmap:
         }
         return [(self.columns, layout)]
 
-    def _write(self, file: IO[bytes], id_: str, row: Tracks) -> None:
+    def _write(self, file: IO[bytes], id_: str, row: StoredTracks) -> None:
         blocks = []
         for column in self.columns:
             gives_length = self.acoustic in (None, column)
@@ -84,14 +84,14 @@ class Memmap:
 
 
 @dataclass(frozen=True)
-class Parquet:
+class ParquetWriter:
     """A list column [T][K] for each track, and one of [T][2] seconds for each track that has no regular rate."""
 
-    columns: tuple[Column, ...]
+    columns: tuple[StoredTrack, ...]
     dtype: str  # of ids
     suffix = ".parquet"
 
-    def aligned(self, tracks: Tracks, clip_name: str) -> Tracks:
+    def aligned(self, tracks: StoredTracks, clip_name: str) -> StoredTracks:
         return tracks
 
     @contextmanager
@@ -105,7 +105,7 @@ class Parquet:
                 parquet.write_table(pa.Table.from_batches(waiting))
             waiting[:], waiting_bytes = [], 0
 
-        def add(id_: str, row: Tracks) -> None:
+        def add(id_: str, row: StoredTracks) -> None:
             nonlocal waiting_bytes
             waiting.append(self._batch(id_, row))
             if (waiting_bytes := waiting_bytes + waiting[-1].nbytes) >= ROW_GROUP_BYTES:
@@ -121,10 +121,10 @@ class Parquet:
                 for group in range(part.num_row_groups):
                     parquet.write_table(part.read_row_group(group, use_threads=False).cast(self._schema))
 
-    def views(self) -> list[View]:
+    def views(self) -> list[LayoutView]:
         return [((column,), self._layout(column)) for column in self.columns]
 
-    def _layout(self, column: Column) -> dict[str, Any]:
+    def _layout(self, column: StoredTrack) -> dict[str, Any]:
         layout = {"codes_field": column.field, "axes": "time-major", "columns": column.width}
         if column.holds_ids and not is_acoustic(column):
             return layout | {
@@ -147,7 +147,7 @@ class Parquet:
         ids = [f"{column.field}.list.element.list.element" for column in self.columns if column.holds_ids]
         return pq.ParquetWriter(file, self._schema, use_dictionary=ids or False, write_statistics=False)
 
-    def _batch(self, id_: str, row: Tracks) -> pa.RecordBatch:
+    def _batch(self, id_: str, row: StoredTracks) -> pa.RecordBatch:
         cells = [pa.array([encodable(id_)])]
         for column in self.columns:
             values = row[column].values
@@ -156,26 +156,26 @@ class Parquet:
         return pa.record_batch(cells, self._schema)
 
 
-Store = Memmap | Parquet
+StoreWriter = MemmapWriter | ParquetWriter
 
 
-def choose_stores(columns: Sequence[Column], stated: LayoutOptions, semantic_pad: int | None) -> list[Store]:
+def choose_stores(columns: Sequence[StoredTrack], stated: LayoutOptions, semantic_pad: int | None) -> list[StoreWriter]:
     """With `max_frames`, ids go to a memmap. All else goes to Parquet."""
     padded = [column for column in columns if column.holds_ids and stated.max_frames]
-    stores: list[Store] = [_memmap(padded, stated, semantic_pad)] if padded else []
+    stores: list[StoreWriter] = [_memmap(padded, stated, semantic_pad)] if padded else []
     if not padded and (stated.pad, semantic_pad) != (None, None):
         raise InspectorError("A pad is given, but only tokens with --max-frames are padded. Leave it out.")
     if rest := tuple(column for column in columns if column not in padded):
-        stores.append(Parquet(rest, stated.dtype or "int32"))
+        stores.append(ParquetWriter(rest, stated.dtype or "int32"))
         _check_vocabularies(rest, stores[-1].dtype)
     return stores
 
 
-def is_acoustic(column: Column) -> bool:
+def is_acoustic(column: StoredTrack) -> bool:
     return column.decodable or column.width > 1
 
 
-def _memmap(columns: list[Column], stated: LayoutOptions, semantic_pad: int | None) -> Memmap:
+def _memmap(columns: list[StoredTrack], stated: LayoutOptions, semantic_pad: int | None) -> MemmapWriter:
     assert stated.max_frames
     if len({column.rate for column in columns}) > 1 or not columns[0].rate:
         rates = ", ".join(
@@ -205,16 +205,16 @@ def _memmap(columns: list[Column], stated: LayoutOptions, semantic_pad: int | No
                 f"The pad {pad} is a real id of {column.name}, so rows would lose their ends. Give --pad "
                 f"{column.vocabulary} or more."
             )
-    return Memmap(tuple(semantic), acoustic, stated.max_frames, dtype, pad, semantic_pad)
+    return MemmapWriter(tuple(semantic), acoustic, stated.max_frames, dtype, pad, semantic_pad)
 
 
-def _check_vocabularies(columns: Iterable[Column], dtype: str) -> None:
+def _check_vocabularies(columns: Iterable[StoredTrack], dtype: str) -> None:
     for column in columns:
         if (column.vocabulary or 0) - 1 > np.iinfo(dtype).max:
             raise InspectorError(f"{column.name}: has {column.vocabulary:,} ids, too many for {dtype}. Widen --dtype.")
 
 
-def narrowed(ids: np.ndarray, column: Column, dtype: str, pad: int | None, row_id: str) -> np.ndarray:
+def narrowed(ids: np.ndarray, column: StoredTrack, dtype: str, pad: int | None, row_id: str) -> np.ndarray:
     """A model may not know its vocabulary, or may not keep to it, and a cast would wrap around in silence."""
     limits = np.iinfo(dtype)
     faults = {f"does not fit in {dtype}. Widen --dtype": (ids < limits.min) | (ids > limits.max)}

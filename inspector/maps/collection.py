@@ -11,7 +11,7 @@ from typing import Any
 
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.layout.file import VERSION_KEY, is_layout_file
-from inspector.datasets.metadata.field_names import Naming, Source
+from inspector.datasets.metadata.field_names import FieldNames, SourceSpan
 from inspector.datasets.metadata.formats import kaldi
 from inspector.datasets.metadata.formats.parquet import is_parquet
 from inspector.datasets.metadata.metadata import Metadata
@@ -31,11 +31,11 @@ RECORDS_TRIED = 100  # for a source, before a file is taken for a manifest
 
 
 @dataclass(frozen=True, eq=False)
-class Item:
+class MapItem:
     row: int
     id: str | None
     fields: dict[str, Any]
-    source: Source | None
+    source: SourceSpan | None
     fault: str | None = None  # why it has no source: its record's place, and what is wrong there
 
     @property
@@ -47,7 +47,7 @@ class Item:
 class Collection:
     name: str
     size: int
-    item: Callable[[int], Item]
+    item: Callable[[int], MapItem]
     dataset: Dataset | None = None
     warnings: tuple[str, ...] = ()
 
@@ -114,7 +114,7 @@ class Opener:
             if not self.allows(companion):
                 raise InspectorError(f"{shown(companion)}: links outside the folders that this app may open. Copy it.")
         metadata = Metadata(location, self.job)
-        naming = Naming(self.options, metadata.location)
+        naming = FieldNames(self.options, metadata.location)
         found = Collection(metadata.name, metadata.count(self.job), lambda row: _item(row, metadata, naming))
         tried = [found.item(row) for row in range(min(found.size, RECORDS_TRIED))]
         if not any(item.source for item in tried):
@@ -127,37 +127,37 @@ def of_dataset(dataset: Dataset, name: str, job: Job) -> Collection:
     return Collection(name, len(dataset), lambda row: item_of(dataset, row), dataset, dataset.check(job))
 
 
-def item_of(dataset: Dataset, row: int) -> Item:
+def item_of(dataset: Dataset, row: int) -> MapItem:
     return _item(row, dataset.metadata, dataset.naming, dataset.layout.max_seconds)
 
 
-def _item(row: int, metadata: Metadata | None, naming: Naming, row_seconds: float = math.inf) -> Item:
+def _item(row: int, metadata: Metadata | None, naming: FieldNames, row_seconds: float = math.inf) -> MapItem:
     record: Record | None = None if metadata is None else metadata.get(row)
     if metadata is None or record is None:
-        return Item(row, None, {}, None, f"Row {row}: has no record")
+        return MapItem(row, None, {}, None, f"Row {row}: has no record")
     fault = record.fault
     if not fault:
         try:
-            return Item(row, naming.id(record), record.fields, naming.source(record, row_seconds))
+            return MapItem(row, naming.id(record), record.fields, naming.source(record, row_seconds))
         except ValueError as why:
             fault = str(why)
-    return Item(row, naming.id(record), record.fields, None, f"{record.where(metadata.name)}: {fault}")
+    return MapItem(row, naming.id(record), record.fields, None, f"{record.where(metadata.name)}: {fault}")
 
 
-def _of_files(name: str, relative: dict[str, str], described: dict[str, Item], *warnings: str) -> Collection:
+def _of_files(name: str, relative: dict[str, str], described: dict[str, MapItem], *warnings: str) -> Collection:
     """`relative` holds each file's path in the folder."""
     files = list(relative)
 
-    def item(row: int) -> Item:
+    def item(row: int) -> MapItem:
         path, known = PurePosixPath(relative[files[row]]), described.get(files[row])
         fields = {"path": str(path)} | ({"folder": str(path.parent)} if path.parent.name else {})
         id_ = (known and known.id) or str(path.with_suffix(""))
-        return Item(row, id_, fields | (known.fields if known else {}), Source(files[row], 0.0, math.inf))
+        return MapItem(row, id_, fields | (known.fields if known else {}), SourceSpan(files[row], 0.0, math.inf))
 
     return Collection(name, len(files), item, warnings=warnings)
 
 
-def _by_file(manifest: Collection) -> dict[str, Item]:
+def _by_file(manifest: Collection) -> dict[str, MapItem]:
     """Several records for one file describe its parts, and so none describes the file."""
     sourced = [(_normal(it.source.location), it) for it in map(manifest.item, range(manifest.size)) if it.source]
     uses = Counter(location for location, _ in sourced)

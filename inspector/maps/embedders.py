@@ -11,7 +11,7 @@ import numpy as np
 from inspector.analysis.pooling import HISTOGRAM_BINS, summary, windows
 from inspector.errors import InspectorError
 from inspector.jobs import Job
-from inspector.maps.collection import Item
+from inspector.maps.collection import MapItem
 from inspector.maps.extracted import TRACKS, as_made, holds_embeddings_of, made_by
 from inspector.maps.sounds import Sounds
 from inspector.media.clip import Clip
@@ -41,11 +41,11 @@ class Embedder(ABC):
         self.sounds = sounds
 
     @abstractmethod
-    def key(self, item: Item) -> str:
+    def key(self, item: MapItem) -> str:
         """Changes when the item does."""
 
     @abstractmethod
-    def embed(self, item: Item, window: float, job: Job) -> Embedded: ...
+    def embed(self, item: MapItem, window: float, job: Job) -> Embedded: ...
 
     def embed_clip(self, clip: Clip, track: str, job: Job) -> np.ndarray:
         """[D] for all of a clip from outside."""
@@ -82,13 +82,13 @@ class ByModel(Embedder):
         self.identity = sounds.runner.identity(self.model, job)
         self.about = _described(self.model)
 
-    def key(self, item: Item) -> str:
+    def key(self, item: MapItem) -> str:
         source, dataset, codec = item.source, self.sounds.dataset, self.sounds.codec
         if source:
             return cache.digest(source, File(source.location).version)
         return cache.digest(item.row, dataset and dataset.version, codec and self.sounds.runner.identity(codec))
 
-    def embed(self, item: Item, window: float, job: Job) -> Embedded:
+    def embed(self, item: MapItem, window: float, job: Job) -> Embedded:
         clip = self.sounds.clip(item, job)
         tracks = self._run(clip, job)
         name = next((name for name in TRACKS if name in tracks), next(iter(tracks)))
@@ -109,10 +109,10 @@ class Stored(Embedder):
         maker = f" of {_described(model)}" if model else ""
         self.about = f"stored embeddings{maker}" if self._dataset.layout.holds_floats else "token histograms"
 
-    def key(self, item: Item) -> str:
+    def key(self, item: MapItem) -> str:
         return str(item.row)
 
-    def embed(self, item: Item, window: float, job: Job) -> Embedded:
+    def embed(self, item: MapItem, window: float, job: Job) -> Embedded:
         dataset, layout = self._dataset, self._dataset.layout
         if layout.frame_rate < 1 and item.source and math.isfinite(item.source.duration):
             # One vector for each window of a model: the layout has only their average rate.
@@ -146,7 +146,7 @@ def _described(spec: ModelSpec) -> str:
     return spec.label + ("" if "layer" not in spec.options else ", last layer" if layer is None else f", layer {layer}")
 
 
-def _pooled(tracks: Mapping[str, Track], window: float, item: Item) -> tuple[np.ndarray, np.ndarray]:
+def _pooled(tracks: Mapping[str, Track], window: float, item: MapItem) -> tuple[np.ndarray, np.ndarray]:
     """The tracks share one time axis, and their summaries go side by side."""
     if not all(map(len, tracks.values())):
         raise InspectorError(f"{item.name}: is empty, so it has no place on the map.")

@@ -10,12 +10,12 @@ from typing import Literal
 
 import numpy as np
 
-from inspector.analysis.neighbours import Space
+from inspector.analysis.neighbours import VectorSpace
 from inspector.analysis.projections import pca
 from inspector.analysis.tsne import tsne
 from inspector.errors import InspectorError
 from inspector.jobs import Job
-from inspector.maps.collection import Collection, Item
+from inspector.maps.collection import Collection, MapItem
 from inspector.maps.embedders import ByModel, Embedded, Embedder
 from inspector.maps.vector_cache import VectorCache
 from inspector.text import counted, listed
@@ -25,7 +25,7 @@ MOST_POINTS = 20_000
 PILOT = 32  # items
 PATIENCE = 200  # items that may fail before any has worked
 
-Projection = Literal["pca", "tsne"]
+ProjectionName = Literal["pca", "tsne"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,9 +35,9 @@ class Points:
     collection: Collection
     embedder: Embedder
     track: str
-    items: list[Item]  # each point's
+    items: list[MapItem]  # each point's
     spans: np.ndarray  # [N, 2] seconds in the item
-    space: Space
+    space: VectorSpace
     skipped: list[str]  # why each item that was tried has no point
     notes: list[str]
 
@@ -48,7 +48,7 @@ class Points:
     def rows(self) -> np.ndarray:
         return np.array([item.row for item in self.items])
 
-    def places(self, projection: Projection, job: Job) -> np.ndarray:
+    def places(self, projection: ProjectionName, job: Job) -> np.ndarray:
         """[N, 2]"""
         unit = self.space.unit
         return tsne(unit, job) if projection == "tsne" else pca(unit)(unit)
@@ -61,7 +61,7 @@ def embed(
     collection: Collection, embedder: Embedder, job: Job, window: float = WINDOW_SECONDS, most: int = MOST_POINTS
 ) -> Points:
     """A collection that would give more than `most` points is sampled, by whole items and the same way each time."""
-    found: dict[int, tuple[Item, Embedded]] = {}
+    found: dict[int, tuple[MapItem, Embedded]] = {}
     skipped: dict[int, str] = {}
     order = np.random.default_rng(0).choice(collection.size, min(collection.size, 2 * most + PATIENCE), False).tolist()
     points = tried = 0
@@ -90,7 +90,7 @@ def embed(
     return _assembled(collection, embedder, found, skipped)
 
 
-def _cached(kept: VectorCache, embedder: Embedder, item: Item, window: float, step: Callable[[], None]) -> Embedded:
+def _cached(kept: VectorCache, embedder: Embedder, item: MapItem, window: float, step: Callable[[], None]) -> Embedded:
     key = embedder.key(item)
     if (embedded := kept.get(key)) is None:
         embedded = embedder.embed(item, window, Job(lambda *_: step()))  # cancels, but leaves the bar alone
@@ -99,7 +99,7 @@ def _cached(kept: VectorCache, embedder: Embedder, item: Item, window: float, st
 
 
 def _assembled(
-    collection: Collection, embedder: Embedder, found: dict[int, tuple[Item, Embedded]], skipped: dict[int, str]
+    collection: Collection, embedder: Embedder, found: dict[int, tuple[MapItem, Embedded]], skipped: dict[int, str]
 ) -> Points:
     notes = list(_notes(collection, embedder, [found[row] for row in sorted(found)], len(skipped)))
     ((track, _),) = Counter(embedded.track for _, embedded in found.values()).most_common(1)
@@ -109,14 +109,14 @@ def _assembled(
     pairs = [found[row] for row in sorted(found.keys() - skipped.keys())]
     items = [item for item, embedded in pairs for _ in embedded.spans]
     spans = np.concatenate([embedded.spans for _, embedded in pairs])
-    space = Space(np.concatenate([embedded.vectors for _, embedded in pairs]))
+    space = VectorSpace(np.concatenate([embedded.vectors for _, embedded in pairs]))
     if len(space) > 1 and np.ptp(space.unit, axis=0).max() < 1e-4:
         notes.append(f"All {len(space):,} points are the same, so they lie in one place.")
     return Points(collection, embedder, track, items, spans, space, [skipped[row] for row in sorted(skipped)], notes)
 
 
 def _notes(
-    collection: Collection, embedder: Embedder, pairs: list[tuple[Item, Embedded]], skipped: int
+    collection: Collection, embedder: Embedder, pairs: list[tuple[MapItem, Embedded]], skipped: int
 ) -> Iterator[str]:
     yield from collection.warnings
     noun = collection.noun

@@ -8,8 +8,8 @@ import numpy as np
 from inspector.datasets.dataset import Dataset
 from inspector.errors import InspectorError
 from inspector.jobs import Job
-from inspector.maps.collection import Item
-from inspector.media.audio import Audio, Tape
+from inspector.maps.collection import MapItem
+from inspector.media.audio import Audio, AudioBuffer
 from inspector.media.clip import Clip, open_clip
 from inspector.media.spans import open_span
 from inspector.models.decoding import DecodedAudio
@@ -27,7 +27,7 @@ class Excerpt:
 
     def faded(self) -> Self:
         """With no click at either end. It is read whole, so it should be short."""
-        samples, tape = self.audio.read(), Tape(self.audio.sample_rate, self.audio.channels)
+        samples, tape = self.audio.read(), AudioBuffer(self.audio.sample_rate, self.audio.channels)
         steps = np.arange(1, samples.shape[1] + 1) / self.audio.sample_at(FADE_SECONDS)
         tape.write(0, samples * np.minimum(steps, steps[::-1]).clip(max=1))
         return replace(self, audio=tape)
@@ -39,7 +39,7 @@ class Sounds:
     dataset: Dataset | None = None
     codec: ModelSpec | None = None
 
-    def clip(self, item: Item, job: Job) -> Clip:
+    def clip(self, item: MapItem, job: Job) -> Clip:
         """All of the item, with its pictures if it is a whole file. It is decoded only if it names no source."""
         source = item.source
         if source is None:
@@ -50,7 +50,7 @@ class Sounds:
                 return clip
         return replace(open_span(source.location, source.offset, source.duration, job), name=item.name)
 
-    def excerpt(self, item: Item, start: float, end: float, job: Job, decoded: bool = False) -> Excerpt:
+    def excerpt(self, item: MapItem, start: float, end: float, job: Job, decoded: bool = False) -> Excerpt:
         """The codec stands in for a source that is missing or cannot be read."""
         source = item.source
         if source and not decoded:
@@ -66,7 +66,7 @@ class Sounds:
         samples_a_second = audio.track.rate * audio.output.hop
         return Excerpt(audio.cut(round(start * samples_a_second), round(end * samples_a_second)), self.codec)
 
-    def _decoded(self, item: Item, job: Job) -> DecodedAudio:
+    def _decoded(self, item: MapItem, job: Job) -> DecodedAudio:
         if self.dataset is None:
             raise InspectorError(f"{item.fault}. Correct the record.")
         if self.codec is None:

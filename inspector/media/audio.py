@@ -101,7 +101,7 @@ class _View(Audio):
         return self._compute(start, stop)
 
 
-class Tape(Audio):
+class AudioBuffer(Audio):
     """Stored samples: in memory while short, then in a temporary file that goes when the tape does."""
 
     IN_MEMORY_BYTES = 16 << 20

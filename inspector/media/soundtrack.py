@@ -12,7 +12,7 @@ from av.stream import Disposition
 
 from inspector.jobs import Job
 from inspector.limits import Limit
-from inspector.media.audio import Tape
+from inspector.media.audio import AudioBuffer
 from inspector.media.containers import Frames, chain_links, promised_seconds
 from inspector.storage.files import File
 from inspector.text import channel_layout, counted, kilohertz
@@ -24,7 +24,7 @@ DROPOUT_SECONDS = (0.1, 60.0)  # a smaller jump in timestamps is jitter, a large
 
 @dataclass(frozen=True)
 class Soundtrack:
-    audio: Tape
+    audio: AudioBuffer
     warnings: tuple[str, ...]
     damaged: bool
     peak: float
@@ -65,7 +65,7 @@ class Recorder:
     """Brings frames to the first one's rate and channels, and writes them at their place in time."""
 
     def __init__(self, first: av.AudioFrame, name: str, origin: float | None, most_seconds: float = math.inf) -> None:
-        self.tape = Tape(first.sample_rate, first.layout.nb_channels)
+        self.tape = AudioBuffer(first.sample_rate, first.layout.nb_channels)
         self._name, self._origin = name, origin
         self._most_samples = max(1, self.tape.sample_at(min(most_seconds, 1e9)))
         self._position = 0  # samples; where the pending ones go

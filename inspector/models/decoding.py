@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from inspector.errors import InspectorError, cause
-from inspector.media.audio import Audio, Tape
+from inspector.media.audio import Audio, AudioBuffer
 from inspector.models.base import Decoder
 from inspector.models.code_format import CodeFormat
 from inspector.models.devices import is_out_of_memory
@@ -34,7 +34,7 @@ class DecodedAudio(Audio):
         self.output = output = decoder.output(track)
         super().__init__(output.sample_rate, output.channels, output.num_samples(len(track)))
         self.windowed = decoder.context_frames is not None and output.hop.denominator == 1
-        self._tape = Tape(output.sample_rate, output.channels)
+        self._tape = AudioBuffer(output.sample_rate, output.channels)
         self._ready = np.zeros(len(track), bool)  # by frame
         self._lock = threading.Lock()
 

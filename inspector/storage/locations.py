@@ -23,7 +23,7 @@ RETRY_WITHIN_SECONDS = 8  # a try that took longer was a timeout, which is not w
 RESUMED_BLOCK_BYTES = 8 << 20
 STAMPS = ("size", "ETag", "LastModified", "Last-Modified")  # what changes when a remote file does
 
-Answer = TypeVar("Answer")
+T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
@@ -163,7 +163,7 @@ def _copy_the_rest(server: Any, url: str, target: Path, info: dict[str, Any], re
         raise Unreachable(f"{shown(url)}: the download was cut short. Check the network, and try again.")
 
 
-def remotely(url: str, ask: Callable[[Any], Answer]) -> Answer:
+def remotely(url: str, ask: Callable[[Any], T]) -> T:
     """Calls `ask` with the URL's file system, again after a passing fault, and explains a failure."""
     server, started, pauses = filesystem(url), time.monotonic(), list(RETRY_PAUSES)
     while True:

@@ -10,7 +10,7 @@ from inspector.models.specs import ModelSpec, apply_options, model_names, resolv
 from inspector.settings import Settings
 
 
-class Offer:
+class ModelCatalog:
     def __init__(
         self, settings: Settings, models: Sequence[str], codecs: Sequence[str], options: Mapping[str, Mapping[str, Any]]
     ) -> None:

@@ -22,7 +22,7 @@ from inspector.datasets.stores.base import Store
 from inspector.errors import InspectorError
 from inspector.models.specs import ModelSpec
 from inspector.storage.cache import cache_root
-from inspector.ui.viewer.scene_task import MakeScenes, Showing
+from inspector.ui.viewer.scene_task import MakeScenes, SceneTask
 
 MOST_VISITS = 200
 ABANDONED_SECONDS = 24 * 3600
@@ -30,11 +30,11 @@ MOST_UPLOADS = 20  # of each visit; then its oldest goes
 STRAGGLER_SECONDS = 10
 GRACE_SECONDS = 300  # a page that seems closed may only have lost its connection for a while
 
-Kept = TypeVar("Kept")
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Place:
+class DatasetPosition:
     """Where a visitor is in the Dataset tab."""
 
     name: str = ""  # of the dataset, as it was chosen
@@ -47,15 +47,15 @@ class Place:
     opening: int = field(default_factory=itertools.count().__next__)  # tells it from the same dataset opened again
 
 
-class Visit:
+class Session:
     def __init__(self, key: str) -> None:
         self.url = f"inspector/visits/{key}"
         self.last_seen = time.monotonic()
         self.left = False
         self.uploads: dict[str, tuple[Path, str]] = {}  # by label: the file, and its own name
         self._upload_names = Counter[str]()
-        self.place = Place()
-        self._showings: dict[str, dict[int, Showing]] = {}  # by tab, then by serial number
+        self.place = DatasetPosition()
+        self._showings: dict[str, dict[int, SceneTask]] = {}  # by tab, then by serial number
         self._rows: dict[int, int] = {}  # the serial number of each row that is shown or prepared
         self._newest: dict[str, int] = {}  # by tab
         self._serials = itertools.count(time.time_ns() // 1000)  # never the same after a restart
@@ -63,7 +63,7 @@ class Visit:
         self._kept: dict[str, Any] = {}
         self._lock = threading.RLock()
 
-    def keep(self, name: str, make: Callable[[], Kept]) -> Kept:
+    def keep(self, name: str, make: Callable[[], T]) -> T:
         """A tab's own state, made on first use. Its `close`, if it has one, is called when the page closes."""
         with self._lock:
             if name not in self._kept:
@@ -79,7 +79,7 @@ class Visit:
     def serial(self) -> int:
         return next(self._serials)
 
-    def move(self, opening: int, **changes: Any) -> Place:
+    def move(self, opening: int, **changes: Any) -> DatasetPosition:
         """Changes the place, unless another dataset has been opened since."""
         with self._lock:
             if self.place.opening == opening:
@@ -90,7 +90,7 @@ class Visit:
         """Stops what the tab was making, and returns the value for its viewer."""
         with self._lock:
             self._newest[tab] = self.serial()
-            self._replace(tab, {self._newest[tab]: Showing(make)})
+            self._replace(tab, {self._newest[tab]: SceneTask(make)})
             return {"url": self._url(tab, self._newest[tab])}
 
     def show_rows(self, tab: str, makers: Mapping[int, MakeScenes], again: bool) -> list[str]:
@@ -100,10 +100,10 @@ class Visit:
             kept = {row: serial for row, serial in self._rows.items() if serial in earlier and earlier[serial].is_sound}
             self._rows = {row: kept.get(row) or self.serial() for row in makers}
             self._newest.pop(tab, None)
-            self._replace(tab, {it: earlier.get(it) or Showing(makers[row]) for row, it in self._rows.items()})
+            self._replace(tab, {it: earlier.get(it) or SceneTask(makers[row]) for row, it in self._rows.items()})
             return [self._url(tab, serial) for serial in self._rows.values()]
 
-    def _replace(self, tab: str, wanted: dict[int, Showing]) -> None:
+    def _replace(self, tab: str, wanted: dict[int, SceneTask]) -> None:
         earlier = {serial: each for serial, each in self._showings.get(tab, {}).items() if serial not in wanted}
         for showing in earlier.values():
             showing.close()
@@ -113,7 +113,7 @@ class Visit:
     def _url(self, tab: str, serial: int) -> str:
         return f"{self.url}/showings/{tab}/{serial}"
 
-    def showing(self, tab: str, serial: int) -> Showing:
+    def showing(self, tab: str, serial: int) -> SceneTask:
         if (showing := self._showings.get(tab, {}).get(serial)) is None:
             raise InspectorError("This view is no longer on the server. Choose the clip or row again.")
         return showing
@@ -152,24 +152,24 @@ class Visit:
             self._folder.cleanup()
 
 
-class Visits:
+class Sessions:
     """Keyed by Gradio's session hash, which only the page itself knows."""
 
     def __init__(self) -> None:
-        self._visits: dict[str, Visit] = {}
+        self._visits: dict[str, Session] = {}
         _remove_abandoned_folders()
         self._watched: dict[Store, Dataset] = {}
         self._lock = threading.Lock()
 
-    def of(self, request: gr.Request) -> Visit:
+    def of(self, request: gr.Request) -> Session:
         key = str(request.session_hash)
         with self._lock:
-            visit = self._visits.setdefault(key, Visit(key))
+            visit = self._visits.setdefault(key, Session(key))
             visit.see()
         self._sweep()
         return visit
 
-    def __getitem__(self, key: str) -> Visit:
+    def __getitem__(self, key: str) -> Session:
         if (visit := self._visits.get(key)) is None:
             raise InspectorError("The server has restarted, or this page was away for too long. Reload it.")
         visit.see()

@@ -24,7 +24,7 @@ from inspector.storage import cache
 from inspector.storage.files import is_folder, list_files
 from inspector.storage.locations import base_name, fetch, is_url, shown
 from inspector.ui.app.access import Folders
-from inspector.ui.model_catalog import Offer
+from inspector.ui.model_catalog import ModelCatalog
 
 OPENING_CLIP = "examples/speech.flac"
 MOST_LISTED = 2000  # clips of each folder; any other opens by its path
@@ -57,7 +57,7 @@ class Workspace:
         self.opening_tab = settings.open.tab or ("dataset" if datasets else "inspect")
 
         codecs = [layout.codec, *(each.codec for each in self.datasets.values())]
-        self.models = Offer(settings, models, list(filter(None, codecs)), options or {})
+        self.models = ModelCatalog(settings, models, list(filter(None, codecs)), options or {})
         if layout.codec:
             self.models.codec_named(layout.codec)
 

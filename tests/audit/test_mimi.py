@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from benchmarks.audit_faults import write
-from inspector.audit.run import Plan, audit
+from inspector.audit.run import AuditPlan, audit
 from inspector.jobs import UNWATCHED
 from inspector.media.spans import open_span
 from inspector.models.runtime.runner import Runner
@@ -40,7 +40,7 @@ def test_a_plain_scan_takes_the_frame_rate_and_the_vocabulary_from_the_codec(cli
     if by_flag:
         result = json.loads(cli("audit", path, "--codec", "mimi", "--json").stdout)
     else:  # as the Audit tab does, with its own choice of codec
-        result = json.loads(audit(opened(path), Plan(codec=MIMI), Runner(), UNWATCHED).as_json())
+        result = json.loads(audit(opened(path), AuditPlan(codec=MIMI), Runner(), UNWATCHED).as_json())
     findings = {each["kind"]: each for each in result["findings"]}
     assert {kind: each["rows"] for kind, each in findings.items()} == {"out-of-range": [[2, 2]], "stuck": [[3, 3]]}
     assert findings["out-of-range"]["examples"] == [{"row": 2, "at": 2.0}]
@@ -58,6 +58,6 @@ def test_listening_through_the_published_weights(tmp_path):
     # Row 0 is given another clip's record, and row 4 loses its own. Only the sound tells: there are no durations.
     faulty = [records[CLIPS], *records[1:4], *records[5:CLIPS]]
     dataset = opened(write(tmp_path, rows, faulty, semantic_columns=0, frame_rate=None, codec=None))
-    result = audit(dataset, Plan(listen=None, codec=MIMI), runner, UNWATCHED)
+    result = audit(dataset, AuditPlan(listen=None, codec=MIMI), runner, UNWATCHED)
     assert found(result) == {"mismatch": {0}, "orphan": {4}, "shift": {5, 6, 7}, "row-count": set()}
     assert result.codec == "mimi (kyutai/mimi)" and result.statistics.longest_s == pytest.approx(SECONDS)

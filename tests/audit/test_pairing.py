@@ -10,7 +10,7 @@ import pytest
 
 from benchmarks.audit_faults import PAD, padded, rows_of, shift_error, shifted, write
 from inspector.analysis.matching import resemblance, signature
-from inspector.audit.pairing.audio_match import Listener
+from inspector.audit.pairing.audio_match import SourceMatcher
 from inspector.errors import Cancelled
 from inspector.jobs import Job
 from inspector.media.spans import open_span
@@ -180,8 +180,8 @@ def test_listening_goes_on_from_where_it_stopped(tmp_path, speech, monkeypatch):
     job = Job(lambda doing, done: doing == "Listening" and done > 0.5 and job.cancel())
     with pytest.raises(Cancelled):
         audited(tmp_path, job, listen=None, codec=CODEC)
-    decoded, decode = [], Listener._decode
-    monkeypatch.setattr(Listener, "_decode", lambda self, row: decoded.append(row) or decode(self, row))
+    decoded, decode = [], SourceMatcher._decode
+    monkeypatch.setattr(SourceMatcher, "_decode", lambda self, row: decoded.append(row) or decode(self, row))
     assert audited(tmp_path, listen=None, codec=CODEC).rows_listened == 6 and not {0, 1, 2} & set(decoded)
 
 

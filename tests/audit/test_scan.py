@@ -15,7 +15,7 @@ from benchmarks.audit_faults import PAD, SCAN_FAULTS, padded, plant_scan_faults,
 from inspector.audit.journal import journal_folder, unfinished
 from inspector.audit.results import saved
 from inspector.audit.rows import kernel, scan
-from inspector.audit.run import Plan, audit
+from inspector.audit.run import AuditPlan, audit
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.layout.layout import Layout
 from inspector.datasets.stores.locate import locate
@@ -40,7 +40,7 @@ def opened(path, **layout):
 
 
 def audited(path, job=UNWATCHED, layout=None, **plan):
-    return audit(opened(path, **layout or {}), Plan(**plan), Runner(), job)
+    return audit(opened(path, **layout or {}), AuditPlan(**plan), Runner(), job)
 
 
 def found(result):

@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from inspector.settings import Settings
-from inspector.ui.app.server import Door, launch
+from inspector.ui.app.server import ServerOptions, launch
 from inspector.ui.workspace import Workspace
 from tests.browser.driver import Tab
 from tests.browser.find import find_chromium, launch_chromium
@@ -37,7 +37,7 @@ def app(browser):
 
     def start(settings=None, login=None, link="", root_path=None, **offered):
         workspace = Workspace(settings or Settings(), **offered)
-        servers.append(launch(workspace, Door(port=free_ports(1)[0], login=login, root_path=root_path)))
+        servers.append(launch(workspace, ServerOptions(port=free_ports(1)[0], login=login, root_path=root_path)))
         page = context.new_page()
         url = servers[-1].url
         page.goto((proxies.enter_context(proxy(url, root_path)) if root_path else url) + link)

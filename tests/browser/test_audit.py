@@ -6,7 +6,7 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from benchmarks.audit_faults import padded, write
-from inspector.audit.pairing.audio_match import Listener
+from inspector.audit.pairing.audio_match import SourceMatcher
 from inspector.settings import OpeningView, Settings
 from tests.audit.test_scan import opened
 from tests.browser.driver import Tab
@@ -16,8 +16,8 @@ FOUND = {"shift": "Rows 35–38", "mismatch": "Row 30", "duplicate": "Rows 3, 27
 
 
 def test_an_audit_is_cancelled_resumed_read_and_heard(app, cli, monkeypatch):
-    may_decode, decode = threading.Event(), Listener._decode
-    monkeypatch.setattr(Listener, "_decode", lambda *row: may_decode.wait(120) and decode(*row))
+    may_decode, decode = threading.Event(), SourceMatcher._decode
+    monkeypatch.setattr(SourceMatcher, "_decode", lambda *row: may_decode.wait(120) and decode(*row))
     tab = app(Settings(open=OpeningView(tab="audit")))
     page = tab.page
     audit, run = page.locator("#audit"), page.get_by_role("button", name="Run audit")

@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 import inspector
-from inspector.media.audio import Tape
+from inspector.media.audio import AudioBuffer
 from inspector.media.wav import write_wav
 from inspector.settings import ASSETS
 from tests.browser.driver import Tab
@@ -50,7 +50,7 @@ def extract_store():
     """Two rows of 3.2 s, named `first` and `second`."""
     speech = inspector.open_clip(SPEECH).audio.resampled(RATE)
     for name, start in [("first", RATE // 2), ("second", 4 * RATE)]:
-        part = Tape(RATE, 1)
+        part = AudioBuffer(RATE, 1)
         part.write(0, speech.read(start, start + round(3.2 * RATE)))
         write_wav(Path(f"recordings/{name}.wav"), part)
     subprocess.run([COMMAND, "extract", "recordings", "-m", "mimi", "--max-frames", "64", "-o", "store"], check=True)

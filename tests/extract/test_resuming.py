@@ -16,8 +16,8 @@ import s3fs
 import inspector
 from inspector import InspectorError
 from inspector.extract import output_folder, parts, progress
-from inspector.extract.resume import Frozen, Tally
-from inspector.media.audio import Tape
+from inspector.extract.resume import FrozenJob, Totals
+from inspector.media.audio import AudioBuffer
 from inspector.storage import locations
 from tests.builders import noise, wav
 from tests.conftest import ROOT
@@ -96,9 +96,9 @@ def test_a_job_that_is_stopped_while_it_tidies_is_finished_by_the_same_command(c
 
 
 def test_a_fault_of_the_machine_is_never_blamed_on_a_file(cli, media, monkeypatch):
-    write = Tape.write
+    write = AudioBuffer.write
     with monkeypatch.context() as patch:
-        patch.setattr(Tape, "write", lambda tape, *rest: write(tape, *rest) if tape.channels > 1 else no_space())
+        patch.setattr(AudioBuffer, "write", lambda tape, *rest: write(tape, *rest) if tape.channels > 1 else no_space())
         result = cli(*COMMAND, "out")
     assert result.returncode == 2 and "on this machine (No space left" in result.stderr
     cli(*COMMAND, "out")
@@ -194,9 +194,9 @@ def test_from_s3_to_s3_with_a_break_and_a_lease(s3, cli, media, monkeypatch):
 
 
 def test_time_left_goes_by_durations_and_by_this_run_s_speed(monkeypatch):
-    done, now = Tally(files=9, seconds=7200, work=7200), [0]
+    done, now = Totals(files=9, seconds=7200, work=7200), [0]
     monkeypatch.setattr(progress.time, "monotonic", lambda: now[0])
-    meter = progress.Progress(Frozen("set", 5, 20, 36000), done)
-    done.add(Tally(files=1, seconds=3600, work=3600))
+    meter = progress.Progress(FrozenJob("set", 5, 20, 36000), done)
+    done.add(Totals(files=1, seconds=3600, work=3600))
     now[0] = 60
     assert (meter.text, meter.share) == ("3.00 h done, 10 of 20 files, 7 min left", 0.3)

@@ -11,7 +11,7 @@ import pytest
 
 import inspector
 from inspector.analysis import tsne
-from inspector.analysis.neighbours import Space
+from inspector.analysis.neighbours import VectorSpace
 from inspector.datasets.layout import inference
 from inspector.jobs import UNWATCHED
 from inspector.maps import neighbourhoods
@@ -22,7 +22,7 @@ from inspector.maps.neighbourhoods import Neighbourhoods
 from inspector.settings import LayoutOptions, Settings
 from inspector.storage import cache
 from inspector.ui.map.tab import make_map
-from inspector.ui.sessions import Place
+from inspector.ui.sessions import DatasetPosition
 from inspector.ui.workspace import Workspace
 from tests.builders import noise, random_rows, store, tone, wav
 
@@ -197,7 +197,7 @@ def test_stored_embeddings_are_not_computed_again(draw, embedded):
 
     def described(choice, **offered):
         workspace = Workspace(Settings(), models=["mel-codec"], shared=True, **offered)
-        return make_map(workspace, Place(), choice, "mel-codec", "", 30, 100, 0, UNWATCHED).description
+        return make_map(workspace, DatasetPosition(), choice, "mel-codec", "", 30, 100, 0, UNWATCHED).description
 
     assert "stored embeddings" in described("set", datasets=["set"])["facts"][1]  # outside the operator's folders
     assert described("set/", media=["set"])["dataset"] == str(Path("set").resolve())  # as the Dataset tab opens it
@@ -241,7 +241,7 @@ def test_outliers_and_duplicates_are_those_planted(monkeypatch, most_exact):
     vectors = 5 + rng.normal(0, 2, (4, 40))[np.arange(600) % 4] + rng.normal(0, 1, (600, 40))
     vectors[70:80], owners[70:80] = 5 + rng.normal(0, 2, 40) + rng.normal(0, 0.1, (10, 40)), 70  # one long, odd clip
     vectors[400:500], vectors[21] = vectors[10], vectors[20] + 0.1
-    unit = Space(vectors.astype(np.float32)).unit
+    unit = VectorSpace(vectors.astype(np.float32)).unit
     found = Neighbourhoods(unit, owners)
     assert [group.tolist() for group in found.duplicates()] == [[10, *range(400, 500)], [20, 21]]
     closeness = np.sort(np.where(owners[:, None] == owners, -1, unit @ unit.T))[:, -5:].mean(axis=1)
@@ -257,7 +257,7 @@ def test_the_windows_of_a_lone_clip_have_outliers_but_no_duplicates():
 
 
 def test_dimensions_that_a_clip_lacks_have_no_say_in_its_neighbours():
-    space = Space(np.array([[9, 1, 0], [0, 2, 1], [-9, -3, -1]], np.float32))
+    space = VectorSpace(np.array([[9, 1, 0], [0, 2, 1], [-9, -3, -1]], np.float32))
     assert space.similarity(np.array([np.nan, 1, 0])) == pytest.approx([1, 0.894, -0.949], abs=1e-3)
 
 

@@ -17,7 +17,7 @@ from inspector.settings import LayoutOptions, Settings
 from inspector.storage.cache import cache_root
 from inspector.ui import sessions
 from inspector.ui.app import routes
-from inspector.ui.app.server import Door, launch
+from inspector.ui.app.server import ServerOptions, launch
 from inspector.ui.dataset.tab import KEYS
 from inspector.ui.workspace import Workspace
 from tests.builders import SPEECH, random_rows, store, tone, wav
@@ -54,7 +54,7 @@ def serve():
     servers = []
 
     def start(login=None, settings=None, **offered):
-        door = Door(port=free_ports(1)[0], login=login)
+        door = ServerOptions(port=free_ports(1)[0], login=login)
         servers.append(launch(Workspace(settings or Settings(), **offered), door))
         return servers[-1].url
 

@@ -7,7 +7,7 @@ from gradio_client.exceptions import AppError
 
 import inspector
 from inspector.settings import Settings
-from inspector.ui.app.server import Door, launch
+from inspector.ui.app.server import ServerOptions, launch
 from inspector.ui.workspace import Workspace
 from tests.builders import SPEECH
 from tests.conftest import free_ports
@@ -15,7 +15,7 @@ from tests.conftest import free_ports
 
 def test_a_client_runs_a_model_and_decodes_a_row_behind_the_login(tmp_path, monkeypatch):
     monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path / "gradio"))
-    server = launch(Workspace(Settings()), Door(port=free_ports(1)[0], login=("ada", "secret")))
+    server = launch(Workspace(Settings()), ServerOptions(port=free_ports(1)[0], login=("ada", "secret")))
     try:
         client = Client(
             server.url, auth=("ada", "secret"), analytics_enabled=False, download_files="out", verbose=False

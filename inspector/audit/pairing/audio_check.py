@@ -4,15 +4,15 @@ from collections import Counter
 
 import numpy as np
 
-from inspector.audit.findings import EXAMPLES, NEARLY_ALL, Example, Finding, Notes, Severity, spans, spread
+from inspector.audit.findings import EXAMPLES, NEARLY_ALL, AuditNotes, Example, Finding, Severity, spans, spread
 from inspector.audit.pairing.audio_match import (
     FEWEST_TO_GENERALISE,
     NO_SOURCE,
     SOURCE_MISSING,
     UNDECODABLE,
-    Hearing,
-    Listener,
-    Usual,
+    MatchBaseline,
+    SourceMatch,
+    SourceMatcher,
 )
 from inspector.audit.pairing.shifts import Stretch, records_of
 from inspector.text import counted
@@ -21,10 +21,10 @@ LISTENING_CHECKS = ("mismatch", "channels", "source-missing")
 JUDGED = ("same", "similar", "different", UNDECODABLE)
 TRIES = 32  # for a row with a source, in each part of the store
 
-Hearings = dict[int, Hearing]  # by row
+AudioCheck = dict[int, SourceMatch]  # by row
 
 
-def choose_rows(listener: Listener, usable: np.ndarray, pairing: list[Stretch], count: int | None) -> np.ndarray:
+def choose_rows(listener: SourceMatcher, usable: np.ndarray, pairing: list[Stretch], count: int | None) -> np.ndarray:
     """A spread of rows, each moved on to one that names a source if it does not."""
     records = records_of(pairing, usable)
     usable, records = usable[records >= 0], records[records >= 0]
@@ -39,15 +39,17 @@ def choose_rows(listener: Listener, usable: np.ndarray, pairing: list[Stretch], 
     return usable[np.unique(chosen)]
 
 
-def matching(heard: Hearings) -> Hearings:
+def matching(heard: AudioCheck) -> AudioCheck:
     """The rows that are their sources."""
     judged = _having(heard, *JUDGED)
     fitting = [hearing for hearing in judged.values() if hearing.fits]
-    usual = Usual.of(fitting if 2 * len(fitting) >= len(judged) else [])  # or they may all be look-alikes
+    usual = MatchBaseline.of(fitting if 2 * len(fitting) >= len(judged) else [])  # or they may all be look-alikes
     return {row: hearing for row, hearing in judged.items() if usual.accepts(hearing)}
 
 
-def note_hearings(notes: Notes, listener: Listener, heard: Hearings, whole: Stretch, lengths_agree: bool) -> int:
+def note_hearings(
+    notes: AuditNotes, listener: SourceMatcher, heard: AudioCheck, whole: Stretch, lengths_agree: bool
+) -> int:
     """Returns how many rows were compared with their sources."""
     judged = _having(heard, *JUDGED)
     if judged:
@@ -69,22 +71,22 @@ def note_hearings(notes: Notes, listener: Listener, heard: Hearings, whole: Stre
     return len(judged)
 
 
-def _having(heard: Hearings, *verdicts: str) -> Hearings:
+def _having(heard: AudioCheck, *verdicts: str) -> AudioCheck:
     return {row: hearing for row, hearing in heard.items() if hearing.verdict in verdicts}
 
 
-def _first_why(heard: Hearings) -> str:
+def _first_why(heard: AudioCheck) -> str:
     return next(iter(heard.values())).why
 
 
-def _add(notes: Notes, kind: str, heard: Hearings, message: str, severity: Severity = "error") -> Finding:
+def _add(notes: AuditNotes, kind: str, heard: AudioCheck, message: str, severity: Severity = "error") -> Finding:
     worst = sorted(heard, key=lambda row: heard[row].score)
     finding = notes.add(kind, np.array(worst), message, severity)
     finding.examples = [Example(row=row, at=heard[row].at) for row in worst[:EXAMPLES]]
     return finding
 
 
-def _note_all_wrong(notes: Notes, wrong: Hearings, judged: int, whole: Stretch, lengths_agree: bool) -> None:
+def _note_all_wrong(notes: AuditNotes, wrong: AudioCheck, judged: int, whole: Stretch, lengths_agree: bool) -> None:
     pairing = "the metadata is from another run or split, or in another order"
     decoding = "the codec or its checkpoint is the wrong one, or the column order or layout is"
     if undecodable := _having(wrong, UNDECODABLE):
@@ -97,7 +99,7 @@ def _note_all_wrong(notes: Notes, wrong: Hearings, judged: int, whole: Stretch, 
     _add(notes, "mismatch", wrong, message).rows = [(whole.first, whole.last)]
 
 
-def _note_wrong(notes: Notes, listener: Listener, wrong: Hearings, judged: list[int]) -> None:
+def _note_wrong(notes: AuditNotes, listener: SourceMatcher, wrong: AudioCheck, judged: list[int]) -> None:
     if undecodable := _having(wrong, UNDECODABLE):
         message = f"{counted(len(undecodable), 'row')} that the codec cannot decode. {_first_why(undecodable)}"
         _add(notes, "mismatch", undecodable, message)
@@ -112,7 +114,7 @@ def _note_wrong(notes: Notes, listener: Listener, wrong: Hearings, judged: list[
         _add(notes, "mismatch", others, message)
 
 
-def _note_channels(notes: Notes, stereo: Hearings) -> None:
+def _note_channels(notes: AuditNotes, stereo: AudioCheck) -> None:
     if not stereo:
         reason = "No row that was heard is stereo both in its source and as the codec decodes it."
         return notes.skip("channels", reason=reason)
@@ -126,7 +128,7 @@ def _note_channels(notes: Notes, stereo: Hearings) -> None:
             _add(notes, "channels", rows, f"{counted(len(rows), 'row')}, of {len(stereo):,} in stereo, with {meaning}.")
 
 
-def _note_unheard(notes: Notes, heard: Hearings, partly: bool) -> None:
+def _note_unheard(notes: AuditNotes, heard: AudioCheck, partly: bool) -> None:
     whys = Counter(hearing.why for hearing in _having(heard, NO_SOURCE).values())
     if whys:
         causes = ", or ".join(why for why, _ in whys.most_common(EXAMPLES))

@@ -39,11 +39,11 @@ NO_SOURCE, SOURCE_MISSING, UNDECODABLE = "no-source", "source-missing", "undecod
 WORST_FIRST = ("different", "similar", "same", "featureless")
 
 Excerpts = list[tuple[float, Signature]]  # each with its start in the row
-Span = tuple[str, float, float]  # a location, an offset and a duration
+SourceWindow = tuple[str, float, float]  # a location, an offset and a duration
 
 
 @dataclass(frozen=True)
-class Hearing:
+class SourceMatch:
     verdict: str  # a resemblance's, or one of the three above
     score: float = 0.0
     at: float = 0.0  # seconds into the row, of the excerpt that fits worst
@@ -60,34 +60,34 @@ class Hearing:
 
 
 @dataclass(frozen=True)
-class Usual:
+class MatchBaseline:
     """How the rows of a store fit their sources, when they do. A poor codec has lower scores."""
 
     shortfall: float  # of a good score, from 1
     fills: bool  # rows are whole sources
 
     @classmethod
-    def of(cls, hearings: Collection[Hearing]) -> "Usual":
+    def of(cls, hearings: Collection[SourceMatch]) -> "MatchBaseline":
         if len(hearings) < FEWEST_TO_GENERALISE:
             return cls(USUAL_SHORTFALL, False)
         shortfall = 1 - float(np.percentile([each.score for each in hearings], 60))
         return cls(max(shortfall, LEAST_SHORTFALL), bool(np.mean([each.fills for each in hearings]) >= 0.8))
 
-    def convinces(self, hearing: Hearing) -> bool:
+    def convinces(self, hearing: SourceMatch) -> bool:
         """Whether it fits too well to be a look-alike."""
         if hearing.verdict == "same" and not hearing.brief:
             return True
         times = 1.5 if self.fills and not hearing.fills else 2.5
         return hearing.fits and 1 - hearing.score <= times * self.shortfall
 
-    def accepts(self, hearing: Hearing) -> bool:
+    def accepts(self, hearing: SourceMatch) -> bool:
         """Whether it fits well enough not to be called a fault."""
         if hearing.brief and self.fills and not hearing.fills:
             return hearing.fits and 1 - hearing.score <= 2.5 * self.shortfall
         return hearing.verdict == "same" or (hearing.fits and 1 - hearing.score <= 4 * self.shortfall)
 
 
-class Listener:
+class SourceMatcher:
     """It remembers what it has heard. Threads may share it."""
 
     def __init__(
@@ -97,9 +97,9 @@ class Listener:
         self._dataset, self._metadata, self._audio_of = dataset, dataset.metadata, audio_of
         self._naming, self._job, self._journal = dataset.naming, job, journal
         entries = journal.restore() if journal else ()
-        self.heard = {(row, record): Hearing(**hearing) for row, record, hearing in entries}
+        self.heard = {(row, record): SourceMatch(**hearing) for row, record, hearing in entries}
         self._excerpts = lru_cache(ROWS_KEPT)(self._decode)
-        self._sources: OrderedDict[Span, Signature | str] = OrderedDict()
+        self._sources: OrderedDict[SourceWindow, Signature | str] = OrderedDict()
         self._lock = threading.Lock()
 
     @property
@@ -118,26 +118,26 @@ class Listener:
             return str(fault)
         return None
 
-    def compare(self, row: int, record: int) -> Hearing:
+    def compare(self, row: int, record: int) -> SourceMatch:
         if (hearing := self.heard.get((row, record))) is None:
             hearing = self.heard[row, record] = self._hear(row, record)
             if self._journal and not hearing.why:
                 self._journal.keep([row, record, asdict(hearing)])
         return hearing
 
-    def _hear(self, row: int, record: int) -> Hearing:
+    def _hear(self, row: int, record: int) -> SourceMatch:
         if why := self.lacks_source(record):
-            return Hearing(NO_SOURCE, why=why)
+            return SourceMatch(NO_SOURCE, why=why)
         try:
             seconds, excerpts = self._excerpts(row)
         except InspectorError as error:
-            return Hearing(UNDECODABLE, why=str(error))
+            return SourceMatch(UNDECODABLE, why=str(error))
         span = self._span(record, seconds)
         if isinstance(source := self._source(span), str):
-            return Hearing(SOURCE_MISSING, why=source)
+            return SourceMatch(SOURCE_MISSING, why=source)
         found = [(at, resemblance(excerpt, source)) for at, excerpt in excerpts]
         at, worst = min(found, key=lambda pair: (WORST_FIRST.index(pair[1].verdict), pair[1].score))
-        hearing = Hearing(worst.verdict, worst.score, at, max(0, span[1] + found[0][1].start))
+        hearing = SourceMatch(worst.verdict, worst.score, at, max(0, span[1] + found[0][1].start))
         fills = abs(source.views.shape[1] / FRAME_RATE - seconds) <= FILLS_SECONDS
         hearing = replace(hearing, brief=seconds < BRIEF_SECONDS, fills=fills)
         return _with_channels(hearing, [each for _, each in found if each.stereo])
@@ -150,7 +150,7 @@ class Listener:
         cuts = (audio.between(at, at + EXCERPT_SECONDS) for at in starts)
         return audio.duration, list(zip(starts, map(signature, cuts), strict=True))
 
-    def _span(self, record: int, seconds: float) -> Span:
+    def _span(self, record: int, seconds: float) -> SourceWindow:
         """With no offset the row may be anywhere in its source. With one, it has to be there."""
         fields = self._metadata[record]
         source = self._naming.source(fields)
@@ -159,7 +159,7 @@ class Listener:
         start = max(0, source.offset - MARGIN_SECONDS)
         return source.location, start, source.offset - start + seconds + MARGIN_SECONDS
 
-    def _source(self, span: Span) -> Signature | str:
+    def _source(self, span: SourceWindow) -> Signature | str:
         """Its signature, or why it cannot be read."""
         if (source := self._sources.get(span)) is None:
             try:
@@ -180,7 +180,7 @@ def decoded_by(decoder: Callable[[], Decoder], dataset: Dataset) -> Callable[[in
     return lambda row: DecodedAudio(decoder, dataset[row].codes, f"Row {row}")
 
 
-def _with_channels(hearing: Hearing, judged: list[Resemblance]) -> Hearing:
+def _with_channels(hearing: SourceMatch, judged: list[Resemblance]) -> SourceMatch:
     """A fault of the channels shows in most of the excerpts that can show one."""
     if not (judged and hearing.fits):
         return hearing

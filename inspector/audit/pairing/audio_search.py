@@ -9,7 +9,7 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from inspector.audit.findings import spread
-from inspector.audit.pairing.audio_match import NO_SOURCE, SOURCE_MISSING, Hearing, Listener, Usual
+from inspector.audit.pairing.audio_match import NO_SOURCE, SOURCE_MISSING, MatchBaseline, SourceMatch, SourceMatcher
 from inspector.audit.pairing.shifts import FEWEST_ROWS, Stretch, records_of
 from inspector.jobs import Job
 
@@ -24,13 +24,13 @@ Run = tuple[list[int], int]  # rows with one offset
 
 
 class ShiftSearch:
-    def __init__(self, listener: Listener, prior: list[Stretch], reach: int, job: Job) -> None:
+    def __init__(self, listener: SourceMatcher, prior: list[Stretch], reach: int, job: Job) -> None:
         """`prior` is what the lengths say. It stands wherever listening cannot tell."""
         self._listener, self._prior, self._reach, self._job = listener, prior, reach, job
         self._first, self._last = prior[0].first, prior[-1].last
         self._labels: dict[int, int] = {}  # the offset of each row that tells
         self._settled: set[tuple[Label, Label]] = set()  # neighbours between which no row tells
-        self._convincing: deque[Hearing] = deque(maxlen=100)  # the latest
+        self._convincing: deque[SourceMatch] = deque(maxlen=100)  # the latest
         self._fruitless = 0
 
     def run(self, rows: np.ndarray) -> list[Stretch]:
@@ -70,7 +70,7 @@ class ShiftSearch:
     def _label(self, row: int, hints: Sequence[int], search: bool, doubted: bool = False) -> int | None:
         """The offset that clearly fits best. None if several do equally, as parts of one source may."""
         heard = {offset: self._listener.compare(row, row + offset) for offset in hints}
-        usual = Usual.of(self._convincing)
+        usual = MatchBaseline.of(self._convincing)
         doubted |= any(it.verdict == "different" or it.fits for it in heard.values())
         if search and doubted and not any(map(usual.convinces, heard.values())) and self._is_worth_a_search():
             found = best_neighbour(self._listener, row, self._around(hints), self._job)
@@ -185,7 +185,7 @@ def neighbours(reach: int) -> list[int]:
     return [step * sign for step in range(1, reach + 1) for sign in (-1, 1)]
 
 
-def best_neighbour(listener: Listener, row: int, offsets: Iterable[int], job: Job) -> int | None:
+def best_neighbour(listener: SourceMatcher, row: int, offsets: Iterable[int], job: Job) -> int | None:
     """The offset of the record whose source the row is, if there is one among these."""
     scores = {}
     for offset in offsets:

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from inspector.audit.findings import Notes
-from inspector.audit.pairing.audio_check import LISTENING_CHECKS, Hearings, choose_rows, matching, note_hearings
-from inspector.audit.pairing.audio_match import Listener, Usual
+from inspector.audit.findings import AuditNotes
+from inspector.audit.pairing.audio_check import LISTENING_CHECKS, AudioCheck, choose_rows, matching, note_hearings
+from inspector.audit.pairing.audio_match import MatchBaseline, SourceMatcher
 from inspector.audit.pairing.audio_search import ShiftSearch
 from inspector.audit.pairing.length_check import LengthCheck, durations_of
 from inspector.audit.pairing.orphans import note_orphans, note_row_count, orphans_of
@@ -23,7 +23,7 @@ MOST_SUSPECTS = 10_000  # rows of the wrong length, around which the pairing is 
 
 
 class PairingCheck:
-    def __init__(self, dataset: Dataset, scanned: Scan, whole: Stretch, notes: Notes, job: Job) -> None:
+    def __init__(self, dataset: Dataset, scanned: Scan, whole: Stretch, notes: AuditNotes, job: Job) -> None:
         """`whole` is the rows that were asked for."""
         assert dataset.metadata is not None
         self._dataset, self._metadata, self._scanned = dataset, dataset.metadata, scanned
@@ -31,7 +31,9 @@ class PairingCheck:
         self._usable = scanned.rows[~scanned.having(UNPLAYABLE)]
         self._lengths = self._length_check()
         self._blind = self._lengths.why_blind() if self._lengths else "There are no lengths and durations to compare"
-        self._ear: tuple[Listener, Usual] | None = None  # once most of the rows that were heard fit their sources
+        self._ear: tuple[SourceMatcher, MatchBaseline] | None = (
+            None  # once most of the rows that were heard fit their sources
+        )
         self._matched: list[int] = []  # rows that were heard to be their sources
         self.listened = 0  # rows that were compared with their sources
 
@@ -41,7 +43,7 @@ class PairingCheck:
         lengths = self._lengths
         return lengths.frame_rate if lengths and lengths.in_seconds else self._dataset.layout.frame_rate
 
-    def run(self, listener: Listener | None, count: int | None, reach: int) -> None:
+    def run(self, listener: SourceMatcher | None, count: int | None, reach: int) -> None:
         """`count` rows are to be heard, or all if it is None. Records are tried up to `reach` away."""
         prior = self._lengths.pairing if self._lengths else [self._whole]
         pairing = self._listen(listener, prior, count, reach) if listener else self._realigned(prior, [])
@@ -82,7 +84,7 @@ class PairingCheck:
             return pairing
         return Realignment(pairing, self._whole, rows, records, self._fits).around(suspects, self._job)
 
-    def _listen(self, listener: Listener, prior: list[Stretch], count: int | None, reach: int) -> list[Stretch]:
+    def _listen(self, listener: SourceMatcher, prior: list[Stretch], count: int | None, reach: int) -> list[Stretch]:
         if not len(rows := choose_rows(listener, self._usable, prior, count)):
             self._notes.skip(*LISTENING_CHECKS, reason="No row that has a record is whole enough to be decoded.")
             return self._realigned(prior, [])
@@ -93,20 +95,20 @@ class PairingCheck:
         right = matching(heard)
         wrong = [row for row, it in heard.items() if row not in right and it.verdict in ("different", "similar")]
         if right and len(right) >= len(wrong):
-            self._ear = listener, Usual.of(right.values())
+            self._ear = listener, MatchBaseline.of(right.values())
         pairing = self._realigned(pairing, wrong)
         self._note_heard(listener, self._hear(listener, rows, pairing), count)
         return pairing
 
-    def _hear(self, listener: Listener, rows: np.ndarray, pairing: list[Stretch]) -> Hearings:
-        heard: Hearings = {}
+    def _hear(self, listener: SourceMatcher, rows: np.ndarray, pairing: list[Stretch]) -> AudioCheck:
+        heard: AudioCheck = {}
         for row, record in zip(rows.tolist(), records_of(pairing, rows).tolist(), strict=True):
             self._job.step("Listening to the shifted rows", len(heard) / len(rows))
             if record >= 0:
                 heard[row] = listener.compare(row, record)
         return heard
 
-    def _note_heard(self, listener: Listener, heard: Hearings, count: int | None) -> None:
+    def _note_heard(self, listener: SourceMatcher, heard: AudioCheck, count: int | None) -> None:
         notes, scanned = self._notes, len(self._scanned.rows)
         self.listened = note_hearings(notes, listener, heard, self._whole, lengths_agree=self._blind is None)
         self._matched = list(matching(heard))

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from inspector.audit.findings import NEARLY_ALL, Notes, spread
+from inspector.audit.findings import NEARLY_ALL, AuditNotes, spread
 from inspector.audit.pairing.length_search import SAMPLED, Lengths, calibrated, pair_by_length
 from inspector.audit.pairing.shifts import Stretch, records_of
 from inspector.audit.rows.scan import Scan, scan
@@ -67,7 +67,7 @@ class LengthCheck:
     def _chances(self) -> np.ndarray:
         return self._lengths.chance(spread(len(self._rows), SAMPLED))
 
-    def note(self, notes: Notes, pairing: list[Stretch]) -> None:
+    def note(self, notes: AuditNotes, pairing: list[Stretch]) -> None:
         self._note_rate(notes)
         lengths = self._lengths
         judged, wrong = lengths.judge(pairing)
@@ -94,7 +94,7 @@ class LengthCheck:
         )
         notes.add("duration", rows[worst], message)
 
-    def _note_rate(self, notes: Notes) -> None:
+    def _note_rate(self, notes: AuditNotes) -> None:
         stated = self._stated_rate
         if self.frame_rate != stated:
             assumed = self._dataset.basis.get("frame_rate") == "assumed"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from inspector.audit.findings import Finding, Notes, spans
+from inspector.audit.findings import AuditNotes, Finding, spans
 from inspector.audit.pairing.realign import Fits
 from inspector.audit.pairing.shifts import FEWEST_ROWS, MOST_LISTED, Stretch, records_of
 from inspector.datasets.metadata.metadata import Metadata
@@ -27,7 +27,9 @@ def orphans_of(pairing: list[Stretch], whole: Stretch, records: int, fits: Fits)
     return np.concatenate(gaps), True
 
 
-def note_orphans(notes: Notes, orphans: np.ndarray, pairing: list[Stretch], metadata: Metadata, fits: Fits) -> None:
+def note_orphans(
+    notes: AuditNotes, orphans: np.ndarray, pairing: list[Stretch], metadata: Metadata, fits: Fits
+) -> None:
     if not len(orphans):
         return
     first, name = int(orphans[0]), base_name(metadata.location)
@@ -53,7 +55,7 @@ def _may_slide(run: tuple[int, int], pairing: list[Stretch], records: int, fits:
     )
 
 
-def note_row_count(notes: Notes, rows: int, metadata: Metadata, orphans: np.ndarray) -> None:
+def note_row_count(notes: AuditNotes, rows: int, metadata: Metadata, orphans: np.ndarray) -> None:
     """It names only the orphans past the last record. Other rows there have their records, further up."""
     notes.ran("row-count")
     if rows != len(metadata):

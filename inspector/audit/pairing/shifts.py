@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inspector.audit.findings import EXAMPLES, Example, Finding, Notes, spread
+from inspector.audit.findings import EXAMPLES, AuditNotes, Example, Finding, spread
 from inspector.datasets.metadata.metadata import Metadata
 from inspector.storage.locations import base_name
 from inspector.text import counted
@@ -38,7 +38,7 @@ def records_of(pairing: list[Stretch], rows: np.ndarray) -> np.ndarray:
     return records
 
 
-def note_shifts(notes: Notes, pairing: list[Stretch], metadata: Metadata, rows: int) -> None:
+def note_shifts(notes: AuditNotes, pairing: list[Stretch], metadata: Metadata, rows: int) -> None:
     shifted = [index for index, each in enumerate(pairing) if each.offset]
     for index in shifted[:MOST_LISTED]:
         notes.findings.append(_shift(pairing, index, metadata, rows))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inspector.audit.findings import Example, Notes, Severity
+from inspector.audit.findings import AuditNotes, Example, Severity
 from inspector.audit.rows import kernel
 from inspector.audit.rows.scan import STUCK_SECONDS, Scan, as_integers
 from inspector.datasets.dataset import Dataset
@@ -15,7 +15,7 @@ from inspector.text import counted, listed
 
 NO_CODES = "No row that was read holds any codes."
 
-Place = tuple[int, str]  # a frame, and what is there
+FaultPlace = tuple[int, str]  # a frame, and what is there
 
 
 @dataclass(frozen=True)
@@ -23,11 +23,11 @@ class _Fault:
     flag: int
     meaning: str
     cause: str
-    locate: Callable[[np.ndarray, kernel.Rules], Place] | None = None
+    locate: Callable[[np.ndarray, kernel.Rules], FaultPlace] | None = None
     severity: Severity = "error"
 
 
-def _stray(frames: np.ndarray, rules: kernel.Rules) -> Place:
+def _stray(frames: np.ndarray, rules: kernel.Rules) -> FaultPlace:
     if frames.dtype.kind == "f":
         frame, column = np.argwhere(~np.isfinite(frames))[0]
         return frame, f"frame {frame}, column {column} holds {frames[frame, column]}"
@@ -37,13 +37,13 @@ def _stray(frames: np.ndarray, rules: kernel.Rules) -> Place:
     return frame, f"frame {frame}, column {column} holds {frames[frame, column]}, outside {first}–{first + size - 1}"
 
 
-def _pad(frames: np.ndarray, rules: kernel.Rules) -> Place:
+def _pad(frames: np.ndarray, rules: kernel.Rules) -> FaultPlace:
     outside = _outside(frames, rules)
     frame, column = np.argwhere(outside & (frames == rules.pad) if rules.pad in frames[outside] else outside)[0]
     return frame, f"the first is at frame {frame}, column {column}"
 
 
-def _early_end(frames: np.ndarray, rules: kernel.Rules) -> Place:
+def _early_end(frames: np.ndarray, rules: kernel.Rules) -> FaultPlace:
     ends = [np.flatnonzero(~column).max(initial=-1) + 1 for column in _outside(frames, rules).T]
     column = int(np.argmin(ends))
     if ends[column] == len(frames):
@@ -51,7 +51,7 @@ def _early_end(frames: np.ndarray, rules: kernel.Rules) -> Place:
     return ends[column], f"column {column} ends after {ends[column]} of {len(frames)} frames"
 
 
-def _repetition(frames: np.ndarray, rules: kernel.Rules) -> Place:
+def _repetition(frames: np.ndarray, rules: kernel.Rules) -> FaultPlace:
     first, stop, period = kernel.stuck_span(as_integers(frames), len(frames), rules)
     return first, f"{'one frame' if period == 1 else f'a cycle of {period} frames'} fills frames {first}–{stop - 1}"
 
@@ -97,7 +97,7 @@ FAULTS = {
 }
 
 
-def note_row_faults(notes: Notes, dataset: Dataset, scan: Scan) -> None:
+def note_row_faults(notes: AuditNotes, dataset: Dataset, scan: Scan) -> None:
     # A file of nothing but zeros shows no pad, so 0 is assumed to be it.
     is_blank = dataset.layout.pad == 0 and dataset.basis.get("pad") != "stated" and not scan.written.any()
     flags = {"zeros": kernel.ZEROS | kernel.EMPTY, "empty": 0} if is_blank else {}
@@ -117,7 +117,7 @@ def note_row_faults(notes: Notes, dataset: Dataset, scan: Scan) -> None:
         notes.skip("out-of-range", "interior-pad", "ragged", "stuck", reason=NO_CODES)
 
 
-def _first_place(dataset: Dataset, row: int, fault: _Fault, rules: kernel.Rules) -> Place:
+def _first_place(dataset: Dataset, row: int, fault: _Fault, rules: kernel.Rules) -> FaultPlace:
     try:
         frames = dataset.frames(row)
     except InspectorError as error:
@@ -128,7 +128,7 @@ def _first_place(dataset: Dataset, row: int, fault: _Fault, rules: kernel.Rules)
     return int(frame), f" In row {row:,}, {detail}."
 
 
-def _note_checked_columns(notes: Notes, dataset: Dataset, rules: kernel.Rules) -> None:
+def _note_checked_columns(notes: AuditNotes, dataset: Dataset, rules: kernel.Rules) -> None:
     layout, of_pad = dataset.layout, ["interior-pad", "ragged"]
     if layout.holds_floats:
         notes.ran("out-of-range")
@@ -149,7 +149,7 @@ def _note_checked_columns(notes: Notes, dataset: Dataset, rules: kernel.Rules) -
         notes.skip("out-of-range", *of_pad, reason=reason, partly=len(unknown) < layout.columns)
 
 
-def note_duplicates(notes: Notes, scan: Scan) -> None:
+def note_duplicates(notes: AuditNotes, scan: Scan) -> None:
     if not scan.written.any():
         return notes.skip("duplicate", reason=NO_CODES)
     notes.ran("duplicate")
@@ -171,7 +171,7 @@ def note_duplicates(notes: Notes, scan: Scan) -> None:
             notes.add("duplicate", rows, message, severity)
 
 
-def note_leaks(notes: Notes, scan: Scan, other: Dataset, theirs: Scan) -> None:
+def note_leaks(notes: AuditNotes, scan: Scan, other: Dataset, theirs: Scan) -> None:
     leaked = _among(scan, np.sort(theirs.facts["hash"][theirs.written]))
     if len(rows := scan.rows[leaked]):
         twin = theirs.rows[theirs.facts["hash"] == scan.facts["hash"][leaked][0]][0]

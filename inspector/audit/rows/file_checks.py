@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from inspector.audit.findings import Finding, Notes
+from inspector.audit.findings import AuditNotes, Finding
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.metadata.joining import record_keys, row_keys
 from inspector.datasets.metadata.records import Record
@@ -14,7 +14,7 @@ from inspector.text import counted, listed
 NO_RECORD_FAULT = "has no record for"  # how a join marks a row that no record names
 
 
-def note_truncation(notes: Notes, dataset: Dataset) -> None:
+def note_truncation(notes: AuditNotes, dataset: Dataset) -> None:
     if not isinstance(dataset.store, FixedStore):
         return notes.skip("truncated", reason="The store is not one file with rows of a fixed size.")
     notes.ran("truncated")
@@ -50,7 +50,7 @@ def _is_unnamed(record: Record) -> bool:
     return (record.fault or "").startswith(NO_RECORD_FAULT)
 
 
-def _note_unnamed(notes: Notes, dataset: Dataset, rows: np.ndarray) -> None:
+def _note_unnamed(notes: AuditNotes, dataset: Dataset, rows: np.ndarray) -> None:
     notes.skip("row-count", reason="Rows find their records by name, so the two numbers need not agree.")
     notes.ran("orphan")
     if len(rows) and dataset.metadata:
@@ -62,7 +62,7 @@ def _note_unnamed(notes: Notes, dataset: Dataset, rows: np.ndarray) -> None:
         notes.add("orphan", rows, message)
 
 
-def note_metadata(notes: Notes, dataset: Dataset, ranges: list[range], job: Job) -> None:
+def note_metadata(notes: AuditNotes, dataset: Dataset, ranges: list[range], job: Job) -> None:
     metadata, fields = dataset.metadata, dataset.fields(job)
     if metadata is None or fields is None:
         return notes.skip("metadata", reason=no_metadata(dataset))

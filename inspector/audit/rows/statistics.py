@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from inspector.audit.findings import Finding, Notes, Severity
+from inspector.audit.findings import AuditNotes, Finding, Severity
 from inspector.audit.results import ColumnUse, Statistics
 from inspector.audit.rows.kernel import STILL
 from inspector.audit.rows.scan import Groups, Scan
@@ -71,7 +71,7 @@ def _use(counts: np.ndarray, bins: np.ndarray, layout: Layout) -> list[ColumnUse
     return uses
 
 
-def note_codebooks(notes: Notes, scan: Scan, uses: list[ColumnUse]) -> None:
+def note_codebooks(notes: AuditNotes, scan: Scan, uses: list[ColumnUse]) -> None:
     judged = [use for use in uses if use.ids >= FEWEST_IDS]
     if len(judged) < len(uses):
         reason = f"A column needs {FEWEST_IDS} ids to be judged, and these rows hold too few."

@@ -21,7 +21,7 @@ MOST_COLUMNS = 64
 
 
 @dataclass(frozen=True)
-class Sample:
+class StoreSample:
     """The start of a store."""
 
     name: str
@@ -61,7 +61,7 @@ class Guesses:
         return layout
 
 
-def infer_layout(sample: Sample, known: Guesses) -> Layout:
+def infer_layout(sample: StoreSample, known: Guesses) -> Layout:
     name, given = sample.name, known.values
     if "dtype" not in given:
         known.settle("dtype", _dtype(sample.values(np.dtype(np.uint16), sample.steps[0]), given.get("pad")))
@@ -107,7 +107,7 @@ def infer_layout(sample: Sample, known: Guesses) -> Layout:
     return known.layout(name)
 
 
-def contradictions(sample: Sample, used: Layout, basis: dict[str, Basis]) -> Iterator[str]:
+def contradictions(sample: StoreSample, used: Layout, basis: dict[str, Basis]) -> Iterator[str]:
     """Where a stated number differs from what the bytes alone say."""
     stated = [key for key in ("max_frames", "columns", "pad", "axes") if basis[key] == "stated"]
     if basis["dtype"] == "stated" and used.holds_floats:

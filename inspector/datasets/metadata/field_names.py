@@ -19,14 +19,14 @@ COMMAND_FIELD = "shell_command"  # in place of a source, in a wav.scp
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceSpan:
     location: str
     offset: float  # seconds
     duration: float  # at most this many seconds belong to the row
 
 
 @dataclass(frozen=True)
-class Naming:
+class FieldNames:
     options: LayoutOptions
     beside: str  # the metadata's location
 
@@ -59,7 +59,7 @@ class Naming:
         value = record.find(*self.source_fields, *more)
         return value.get("path") if isinstance(value, dict) else value  # a Hugging Face audio column
 
-    def source(self, record: Record, row_seconds: float = math.inf) -> Source:
+    def source(self, record: Record, row_seconds: float = math.inf) -> SourceSpan:
         """Raises ValueError with what is wrong with the record."""
         location = self.named_source(record)
         if location is None and COMMAND_FIELD in record.fields:
@@ -72,7 +72,7 @@ class Naming:
             raise ValueError("has a source that is not a path or URL")
         offset = _seconds(record, self.options.offset_field or "offset") or 0.0
         duration = _seconds(record, self.options.duration_field or "duration") or row_seconds
-        return Source(self._located(location), offset, min(duration, row_seconds))
+        return SourceSpan(self._located(location), offset, min(duration, row_seconds))
 
     def _located(self, location: str) -> str:
         """The longest prefix that fits is rewritten, as the record has it or else once it is resolved."""

@@ -12,7 +12,7 @@ from inspector.storage import cache
 Read = TypeVar("Read")
 
 
-class Index:
+class ParquetIndex:
     """It is built behind, once for all who wait for it, and again if it is evicted or damaged."""
 
     def __init__(self, kind: str, key: str, build: Callable[[Path, Job], object]) -> None:

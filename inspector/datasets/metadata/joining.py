@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from inspector.datasets.metadata.field_names import Naming
+from inspector.datasets.metadata.field_names import FieldNames
 from inspector.datasets.metadata.metadata import Metadata
 from inspector.datasets.metadata.records import Manifest, Record, batched, parse
 from inspector.datasets.stores.clips import CLIP_SUFFIXES
@@ -13,7 +13,7 @@ from inspector.jobs import Job
 from inspector.storage import cache
 
 
-def joined(own: Manifest, metadata: Metadata, naming: Naming) -> Manifest:
+def joined(own: Manifest, metadata: Metadata, naming: FieldNames) -> Manifest:
     """One record for each row, with the fields of both. If no row is named, the metadata is taken as it is."""
 
     def records(job: Job) -> Iterator[Record]:
@@ -41,13 +41,13 @@ def joined(own: Manifest, metadata: Metadata, naming: Naming) -> Manifest:
     return Manifest(metadata.location, version, lambda job: batched(records(job)))
 
 
-def row_keys(row: Record, naming: Naming) -> list[str]:
+def row_keys(row: Record, naming: FieldNames) -> list[str]:
     """The most exact first."""
     key = naming.id(row)
     return [] if key is None else _forms(key)
 
 
-def record_keys(record: Record, naming: Naming) -> set[str]:
+def record_keys(record: Record, naming: FieldNames) -> set[str]:
     arrays = [value for value in record.fields.values() if isinstance(value, str) and value.endswith(CLIP_SUFFIXES)]
     paths = [path for path in (naming.named_source(record), *arrays) if isinstance(path, str)]
     return {*filter(None, [naming.id(record)]), *(form for path in paths for form in _forms(path))}
@@ -62,7 +62,7 @@ def _forms(path: str) -> list[str]:
     return list(dict.fromkeys(form for tail in tails for form in (tail + ending, tail)))
 
 
-def _merged(row: Record, record: Record, naming: Naming) -> Record:
+def _merged(row: Record, record: Record, naming: FieldNames) -> Record:
     """The record's own id and source count."""
     replaced = [
         *(naming.id_fields if naming.id(record) is not None else ()),

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from inspector.datasets.metadata.formats import open_manifest
-from inspector.datasets.metadata.index import Index
+from inspector.datasets.metadata.index import ParquetIndex
 from inspector.datasets.metadata.records import SCHEMA, Manifest, Record, unbatched
 from inspector.jobs import UNWATCHED, Job
 from inspector.limits import Limit
@@ -29,7 +29,7 @@ class Metadata:
         self._manifest = manifest = source if isinstance(source, Manifest) else open_manifest(self.file or File(source))
         self.location, self.name = manifest.location, shown(manifest.location)
         self.version = cache.digest(INDEX_VERSION, Limit.LINE.most, manifest.version)
-        self.index = Index("records", self.version, lambda folder, job: _write_index(manifest, folder, job))
+        self.index = ParquetIndex("records", self.version, lambda folder, job: _write_index(manifest, folder, job))
         self._pages: _Pages | None = None
         self._head, self._is_all_in_head = SCHEMA.empty_table(), False
         if not self.index.is_built:

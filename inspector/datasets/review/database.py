@@ -33,7 +33,7 @@ _ONE_CONNECTION = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Entry:
+class VerdictEntry:
     row: int  # when it was judged
     clip: str  # a digest of what names the clip
     id: str | None
@@ -53,7 +53,7 @@ class VerdictFile:
         self._id: int | None = None
         self._seen = 0
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: VerdictEntry) -> None:
         """It is on disk when this returns."""
         stored = replace(entry, tags=json.dumps(entry.tags))  # type: ignore[arg-type]
         values = [encodable(value) if isinstance(value, str) else value for value in astuple(stored)]
@@ -65,7 +65,7 @@ class VerdictFile:
             database.execute("INSERT INTO verdicts VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", [dataset, *values])
             database.execute("COMMIT")
 
-    def new_entries(self) -> list[Entry]:
+    def new_entries(self) -> list[VerdictEntry]:
         """Those that anyone has added since the last call, oldest first."""
         with _database() as database:
             if self._id is None and (found := self._find(database)):
@@ -74,7 +74,7 @@ class VerdictFile:
             query = "SELECT * FROM verdicts WHERE dataset = ? AND serial > ? ORDER BY serial"
             rows = database.execute(query, (self._id, self._seen)).fetchall()
         self._seen = rows[-1][0] if rows else self._seen
-        entries = (Entry(*row[2:]) for row in rows)
+        entries = (VerdictEntry(*row[2:]) for row in rows)
         return [replace(entry, tags=tuple(json.loads(str(entry.tags)))) for entry in entries]
 
     def _note_sighting(self, database: sqlite3.Connection, dataset: int) -> None:

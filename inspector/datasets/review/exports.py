@@ -13,7 +13,7 @@ import numpy as np
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.layout.file import LayoutFile, bitstream_version, write_layout_file
 from inspector.datasets.metadata.records import Record, as_text
-from inspector.datasets.review.database import Entry
+from inspector.datasets.review.database import VerdictEntry
 from inspector.datasets.review.review import Review, clip_digest
 from inspector.datasets.search.selection import Selection
 from inspector.jobs import Job
@@ -23,16 +23,16 @@ from inspector.storage.locations import is_url, shown
 
 VERSION = 1
 
-Line = dict[str, Any]
+ExportLine = dict[str, Any]
 
 # A spreadsheet would run the first as a formula, and turn the others into numbers or dates.
 _NOT_TEXT_TO_A_SPREADSHEET = re.compile(r"\s*[=+\-@].*|[\t\r'].*|[\d\s.,:/%$-]+([eE][+-]?\d+)?", re.DOTALL)
 
 
-def verdict_lines(dataset: Dataset, review: Review, job: Job) -> Iterator[Line]:
+def verdict_lines(dataset: Dataset, review: Review, job: Job) -> Iterator[ExportLine]:
     """One for each row and reviewer; then, with no row, those whose clips are no longer found."""
 
-    def line(row: int | None, entry: Entry) -> Line:
+    def line(row: int | None, entry: VerdictEntry) -> ExportLine:
         record = (None if row is None else dataset.record(row, job)) or Record(0, {})
         clip = {"row": row, "id": dataset.naming.label(record) or entry.id, "offset": dataset.naming.offset(record)}
         said = {"verdict": entry.verdict or None}
@@ -46,7 +46,7 @@ def verdict_lines(dataset: Dataset, review: Review, job: Job) -> Iterator[Line]:
     yield from (line(None, entry) for entry in review.orphans)
 
 
-def row_lines(dataset: Dataset, selection: Selection, review: Review, job: Job) -> Iterator[Line]:
+def row_lines(dataset: Dataset, selection: Selection, review: Review, job: Job) -> Iterator[ExportLine]:
     """Each row's record, with its number and its verdict, in the order of the store."""
     verdicts = review.verdicts(job)
     for row, record in _records(dataset, selection, job):
@@ -98,11 +98,11 @@ def write_lines(path: Path, lines: Iterable[str]) -> None:
         file.writelines(f"{line}\n" for line in lines)
 
 
-def write_jsonl(path: Path, lines: Iterable[Line]) -> None:
+def write_jsonl(path: Path, lines: Iterable[ExportLine]) -> None:
     write_lines(path, map(json.dumps, lines))
 
 
-def write_csv(path: Path, lines: Iterable[Line]) -> None:
+def write_csv(path: Path, lines: Iterable[ExportLine]) -> None:
     """The lines go through a file, as the header needs the fields that appear last."""
     with atomic_path(path) as partial:
         names: dict[str, None] = {}

@@ -14,7 +14,7 @@ import numpy as np
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.layout.layout import BadRow
 from inspector.datasets.metadata.records import Record
-from inspector.datasets.review.database import UNJUDGED, Entry, VerdictFile
+from inspector.datasets.review.database import UNJUDGED, VerdictEntry, VerdictFile
 from inspector.errors import InspectorError
 from inspector.jobs import UNWATCHED, Job
 from inspector.storage import cache
@@ -27,9 +27,9 @@ ROWS_MARKED = 12  # by which a dataset is known after a move
 class Review:
     def __init__(self, dataset: Dataset) -> None:
         self._dataset = dataset
-        self._entries: dict[int, dict[str, Entry]] = {}  # by row, then by reviewer
-        self._orphans: dict[tuple[str, str], list[Entry]] = {}  # by clip and reviewer; several if an id repeats
-        self._unplaced: list[Entry] = []
+        self._entries: dict[int, dict[str, VerdictEntry]] = {}  # by row, then by reviewer
+        self._orphans: dict[tuple[str, str], list[VerdictEntry]] = {}  # by clip and reviewer; several if an id repeats
+        self._unplaced: list[VerdictEntry] = []
         self._lock = threading.Lock()
 
     def judge(self, row: int, verdict: str | None, reviewer: str, tags: Sequence[str] = (), note: str = "") -> None:
@@ -55,7 +55,7 @@ class Review:
             verdict, content = earlier.verdict, earlier.content  # a new note does not judge changed codes
         self._add(row, content, verdict or UNJUDGED, reviewer, tags, note)
 
-    def entries(self, job: Job = UNWATCHED) -> dict[int, list[Entry]]:
+    def entries(self, job: Job = UNWATCHED) -> dict[int, list[VerdictEntry]]:
         """Each reviewer's latest, by row, with all that others have added by now. Some hold only tags or a note."""
         with self._lock:
             self._unplaced += self._file.new_entries()
@@ -66,7 +66,7 @@ class Review:
         return {row: entries for row, entries in standing.items() if entries}
 
     @property
-    def orphans(self) -> list[Entry]:
+    def orphans(self) -> list[VerdictEntry]:
         """Those whose clips are no longer found, as of the last call to `entries`."""
         with self._lock:
             return _standing(entry for entries in self._orphans.values() for entry in entries)
@@ -84,7 +84,7 @@ class Review:
         }
         return {row: each for row, each in labels.items() if each}
 
-    def has_changed(self, row: int, entry: Entry) -> bool:
+    def has_changed(self, row: int, entry: VerdictEntry) -> bool:
         return entry.content != _digest(self._frames(row))
 
     @cached_property
@@ -102,7 +102,7 @@ class Review:
         if not (verdict or tags or note):
             verdict = None
         now = datetime.now(UTC).isoformat(timespec="seconds")
-        self._file.add(Entry(row, clip, id_, content, verdict, tags, note, reviewer, now))
+        self._file.add(VerdictEntry(row, clip, id_, content, verdict, tags, note, reviewer, now))
 
     def _frames(self, row: int) -> np.ndarray:
         with suppress(BadRow):
@@ -115,7 +115,7 @@ class Review:
         label = naming.label(record)
         return clip_digest(label, naming.offset(record)) if label else cache.digest(row), label
 
-    def _place(self, entry: Entry, row: int | None) -> None:
+    def _place(self, entry: VerdictEntry, row: int | None) -> None:
         if row is None:
             named = self._orphans.get((entry.clip, entry.reviewer), [])
             others = [it for it in named if it.row != entry.row and it.content != entry.content]
@@ -127,13 +127,13 @@ class Review:
         if earlier is None or earlier.content == entry.content or self.has_changed(row, earlier):
             by_reviewer[entry.reviewer] = entry
 
-    def _rows_of(self, entries: list[Entry], job: Job) -> list[int | None]:
+    def _rows_of(self, entries: list[VerdictEntry], job: Job) -> list[int | None]:
         """Where each entry's clip is now: nearly always, where it was."""
         count, hinted = len(self._dataset), sorted({entry.row for entry in entries})
         clips = {row: self._clip(row, job)[0] for row in hinted if row < count}
         versions = Counter(clip for clip, _ in {(entry.clip, entry.content) for entry in entries})
 
-        def is_in_place(entry: Entry) -> bool:
+        def is_in_place(entry: VerdictEntry) -> bool:
             if clips.get(entry.row) != entry.clip:
                 return False
             # If other codes were judged under its name, the id may repeat, and its twin may now be in this row.
@@ -148,7 +148,7 @@ class Review:
                 for row in np.flatnonzero(fields.among(name, moved)[:count]).tolist():
                     found.setdefault(self._clip(row, job)[0], []).append(row)
 
-        def row_of(entry: Entry) -> int | None:
+        def row_of(entry: VerdictEntry) -> int | None:
             named = found.get(entry.clip, []) if entry in displaced else [entry.row]
             if len(named) == 1:
                 return named[0]
@@ -168,9 +168,9 @@ def _digest(frames: np.ndarray) -> str:
     return hashlib.sha256(frames.astype("<f4" if frames.dtype.kind == "f" else "<i8").tobytes()).hexdigest()[:32]
 
 
-def _standing(entries: Iterable[Entry]) -> list[Entry]:
+def _standing(entries: Iterable[VerdictEntry]) -> list[VerdictEntry]:
     return [entry for entry in entries if entry.verdict is not None]
 
 
-def _worst(entries: Sequence[Entry]) -> str | None:
+def _worst(entries: Sequence[VerdictEntry]) -> str | None:
     return max((entry.verdict for entry in entries if entry.verdict), key=VERDICTS.index, default=None)

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from inspector.datasets.metadata.index import Index
+from inspector.datasets.metadata.index import ParquetIndex
 from inspector.datasets.metadata.metadata import Metadata
 from inspector.datasets.metadata.records import SCHEMA, fold
 from inspector.datasets.search.sql import connect
@@ -25,14 +25,14 @@ NUMBER = "nullif(try_cast(value AS DOUBLE), 'NaN')"
 ORDERS = ("<", "<=", ">", ">=")
 
 
-def fields_index(metadata: Metadata) -> Index:
-    return Index("fields", metadata.version, lambda folder, job: _build(metadata, folder, job))
+def fields_index(metadata: Metadata) -> ParquetIndex:
+    return ParquetIndex("fields", metadata.version, lambda folder, job: _build(metadata, folder, job))
 
 
 class Fields:
     """Values are kept as text, so that `007` is not `7` and a field may change its type."""
 
-    def __init__(self, index: Index, job: Job) -> None:
+    def __init__(self, index: ParquetIndex, job: Job) -> None:
         self._index, self._job = index, job
         about = index.read(lambda folder: json.loads((folder / "fields.json").read_bytes()), job)
         self.names: list[str] = about["names"]

@@ -26,7 +26,7 @@ class Histogram:
 
 
 @dataclass(frozen=True)
-class Tally:
+class ValueCounts:
     counts: dict[str, int]  # by verdict
     bad_rate: Estimate | None = None  # of a random sample, among the rows that are good or bad
     covers: int = 0  # rows that the estimate is about: those of the groups with a verdict
@@ -50,18 +50,18 @@ def histogram(column: Column, selection: Selection) -> Histogram:
     return Histogram(np.histogram(numbers, edges)[0].tolist(), len(selection) - len(numbers), edges=edges)
 
 
-def tally(verdicts: Mapping[int, str], selection: Selection) -> Tally:
+def tally(verdicts: Mapping[int, str], selection: Selection) -> ValueCounts:
     if isinstance(selection.rows, range):
-        return Tally(dict.fromkeys(VERDICTS, 0) | Counter(verdicts.values()))
+        return ValueCounts(dict.fromkeys(VERDICTS, 0) | Counter(verdicts.values()))
     judged = np.flatnonzero(np.isin(selection.rows, list(verdicts)))
     said = np.array([verdicts[int(selection.rows[at])] for at in judged.tolist()], np.str_)
     counts = {verdict: int((said == verdict).sum()) for verdict in VERDICTS}
     if selection.groups is None or selection.group_sizes is None or not counts["good"] + counts["bad"]:
-        return Tally(counts)
+        return ValueCounts(counts)
     groups, sizes = selection.groups[judged], selection.group_sizes
     bad, trials = (np.bincount(groups[mask], minlength=len(sizes)) for mask in (said == "bad", said != "unsure"))
     seen = trials > 0
-    return Tally(counts, estimate_rate(bad[seen], trials[seen], sizes[seen]), int(sizes[seen].sum()))
+    return ValueCounts(counts, estimate_rate(bad[seen], trials[seen], sizes[seen]), int(sizes[seen].sum()))
 
 
 def _round_edges(low: float, high: float) -> list[float]:

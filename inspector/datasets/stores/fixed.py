@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from numpy.lib import format as npy
 
-from inspector.datasets.layout.inference import Guesses, Sample, contradictions, infer_layout
+from inspector.datasets.layout.inference import Guesses, StoreSample, contradictions, infer_layout
 from inspector.datasets.stores.base import Store
 from inspector.errors import InspectorError, cause
 from inspector.jobs import Job
@@ -60,7 +60,7 @@ class FixedStore(Store):
             return np.frombuffer(data, stored_type, len(data) // stored_type.itemsize).byteswap().tobytes()
 
         steps = REMOTE_SAMPLE_BYTES if self.is_remote else LOCAL_SAMPLE_BYTES
-        sample = Sample(file.name, file.size - start, read_start, steps)
+        sample = StoreSample(file.name, file.size - start, read_start, steps)
         self.layout = layout = infer_layout(sample, known)
         self.basis, self._type = known.basis, stored_type or np.dtype(layout.dtype)
         self.rows, self.spare_bytes = divmod(sample.size, layout.row_bytes)

@@ -43,7 +43,7 @@ class MusicFm(AudioExtractor):
         weights = read_weights([file]).under("model.").without("cls_token")
         weights = weights.renamed([(theirs, ours) for ours, theirs in BUFFERS.items()])
         with torch.device("meta"):
-            network = Network(weights)
+            network = MusicFmNetwork(weights)
         self.network = weights.into(network, setup.device)
         self.windows = Windows.of_seconds(setup.options["window"], SAMPLE_RATE, HOP)
 
@@ -65,7 +65,7 @@ class MusicFm(AudioExtractor):
         ]
 
 
-class Network(nn.Module):
+class MusicFmNetwork(nn.Module):
     """There is no config file, so the sizes come from the tensors."""
 
     window: torch.Tensor

@@ -50,7 +50,7 @@ class WhisperVq(AudioExtractor):
         for unused in range(config["quantize_position"], weights.count(r"layers\.(\d+)")):
             weights = weights.without(rf"layers\.{unused}\.")
         with torch.device("meta"):
-            network = Network(config)
+            network = WhisperVqNetwork(config)
         self.network = weights.into(network, setup.device)
 
     def batch_key(self, piece: Piece) -> Hashable:
@@ -72,7 +72,7 @@ class WhisperVq(AudioExtractor):
         ]
 
 
-class Network(nn.Module):
+class WhisperVqNetwork(nn.Module):
     def __init__(self, config: dict[str, Any]) -> None:
         super().__init__()
         width = config["d_model"]

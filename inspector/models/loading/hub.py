@@ -20,7 +20,7 @@ ANSWER_SECONDS = 5
 WEIGHT_SUFFIXES = (".safetensors", ".bin", ".pt", ".pth", ".ckpt", ".onnx")
 BUSY = (408, 429, 500, 502, 503, 504)  # statuses that pass
 
-Answer = TypeVar("Answer")
+T = TypeVar("T")
 
 
 class HubError(Exception):
@@ -155,7 +155,7 @@ def _model_info(repo: str) -> Any:
     return answer.result(ANSWER_SECONDS + 1)
 
 
-def _patiently(ask: Callable[[], Answer], failure: str, job: Job) -> Answer:
+def _patiently(ask: Callable[[], T], failure: str, job: Job) -> T:
     """Asks again while the Hub is busy. The library does not, for a listing or for a 503 on a file's content."""
     from huggingface_hub.utils import parse_ratelimit_headers
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from inspector.errors import InspectorError
 from inspector.jobs import UNWATCHED, Job
-from inspector.media.audio import Tape
+from inspector.media.audio import AudioBuffer
 from inspector.media.clip import Clip, open_clip
 from inspector.models.devices import is_out_of_memory
 from inspector.models.runtime.batching import Tracks
@@ -23,7 +23,7 @@ SLACK_FRAMES = 2  # models at one rate differ in how they round a clip's end
 Results = dict[str, Tracks]  # by model
 
 
-class Ensemble:
+class ModelGroup:
     def __init__(self, specs: Sequence[ModelSpec], compute: Compute, job: Job = UNWATCHED) -> None:
         runner = Runner(compute)
         self._batchers = {spec.name: runner.batcher(spec, job) for spec in specs}
@@ -44,7 +44,7 @@ class Ensemble:
 
     def trial(self, name: str) -> Tracks:
         """What a model makes of a clip that is known to be good."""
-        noise = Tape(TRIAL_RATE, 2)
+        noise = AudioBuffer(TRIAL_RATE, 2)
         noise.write(0, np.random.default_rng(0).uniform(-0.1, 0.1, (2, TRIAL_RATE)))
         clip = Clip("a trial clip", "", noise, None)
         if name in self._watching:

@@ -16,7 +16,7 @@ from inspector.ui.audit.tab import AuditTab
 from inspector.ui.dataset.tab import DatasetTab
 from inspector.ui.inspect.tab import InspectTab
 from inspector.ui.map.tab import map_tab
-from inspector.ui.sessions import Visits
+from inspector.ui.sessions import Sessions
 from inspector.ui.widget import INSTANT, widget
 from inspector.ui.workspace import Workspace
 
@@ -30,7 +30,7 @@ THEME = gr.themes.Base(
 )
 
 
-def build_page(workspace: Workspace, visits: Visits, endpoints: Endpoints) -> gr.Blocks:
+def build_page(workspace: Workspace, visits: Sessions, endpoints: Endpoints) -> gr.Blocks:
     with gr.Blocks(title="Inspector", analytics_enabled=False, fill_width=True, delete_cache=(600, 3600)) as page:
         endpoints.add_to(page)  # first, or an event's function of the same name would take theirs
         header = gr.HTML(_header("checking…"), elem_id="header", padding=False, apply_default_css=False)

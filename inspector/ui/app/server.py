@@ -21,14 +21,14 @@ from inspector.ui.app.access import Guard
 from inspector.ui.app.cookies import PartitionedCookies
 from inspector.ui.app.endpoints import Endpoints
 from inspector.ui.app.page import CSS, THEME, build_page
-from inspector.ui.sessions import Visits
+from inspector.ui.sessions import Sessions
 from inspector.ui.workspace import Workspace
 
 Login = tuple[str, str]  # user and password
 
 
 @dataclass(frozen=True)
-class Door:
+class ServerOptions:
     """Where the app listens, and whom it lets in."""
 
     host: str = "127.0.0.1"
@@ -56,7 +56,7 @@ class Door:
 class Server:
     url: str
     _page: gr.Blocks = field(repr=False)
-    _visits: Visits = field(repr=False)
+    _visits: Sessions = field(repr=False)
     _endpoints: Endpoints = field(repr=False)
 
     def close(self) -> None:
@@ -81,11 +81,11 @@ def serve(
 ) -> Server:
     """Start the app on loopback, and return at once. The result has `url`, `wait()` and `close()`."""
     workspace = Workspace(load_settings(), datasets=_texts(datasets), media=_texts(media))
-    return launch(workspace, Door(port=port))
+    return launch(workspace, ServerOptions(port=port))
 
 
-def launch(workspace: Workspace, door: Door) -> Server:
-    visits, endpoints = Visits(), Endpoints(workspace)
+def launch(workspace: Workspace, door: ServerOptions) -> Server:
+    visits, endpoints = Sessions(), Endpoints(workspace)
     page = build_page(workspace, visits, endpoints)
     try:
         app, local_url, shared_url = page.launch(

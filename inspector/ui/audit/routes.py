@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import FileResponse
 from starlette.background import BackgroundTask
 
-from inspector.audit.pairing.audio_match import Listener
+from inspector.audit.pairing.audio_match import SourceMatcher
 from inspector.audit.pairing.audio_search import best_neighbour, neighbours
 from inspector.audit.pairing.reencode import agreement
 from inspector.audit.pairing.shifts import REACH
@@ -75,14 +75,14 @@ async def _decoded_row(exhibit: ThisExhibit) -> tuple[Row, Reconstruction]:
 ThisRow = Annotated[tuple[Row, Reconstruction], Depends(_decoded_row)]
 
 
-def _listener(owner: ThisVisit, shown: ThisShowing, decoded: ThisRow) -> Listener:
+def _listener(owner: ThisVisit, shown: ThisShowing, decoded: ThisRow) -> SourceMatcher:
     """It hears the audio that the player does, so nothing is decoded twice."""
     if owner.place.dataset is None or owner.place.dataset.metadata is None:
         raise InspectorError("No dataset with metadata is open. Pick one.")
-    return Listener(owner.place.dataset, lambda _: decoded[1].whole, shown.lifetime)
+    return SourceMatcher(owner.place.dataset, lambda _: decoded[1].whole, shown.lifetime)
 
 
-ThisListener = Annotated[Listener, Depends(_listener)]
+ThisListener = Annotated[SourceMatcher, Depends(_listener)]
 
 
 @router.get(SHOWING + "/match")

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from inspector.audit.journal import unfinished
-from inspector.audit.results import Result, folder_of, saved, version_of
+from inspector.audit.results import AuditResult, folder_of, saved, version_of
 from inspector.datasets.dataset import Dataset
 from inspector.errors import Cancelled, InspectorError, cause
 from inspector.jobs import Background, Job
@@ -17,7 +17,7 @@ from inspector.settings import ASSETS
 from inspector.ui.polling import POLL_SECONDS
 
 if TYPE_CHECKING:
-    from inspector.audit.run import Plan
+    from inspector.audit.run import AuditPlan
 
 FAULTS_DEMO = "demo-faults"
 MOST_SPANS = 200  # of a finding, that go into a link
@@ -35,7 +35,7 @@ class Audits:
     def of(self, dataset: Dataset) -> Background[None] | None:
         return self._tasks.get(folder_of(dataset))
 
-    def start(self, dataset: Dataset, plan: "Plan") -> None:
+    def start(self, dataset: Dataset, plan: "AuditPlan") -> None:
         from inspector.audit.run import audit  # imports numba, which would slow the start
 
         def work(job: Job) -> None:
@@ -81,7 +81,7 @@ class AuditView:
             "unfinished": bool(unfinished(self.opened())),
         }
 
-    def result(self, which: int) -> Result:
+    def result(self, which: int) -> AuditResult:
         if which >= len(results := saved(self.opened())):
             raise InspectorError("That audit is no longer there. Run another.")
         return results[which]
@@ -99,7 +99,7 @@ class AuditView:
         }
 
 
-def _describe(result: Result, dataset: Dataset) -> dict[str, Any]:
+def _describe(result: AuditResult, dataset: Dataset) -> dict[str, Any]:
     findings = [
         finding.model_dump(exclude={"rows"})
         | {"title": finding.title, "count": finding.count, "places": result.places(finding)}

@@ -12,7 +12,7 @@ from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.settings import LayoutOptions
 from inspector.ui.audit.state import FAULTS_DEMO, Audits, AuditView
-from inspector.ui.sessions import Visit, Visits
+from inspector.ui.sessions import Session, Sessions
 from inspector.ui.widget import INSTANT, widget
 from inspector.ui.workspace import Workspace
 
@@ -23,7 +23,7 @@ LISTENED = {"No rows": 0, "50 rows": 50, "500 rows": 500, "All rows": None}
 
 
 class AuditTab:
-    def __init__(self, workspace: Workspace, visits: Visits) -> None:
+    def __init__(self, workspace: Workspace, visits: Sessions) -> None:
         self._workspace, self._visits, self._audits = workspace, visits, Audits(workspace.runner)
         names = list(workspace.datasets)
         first = FAULTS_DEMO if names[0] == "demo" and FAULTS_DEMO in names else names[0]
@@ -73,7 +73,7 @@ class AuditTab:
     def run(
         self, request: gr.Request, progress: gr.Progress = gr.Progress(), choice: str = "", *form: str
     ) -> dict[str, Any]:
-        from inspector.audit.run import Plan  # imports numba, which would slow the start
+        from inspector.audit.run import AuditPlan  # imports numba, which would slow the start
 
         visit = self._visits.of(request)
         codec, sample, listen, rows, other = form
@@ -83,21 +83,21 @@ class AuditTab:
                 parse_ranges(rows, len(dataset), "Rows")
             against = None if other in (NO_OTHER, "", None) else self._dataset(visit, other, progress)
             spec = self._view(visit).codec = self._workspace.models.codecs.get(codec)
-            self._audits.start(dataset, Plan(rows or None, SAMPLES[sample], LISTENED[listen], spec, against))
+            self._audits.start(dataset, AuditPlan(rows or None, SAMPLES[sample], LISTENED[listen], spec, against))
         except InspectorError as error:
             return self._value(visit, error)
         return self._value(visit)
 
-    def _view(self, visit: Visit) -> AuditView:
+    def _view(self, visit: Session) -> AuditView:
         return visit.keep(TAB, AuditView)
 
-    def _open(self, visit: Visit, choice: str, progress: gr.Progress) -> Dataset:
+    def _open(self, visit: Session, choice: str, progress: gr.Progress) -> Dataset:
         view = self._view(visit)
         view.name, view.dataset, view.audits = choice, None, self._audits
         view.dataset = self._dataset(visit, choice, progress)
         return view.dataset
 
-    def _dataset(self, visit: Visit, choice: str, progress: gr.Progress) -> Dataset:
+    def _dataset(self, visit: Session, choice: str, progress: gr.Progress) -> Dataset:
         """As the Dataset tab has it, if it does, so that corrections to its layout hold here too."""
         place = visit.place
         if place.dataset is not None and place.name == choice and not place.dataset.is_stale:
@@ -105,7 +105,7 @@ class AuditTab:
         job = Job(lambda doing, done: progress(done, desc=doing))
         return self._workspace.open_dataset(choice or "", LayoutOptions(), job)
 
-    def _value(self, visit: Visit, error: InspectorError | None = None) -> dict[str, Any]:
+    def _value(self, visit: Session, error: InspectorError | None = None) -> dict[str, Any]:
         """The time makes it a new value, so that the widget looks again."""
         url = None if self._view(visit).dataset is None else f"{visit.url}/audit"
         return {"url": url, "error": error and str(error), "at": time.time()}

@@ -24,8 +24,8 @@ from inspector.settings import LayoutOptions
 from inspector.tracks import Tokens
 from inspector.ui.polling import state_of
 from inspector.ui.viewer import excerpts
-from inspector.ui.viewer.payload import Exhibit
-from inspector.ui.viewer.routes import Index, Rate, ThisExhibit, ThisVisit, json_response
+from inspector.ui.viewer.payload import ViewerPayload
+from inspector.ui.viewer.routes import PathIndex, Rate, ThisExhibit, ThisVisit, json_response
 
 SNIPPET_BANDS = 64
 SNIPPET_RATE = 16_000
@@ -149,7 +149,7 @@ async def cancel(search: ThisSearch) -> None:
 
 
 @router.get("/searches/{serial}/{version}/{context}/sounds/{hit}")
-def sound(search: ThisSearch, version: Version, context: Context, hit: Index) -> Response:
+def sound(search: ThisSearch, version: Version, context: Context, hit: PathIndex) -> Response:
     """With its mel spectrogram, as bytes [bands, T] from the highest band down."""
     excerpt, about = search.snippet(hit, version, context)
     mel = Mel(excerpt.audio.mean().resampled(SNIPPET_RATE), SNIPPET_BANDS)
@@ -159,11 +159,13 @@ def sound(search: ThisSearch, version: Version, context: Context, hit: Index) ->
 
 
 @router.get("/searches/{serial}/{version}/{context}/sounds/{hit}/seconds/{second}")
-def samples(search: ThisSearch, version: Version, context: Context, hit: Index, second: Index, rate: Rate) -> Response:
+def samples(
+    search: ThisSearch, version: Version, context: Context, hit: PathIndex, second: PathIndex, rate: Rate
+) -> Response:
     return excerpts.samples(search.snippet(hit, version, context)[0], second, rate)
 
 
-def _columns(scope: Scope, exhibit: Exhibit) -> Iterator[dict[str, Any]]:
+def _columns(scope: Scope, exhibit: ViewerPayload) -> Iterator[dict[str, Any]]:
     layout = scope.dataset.layout
     for index, (key, track) in enumerate(exhibit.scene.tracks.items()):
         model, _, name = key.rpartition(".")

@@ -22,7 +22,7 @@ from inspector.jobs import Job
 from inspector.models.runtime.runner import Runner
 from inspector.models.specs import ModelSpec
 from inspector.scene import Scene, row_scenes
-from inspector.ui.sessions import Place, Visit
+from inspector.ui.sessions import DatasetPosition, Session
 from inspector.ui.tasks import Tasks
 from inspector.ui.viewer.routes import ThisVisit, json_response
 
@@ -132,14 +132,14 @@ def show(
     return json_response({"row": row, "position": position, "url": url, "next": upcoming})
 
 
-def show_failure(visit: Visit, message: str) -> str:
+def show_failure(visit: Session, message: str) -> str:
     def scenes(_: Job) -> Iterator[Scene]:
         raise InspectorError(message)
 
     return visit.show(TAB, scenes)["url"]
 
 
-def _scenes(place: Place, row: int, runner: Runner, job: Job) -> Iterator[Scene]:
+def _scenes(place: DatasetPosition, row: int, runner: Runner, job: Job) -> Iterator[Scene]:
     assert place.dataset
     general = (*place.dataset.warnings_so_far, *(place.warnings or _codec_advice(place.dataset, place.codec)))
     for scene in row_scenes(place.dataset.row(row, job=job), place.codec, runner, job):

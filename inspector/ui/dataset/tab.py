@@ -18,7 +18,7 @@ from inspector.settings import LayoutOptions, validated
 from inspector.storage.locations import base_name
 from inspector.text import counted, listed
 from inspector.ui.dataset.routes import show_failure
-from inspector.ui.sessions import Place, Visit, Visits
+from inspector.ui.sessions import DatasetPosition, Session, Sessions
 from inspector.ui.widget import INSTANT, widget
 from inspector.ui.workspace import Workspace
 
@@ -48,7 +48,7 @@ KEYS = [key for line in FORM for key in line]
 
 
 class DatasetTab:
-    def __init__(self, workspace: Workspace, visits: Visits) -> None:
+    def __init__(self, workspace: Workspace, visits: Sessions) -> None:
         self._workspace, self._visits = workspace, visits
         names = list(workspace.datasets)
         with gr.Row(elem_classes="workbench"):
@@ -86,7 +86,7 @@ class DatasetTab:
         with _turn(visit):
             if choice == visit.place.name:
                 return [gr.skip()] * len(self.outputs)
-            visit.place = Place(choice)
+            visit.place = DatasetPosition(choice)
             return self.correct(request, progress, choice, *[""] * len(KEYS))
 
     def follow(self, link: Mapping[str, str], request: gr.Request, progress: gr.Progress) -> list[Any]:
@@ -130,7 +130,7 @@ class DatasetTab:
         except InspectorError as error:
             warnings.append(str(error))
         row, everything = min(place.row, len(dataset) - 1), Selection(range(len(dataset)))
-        visit.place = Place(choice, dataset, Review(dataset), everything, row, codec, tuple(warnings))
+        visit.place = DatasetPosition(choice, dataset, Review(dataset), everything, row, codec, tuple(warnings))
         self._visits.stop_unwatched_indexing()
         table = _table(visit) | ({"filter": place.selection.text} if place.selection is not None else {"filter": ""})
         layout = gr.update(open=True) if dataset.metadata_choices else gr.skip()
@@ -149,7 +149,7 @@ class DatasetTab:
             dataset = self._change_codec(visit, codec, progress)
             return [_table(visit) | {"filter": place.selection.text}, *_placeholders(dataset)]
 
-    def _change_codec(self, visit: Visit, codec: ModelSpec | None, progress: gr.Progress) -> Dataset:
+    def _change_codec(self, visit: Session, codec: ModelSpec | None, progress: gr.Progress) -> Dataset:
         opening, earlier = visit.place.opening, visit.place.dataset
         assert earlier is not None
         dataset = self._workspace.with_codec(earlier, codec, _job(progress))
@@ -157,7 +157,9 @@ class DatasetTab:
         if place.opening == opening and dataset.layout != earlier.layout:
             # As a new opening, it makes the page drop the rows, the search and the histograms of the old rate.
             everything = Selection(range(len(dataset)))
-            visit.place = Place(place.name, dataset, place.review, everything, place.row, codec, place.warnings)
+            visit.place = DatasetPosition(
+                place.name, dataset, place.review, everything, place.row, codec, place.warnings
+            )
         return dataset
 
 
@@ -165,12 +167,12 @@ def _job(progress: gr.Progress) -> Job:
     return Job(lambda doing, done: progress(done, desc=doing))
 
 
-def _turn(visit: Visit) -> AbstractContextManager[Any]:
+def _turn(visit: Session) -> AbstractContextManager[Any]:
     """A link and the tab's own event can ask for a dataset at once. The second must find it open, not opening."""
     return visit.keep("opening", threading.RLock)
 
 
-def _table(visit: Visit) -> dict[str, Any]:
+def _table(visit: Session) -> dict[str, Any]:
     """The widgets' value. They search again only if it has a "filter"."""
     place = visit.place
     assert place.dataset
@@ -190,7 +192,7 @@ def _table(visit: Visit) -> dict[str, Any]:
     }
 
 
-def _failure(visit: Visit) -> dict[str, Any]:
+def _failure(visit: Session) -> dict[str, Any]:
     return {"failure": show_failure(visit, " ".join(visit.place.warnings)), "name": visit.place.name}
 
 

@@ -9,7 +9,7 @@ from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.limits import Limit
 from inspector.scene import Scene
-from inspector.ui.sessions import Visits
+from inspector.ui.sessions import Sessions
 from inspector.ui.widget import INSTANT, widget
 from inspector.ui.workspace import Workspace
 
@@ -17,7 +17,7 @@ TAB = "inspect"
 
 
 class InspectTab:
-    def __init__(self, page: gr.Blocks, workspace: Workspace, visits: Visits) -> None:
+    def __init__(self, page: gr.Blocks, workspace: Workspace, visits: Sessions) -> None:
         self._workspace, self._visits = workspace, visits
         with gr.Row(elem_classes="workbench"):
             with gr.Column(elem_classes="sidebar", scale=0, min_width=272):

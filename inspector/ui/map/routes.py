@@ -12,19 +12,19 @@ from inspector.datasets.review.exports import write_csv, write_jsonl
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.maps.map_file import lines, write_map
-from inspector.maps.points import Projection
+from inspector.maps.points import ProjectionName
 from inspector.ui.concordance import routes
-from inspector.ui.map.state import Listing, MapDesk, MapView
+from inspector.ui.map.state import Listing, MapState, MapView
 from inspector.ui.polling import state_of, succeeded
 from inspector.ui.viewer import excerpts
-from inspector.ui.viewer.routes import Index, Rate, ThisVisit, json_response
+from inspector.ui.viewer.routes import PathIndex, Rate, ThisVisit, json_response
 
 
-async def _desk(owner: ThisVisit) -> MapDesk:
-    return owner.keep("map", MapDesk)
+async def _desk(owner: ThisVisit) -> MapState:
+    return owner.keep("map", MapState)
 
 
-ThisDesk = Annotated[MapDesk, Depends(_desk)]
+ThisDesk = Annotated[MapState, Depends(_desk)]
 
 
 async def _view(desk: ThisDesk, serial: int) -> MapView:
@@ -32,7 +32,7 @@ async def _view(desk: ThisDesk, serial: int) -> MapView:
 
 
 ThisMap = Annotated[MapView, Depends(_view)]
-Text = Annotated[str, Query(max_length=1000)]
+QueryText = Annotated[str, Query(max_length=1000)]
 
 router = APIRouter(prefix="/visits/{visit}")
 router.include_router(routes.router)
@@ -53,14 +53,18 @@ async def cancel(desk: ThisDesk) -> None:
 
 
 @router.get("/maps/{serial}/tasks/places")
-def arrange(view: ThisMap, projection: Projection, turn: int) -> Response:
+def arrange(view: ThisMap, projection: ProjectionName, turn: int) -> Response:
     """A task begins when its `turn` is new, and is then asked after."""
     return json_response(view.tasks.poll("places", turn, partial(view.arrange, projection)))
 
 
 @router.get("/maps/{serial}/tasks/list")
 def make_list(
-    owner: ThisVisit, view: ThisMap, kind: Literal["outliers", "duplicates", "text", "upload"], about: Text, turn: int
+    owner: ThisVisit,
+    view: ThisMap,
+    kind: Literal["outliers", "duplicates", "text", "upload"],
+    about: QueryText,
+    turn: int,
 ) -> Response:
     def work(job: Job) -> Listing:
         if kind == "text":
@@ -81,7 +85,7 @@ async def cancel_task(view: ThisMap, kind: str) -> None:
 
 
 @router.get("/maps/{serial}/places/{projection}")
-def places(view: ThisMap, projection: Projection) -> Response:
+def places(view: ThisMap, projection: ProjectionName) -> Response:
     """Float32 [N, 2]."""
     return Response(view.places(projection).astype(np.float32).tobytes(), media_type="application/octet-stream")
 
@@ -93,7 +97,7 @@ def rows(view: ThisMap) -> Response:
 
 
 @router.get("/maps/{serial}/colours")
-def colours(view: ThisMap, by: Text) -> Response:
+def colours(view: ThisMap, by: QueryText) -> Response:
     return json_response(view.colours.describe(by))
 
 
@@ -103,17 +107,17 @@ def points(view: ThisMap, point: Annotated[list[int], Query(max_length=100)]) ->
 
 
 @router.get("/maps/{serial}/points/{point}/neighbours")
-def neighbours(view: ThisMap, point: Index) -> Response:
+def neighbours(view: ThisMap, point: PathIndex) -> Response:
     return json_response(view.list_near_point(point))
 
 
 @router.get("/maps/{serial}/sounds/{point}")
-def sound(view: ThisMap, point: Index) -> Response:
+def sound(view: ThisMap, point: PathIndex) -> Response:
     return json_response(excerpts.describe(view.excerpt(point)))
 
 
 @router.get("/maps/{serial}/sounds/{point}/seconds/{second}")
-def samples(view: ThisMap, point: Index, second: Index, rate: Rate) -> Response:
+def samples(view: ThisMap, point: PathIndex, second: PathIndex, rate: Rate) -> Response:
     return excerpts.samples(view.excerpt(point), second, rate)
 
 
@@ -122,7 +126,7 @@ def download(
     owner: ThisVisit,
     view: ThisMap,
     suffix: Literal["csv", "jsonl", "parquet"],
-    projection: Projection,
+    projection: ProjectionName,
     chosen: Annotated[list[int], Body(min_length=1)],
 ) -> Response:
     path, where = owner.new_file(f".{suffix}"), view.places(projection)

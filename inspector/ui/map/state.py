@@ -13,7 +13,7 @@ from inspector.datasets.metadata.records import as_shown
 from inspector.errors import InspectorError
 from inspector.jobs import Background, Job
 from inspector.maps.neighbourhoods import DUPLICATE_SIMILARITY, Neighbourhoods
-from inspector.maps.points import Points, Projection
+from inspector.maps.points import Points, ProjectionName
 from inspector.maps.sounds import Excerpt
 from inspector.media.clip import open_clip
 from inspector.models.specs import ModelSpec
@@ -84,12 +84,12 @@ class MapView:
             raise InspectorError(f"The map has no point {index}. Reload the page.")
         return index
 
-    def places(self, projection: Projection) -> np.ndarray:
+    def places(self, projection: ProjectionName) -> np.ndarray:
         if projection not in self._places:
             raise InspectorError("The points are not arranged yet. Choose the projection again.")
         return self._places[projection]
 
-    def arrange(self, projection: Projection, job: Job) -> bool:
+    def arrange(self, projection: ProjectionName, job: Job) -> bool:
         if projection not in self._places:
             self._places[projection] = self.points.places(projection, job)
         return True
@@ -137,7 +137,7 @@ class MapView:
         return self.points.embedder.sounds.excerpt(item, start, end, self.lifetime)
 
 
-class MapDesk:
+class MapState:
     """The map that a visitor is having made, or is looking at."""
 
     def __init__(self) -> None:

@@ -21,8 +21,8 @@ from inspector.models.loading.download import download_status
 from inspector.models.specs import ModelSpec
 from inspector.settings import LayoutOptions, Settings
 from inspector.storage.locations import is_url
-from inspector.ui.map.state import MapDesk, MapView
-from inspector.ui.sessions import Place, Visits
+from inspector.ui.map.state import MapState, MapView
+from inspector.ui.sessions import DatasetPosition, Sessions
 from inspector.ui.widget import INSTANT, widget
 from inspector.ui.workspace import Workspace
 
@@ -31,7 +31,7 @@ WINDOWS = (1.0, 5.0, 10.0, WINDOW_SECONDS, 300.0)
 SIZES = (2_000, MOST_POINTS, 200_000)
 
 
-def map_tab(tab: gr.Tab, workspace: Workspace, visits: Visits) -> None:
+def map_tab(tab: gr.Tab, workspace: Workspace, visits: Sessions) -> None:
     names = [*workspace.datasets, *_folders(workspace)]
     models = [(AUTOMATIC, AUTOMATIC), *map(_model_choice, workspace.models.extractors.values())]
     with gr.Row(elem_classes="workbench"):
@@ -56,7 +56,7 @@ def map_tab(tab: gr.Tab, workspace: Workspace, visits: Visits) -> None:
     def draw(choice: str | None, model: str, layer: str, window: float, most: int, request: gr.Request) -> Any:
         visit = visits.of(request)
         make = partial(make_map, workspace, visit.place, choice, model, layer, window, most, visit.serial())
-        visit.keep("map", MapDesk).start(make)
+        visit.keep("map", MapState).start(make)
         upload_to = {"url": f"{visit.url}/uploads", "limit": Limit.UPLOAD.most}
         has_layers = model != AUTOMATIC and "layer" in (workspace.models.extractors[model].info.options or {})
         return {"url": visit.url, "drawn": visit.serial()}, upload_to, gr.update(visible=has_layers or "hidden")
@@ -67,7 +67,7 @@ def map_tab(tab: gr.Tab, workspace: Workspace, visits: Visits) -> None:
         place = visit.place
         if place.dataset is None or place.name != choice:
             return gr.skip()
-        if not visit.keep("map", MapDesk).is_outdated(place.dataset, _codec(workspace, place.dataset, place)):
+        if not visit.keep("map", MapState).is_outdated(place.dataset, _codec(workspace, place.dataset, place)):
             return gr.skip()
         return draw(choice, model, layer, window, most, request)
 
@@ -77,7 +77,7 @@ def map_tab(tab: gr.Tab, workspace: Workspace, visits: Visits) -> None:
     def begin(request: gr.Request) -> Any:
         """The first map is of the dataset that the visitor has open."""
         visit = visits.of(request)
-        desk = visit.keep("map", MapDesk)
+        desk = visit.keep("map", MapState)
         was_seen, desk.seen = desk.seen, True
         return gr.skip() if was_seen or visit.place.dataset is None else visit.place.name
 
@@ -91,7 +91,7 @@ def map_tab(tab: gr.Tab, workspace: Workspace, visits: Visits) -> None:
 
 def make_map(
     workspace: Workspace,
-    place: Place,
+    place: DatasetPosition,
     choice: str | None,
     model: str,
     layer: str,
@@ -139,7 +139,7 @@ def _location(workspace: Workspace, choice: str) -> str:
     return choice if choice in workspace.datasets else str(_folders(workspace).get(choice, choice))
 
 
-def _open(workspace: Workspace, opener: Opener, choice: str, place: Place) -> Collection:
+def _open(workspace: Workspace, opener: Opener, choice: str, place: DatasetPosition) -> Collection:
     if place.dataset is not None and place.name == choice:  # with the corrections made in the Dataset tab
         return of_dataset(place.dataset, choice, opener.job)
     if choice in workspace.datasets:
@@ -161,7 +161,7 @@ def _spec(workspace: Workspace, model: str, layer: str, collection: Collection) 
     return specs[0]
 
 
-def _codec(workspace: Workspace, dataset: Dataset | None, place: Place) -> ModelSpec | None:
+def _codec(workspace: Workspace, dataset: Dataset | None, place: DatasetPosition) -> ModelSpec | None:
     if dataset is not None and dataset is place.dataset and place.codec:
         return place.codec
     with suppress(InspectorError):  # the Dataset tab explains a codec that is not on offer

@@ -9,7 +9,7 @@ from inspector.analysis.comparison import delay_in, levels_of
 from inspector.analysis.loudness import gains
 from inspector.analysis.proportions import chance_of_guessing
 from inspector.errors import InspectorError
-from inspector.media.audio import Audio, Tape
+from inspector.media.audio import Audio, AudioBuffer
 from inspector.media.channels import for_speakers
 
 LONGEST_SECONDS = 20
@@ -25,7 +25,7 @@ class BlindTest:
             raise InspectorError("Less than 0.1 s of both versions is selected. Select more, or move the playhead.")
         late = delay_in(a, b, [(start, stop)])
         channels = max(for_speakers(each).channels for each in (a, b))
-        excerpts = [Tape(rate, channels) for _ in (a, b)]
+        excerpts = [AudioBuffer(rate, channels) for _ in (a, b)]
         for excerpt, audio, shift in zip(excerpts, (a, b), (0, late.seconds if late else 0), strict=True):
             first, length = round((start + shift) * rate), round((stop - start) * rate)
             samples = for_speakers(audio).resampled(rate).read(first, first + length)

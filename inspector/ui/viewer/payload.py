@@ -24,7 +24,7 @@ TILE_FRAMES = 256
 OVERVIEW_COLUMNS = 32_768  # 4 MB of mel: all of a clip up to five minutes
 MEL_RANGE = (FLOOR_DB, FLOOR_DB + 255 / 2)  # half a decibel a step
 
-Kept = TypeVar("Kept")
+T = TypeVar("T")
 _kept: WeakKeyDictionary[object, dict[str, Any]] = WeakKeyDictionary()
 
 
@@ -65,7 +65,7 @@ class Picture:
         return self.raster.shrunk(first, min(first + TILE_FRAMES, self.raster.frames), 1).astype(np.float32)
 
 
-class Exhibit:
+class ViewerPayload:
     """Sounds are named "source", "0" for the first reconstruction, and "0-4" for its first four codebooks."""
 
     def __init__(self, scene: Scene, revision: int) -> None:
@@ -177,7 +177,7 @@ class Exhibit:
         return about | {"frequencies": getattr(track, "frequencies", None)}
 
 
-def _keep(owner: object, name: str, compute: Callable[[], Kept]) -> Kept:
+def _keep(owner: object, name: str, compute: Callable[[], T]) -> T:
     """Computed once for as long as `owner` lives."""
     kept = _kept.setdefault(owner, {})
     if name not in kept:

@@ -18,40 +18,40 @@ from inspector.plots import View, figure, save_figure
 from inspector.storage import cache
 from inspector.storage.track_files import save_tracks
 from inspector.text import file_name
-from inspector.ui.sessions import Visit
+from inspector.ui.sessions import Session
 from inspector.ui.viewer.blind_test import BlindTest
-from inspector.ui.viewer.payload import SOURCE, Exhibit
+from inspector.ui.viewer.payload import SOURCE, ViewerPayload
 from inspector.ui.viewer.saved_view import save_view
-from inspector.ui.viewer.scene_task import Showing
+from inspector.ui.viewer.scene_task import SceneTask
 from inspector.ui.viewer.summaries import compare, grade, summarise
 
-Index = Annotated[int, InPath(ge=0, lt=2**31)]
+PathIndex = Annotated[int, InPath(ge=0, lt=2**31)]
 Depth = Annotated[int, Query(ge=0, le=16)]
 Rate = Annotated[int, Query(ge=8000, le=192_000)]
 Seconds = Annotated[float, Query(ge=0, lt=1e7)]
 
 
-async def _visit(request: Request, visit: str) -> Visit:
+async def _visit(request: Request, visit: str) -> Session:
     return request.app.state.visits[visit]
 
 
-ThisVisit = Annotated[Visit, Depends(_visit)]
+ThisVisit = Annotated[Session, Depends(_visit)]
 
 
-async def _showing(owner: ThisVisit, tab: str, serial: int) -> Showing:
+async def _showing(owner: ThisVisit, tab: str, serial: int) -> SceneTask:
     return owner.showing(tab, serial)
 
 
-ThisShowing = Annotated[Showing, Depends(_showing)]
+ThisShowing = Annotated[SceneTask, Depends(_showing)]
 
 
-async def _exhibit(shown: ThisShowing) -> Exhibit:
+async def _exhibit(shown: ThisShowing) -> ViewerPayload:
     if shown.exhibit is None:
         raise InspectorError("There is nothing to show yet. Choose a clip or a row.")
     return shown.exhibit
 
 
-ThisExhibit = Annotated[Exhibit, Depends(_exhibit)]
+ThisExhibit = Annotated[ViewerPayload, Depends(_exhibit)]
 
 router = APIRouter()
 
@@ -79,7 +79,7 @@ async def cancel(shown: ThisShowing) -> None:
 
 
 @router.get("/sounds/{name}/seconds/{second}")
-def samples(exhibit: ThisExhibit, name: str, second: Index, rate: Rate) -> Response:
+def samples(exhibit: ThisExhibit, name: str, second: PathIndex, rate: Rate) -> Response:
     """Float32 [C, rate]: lossless, and bit for bit where the sound has this rate already."""
     return _array(for_speakers(exhibit.sound(name)).resampled(rate).read(second * rate, (second + 1) * rate))
 
@@ -90,7 +90,7 @@ def sound_overview(exhibit: ThisExhibit, name: str, view: str, depth: Depth) -> 
 
 
 @router.get("/sounds/{name}/{view}/tiles/{tile}")
-def sound_tile(exhibit: ThisExhibit, name: str, view: str, tile: Index) -> Response:
+def sound_tile(exhibit: ThisExhibit, name: str, view: str, tile: PathIndex) -> Response:
     return _array(exhibit.sound_picture(name, view).tile(tile))
 
 
@@ -114,12 +114,12 @@ def start_blind_test(
 
 
 @router.get("/blind/{trial}/{name}/seconds/{second}")
-def blind_samples(shown: ThisShowing, trial: Index, name: Literal["a", "b", "x"], second: Index) -> Response:
+def blind_samples(shown: ThisShowing, trial: PathIndex, name: Literal["a", "b", "x"], second: PathIndex) -> Response:
     return _array(_blind_test(shown).second(trial, name, second))
 
 
 @router.post("/blind/{trial}/{name}")
-def blind_answer(shown: ThisShowing, trial: Index, name: Literal["a", "b"]) -> Response:
+def blind_answer(shown: ThisShowing, trial: PathIndex, name: Literal["a", "b"]) -> Response:
     return json_response(_blind_test(shown).answer(trial, name))
 
 
@@ -130,27 +130,27 @@ def sound_quality(exhibit: ThisExhibit, name: str) -> Response:
 
 
 @router.get("/tracks/{index}/values")
-def track_values(exhibit: ThisExhibit, index: Index) -> Response:
+def track_values(exhibit: ThisExhibit, index: PathIndex) -> Response:
     return _array(exhibit.track_values(index))
 
 
 @router.get("/tracks/{index}/overview")
-def track_overview(exhibit: ThisExhibit, index: Index, depth: Depth) -> Response:
+def track_overview(exhibit: ThisExhibit, index: PathIndex, depth: Depth) -> Response:
     return _array(exhibit.track_picture(index).overview(depth))
 
 
 @router.get("/tracks/{index}/tiles/{tile}")
-def track_tile(exhibit: ThisExhibit, index: Index, tile: Index) -> Response:
+def track_tile(exhibit: ThisExhibit, index: PathIndex, tile: PathIndex) -> Response:
     return _array(exhibit.track_picture(index).tile(tile))
 
 
 @router.get("/tracks/{index}/times")
-def track_times(exhibit: ThisExhibit, index: Index) -> Response:
+def track_times(exhibit: ThisExhibit, index: PathIndex) -> Response:
     return _array(exhibit.track(index).times.astype(np.float64))
 
 
 @router.get("/tracks/{index}/summary")
-def track_summary(exhibit: ThisExhibit, index: Index) -> Response:
+def track_summary(exhibit: ThisExhibit, index: PathIndex) -> Response:
     return json_response(summarise(exhibit.track(index)))
 
 
@@ -199,19 +199,19 @@ def download_view(
     return _download(path, exhibit)
 
 
-def _download(path: Path, exhibit: Exhibit) -> Response:
+def _download(path: Path, exhibit: ViewerPayload) -> Response:
     title = exhibit.scene.title
     name = file_name(title if exhibit.scene.row else title.rpartition(".")[0] or title) + path.suffix
     return FileResponse(path, filename=name, background=BackgroundTask(path.unlink, missing_ok=True))
 
 
-def _blind_test(shown: Showing) -> BlindTest:
+def _blind_test(shown: SceneTask) -> BlindTest:
     if shown.blind_test is None:
         raise InspectorError("No blind test is running. Start one.")
     return shown.blind_test
 
 
-def _video(exhibit: Exhibit) -> Video:
+def _video(exhibit: ViewerPayload) -> Video:
     clip = exhibit.scene.clip
     if clip is None or clip.video is None:
         raise InspectorError(f"{exhibit.scene.title}: has no video. Reload the page.")

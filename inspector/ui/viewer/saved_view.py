@@ -26,7 +26,7 @@ from inspector.plots import View
 from inspector.scene import Scene
 from inspector.storage.atomic import atomic_path
 from inspector.storage.cache import cache_root
-from inspector.ui.viewer.payload import Exhibit
+from inspector.ui.viewer.payload import ViewerPayload
 from inspector.ui.viewer.summaries import compare, grade, summarise
 from inspector.ui.widget import FILES
 
@@ -42,7 +42,7 @@ def save_view(path: Path, scene: Scene, view: View, listening: dict[str, str], j
     if end <= start:
         raise InspectorError(f"{scene.title}: has nothing to save from {start:g} s on.")
     codebooks = {view.reconstruction: view.codebooks} if view.codebooks else {}
-    exhibit = Exhibit(scene.excerpt(start, end, codebooks), 1)
+    exhibit = ViewerPayload(scene.excerpt(start, end, codebooks), 1)
     about, answers = dict(exhibit.description), dict(_track_answers(exhibit))
     if about["audio"]:
         about["audio"] = about["audio"] | {"channels": [view.channel], "channel": view.channel}
@@ -67,7 +67,7 @@ def save_view(path: Path, scene: Scene, view: View, listening: dict[str, str], j
         partial.write_text(page, encoding="utf-8", errors="replace")
 
 
-def _track_answers(exhibit: Exhibit) -> Iterator[tuple[str, Any]]:
+def _track_answers(exhibit: ViewerPayload) -> Iterator[tuple[str, Any]]:
     for about in exhibit.description["tracks"]:
         index = about["index"]
         yield f"tracks/{index}/summary", summarise(exhibit.track(index))
@@ -78,7 +78,7 @@ def _track_answers(exhibit: Exhibit) -> Iterator[tuple[str, Any]]:
             yield f"tracks/{index}/values", exhibit.track_values(index)
 
 
-def _sound_answers(exhibit: Exhibit, audio: dict[str, Any], channel: str) -> Iterator[tuple[str, Any]]:
+def _sound_answers(exhibit: ViewerPayload, audio: dict[str, Any], channel: str) -> Iterator[tuple[str, Any]]:
     sounds = {about["name"]: exhibit.sound(about["name"]) for about in audio["sounds"]}
     yield "comparison", compare(sounds, 0)
     for name, sound in sounds.items():

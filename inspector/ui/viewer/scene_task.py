@@ -10,16 +10,16 @@ from inspector.limits import Limit
 from inspector.scene import Scene
 from inspector.ui.polling import state_of
 from inspector.ui.viewer.blind_test import BlindTest
-from inspector.ui.viewer.payload import Exhibit
+from inspector.ui.viewer.payload import ViewerPayload
 
 MakeScenes = Callable[[Job], Iterator[Scene]]
 
-_unfinished: set["Showing"] = set()
+_unfinished: set["SceneTask"] = set()
 
 
-class Showing:
+class SceneTask:
     def __init__(self, make: MakeScenes) -> None:
-        self.exhibit: Exhibit | None = None
+        self.exhibit: ViewerPayload | None = None
         self.blind_test: BlindTest | None = None
         self.lifetime = Job()  # for work that the page asks for later
         self._making = Background(partial(self._make, make))
@@ -45,6 +45,6 @@ class Showing:
             if len(_unfinished) > Limit.QUEUE.most:
                 raise InspectorError(f"The server is busy: it {Limit.QUEUE.excess}. Try again in a moment.")
             for revision, scene in enumerate(make(job), 1):
-                self.exhibit = Exhibit(scene, revision)
+                self.exhibit = ViewerPayload(scene, revision)
         finally:
             _unfinished.discard(self)

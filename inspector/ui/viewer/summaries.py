@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from inspector.analysis.comparison import Span, delay_in, levels_of, overlap
+from inspector.analysis.comparison import TimeSpan, delay_in, levels_of, overlap
 from inspector.analysis.loudness import Normalization, gains
 from inspector.analysis.projections import pca, pooled, self_similarity
 from inspector.analysis.quality import quality
@@ -62,7 +62,7 @@ def grade(source: Audio, decoded: Audio, track: Track | None) -> dict[str, Any]:
     return {"rate": track and track.rate, "bitrate": bits, **asdict(quality(source, decoded))}
 
 
-def _available(audio: Audio, playhead: float) -> list[Span]:
+def _available(audio: Audio, playhead: float) -> list[TimeSpan]:
     if not isinstance(audio, DecodedAudio):
         return [(0, audio.duration)]
     sample = min(audio.sample_at(playhead), audio.num_samples - 1)

@@ -24,7 +24,7 @@ LJSPEECH = ["id", "text", "normalized_text"]
 NEVER_NUMBERS = {*ID_FIELDS, *SOURCE_FIELDS, *TEXT_FIELDS}
 NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?")
 
-Line = tuple[int, str]
+NumberedLine = tuple[int, str]
 Cells = list[str] | str  # or why the line has none
 
 csv.field_size_limit(2**31 - 1)  # lines have a limit of their own
@@ -60,7 +60,7 @@ def _records(file: File, job: Job) -> Iterator[Record]:
             yield Record(number, fields | {"path": f"wavs/{cells[0]}.wav"} if is_ljspeech else fields)
 
 
-def _header(sample: list[Line], name: str) -> tuple[str, int, list[str]]:
+def _header(sample: list[NumberedLine], name: str) -> tuple[str, int, list[str]]:
     """The delimiter, the header's line and its cells. A title may stand above it."""
     sample = [(number, text) for number, text in sample if not re.fullmatch(r'"?sep=."?\s*', text)]
     tables = {
@@ -90,14 +90,14 @@ def _header(sample: list[Line], name: str) -> tuple[str, int, list[str]]:
     return delimiter, number, cells
 
 
-def _rows(lines: Iterable[Line], delimiter: str, width: int | None = None) -> Iterator[tuple[int, Cells]]:
+def _rows(lines: Iterable[NumberedLine], delimiter: str, width: int | None = None) -> Iterator[tuple[int, Cells]]:
     """Each row with its first line. One with nothing in its cells is a blank line."""
-    upcoming, returned = iter(lines), deque[Line]()
+    upcoming, returned = iter(lines), deque[NumberedLine]()
 
-    def next_line() -> Line | None:
+    def next_line() -> NumberedLine | None:
         return returned.popleft() if returned else next(upcoming, None)
 
-    def continued(text: str, borrowed: list[Line]) -> Iterator[str]:
+    def continued(text: str, borrowed: list[NumberedLine]) -> Iterator[str]:
         yield text + "\n"
         while len(borrowed) < MOST_LINES_A_RECORD and (line := next_line()):
             borrowed.append(line)
@@ -107,7 +107,7 @@ def _rows(lines: Iterable[Line], delimiter: str, width: int | None = None) -> It
         number, text = line
         cells: Cells = text.split(delimiter)
         if '"' in text:
-            borrowed: list[Line] = []
+            borrowed: list[NumberedLine] = []
             try:
                 quoted = next(
                     csv.reader(continued(text, borrowed), delimiter=delimiter, strict=True, skipinitialspace=True)

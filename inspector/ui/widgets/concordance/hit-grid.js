@@ -5,7 +5,7 @@ import { openLink } from "../shared/links.js";
 import { MAGMA, paint } from "../shared/palettes.js";
 import { rowFilter } from "../shared/row-filter.js";
 import { Playlist } from "../sound/playlist.js";
-import { Stage } from "../viewer/data/client.js";
+import { SceneClient } from "../viewer/data/client.js";
 
 const PAGE = 12;
 const SNIPPET = [200, 72]; // pixels
@@ -67,7 +67,7 @@ export class HitGrid {
     this.playlist.stop();
     this.#stage?.close();
     [this.#version, this.#context] = [version, context];
-    this.#stage = Object.assign(new Stage(`${this.#url}/${version}/${context}`), { onError: this.onError });
+    this.#stage = Object.assign(new SceneClient(`${this.#url}/${version}/${context}`), { onError: this.onError });
     this.#turnTo(this.#first);
   }
 

@@ -1,7 +1,7 @@
 import { el, fill, ifEnter, select } from "../shared/dom.js";
 import { count, counted, significant } from "../shared/format.js";
 import { Status } from "../shared/status.js";
-import { Stage } from "../viewer/data/client.js";
+import { SceneClient } from "../viewer/data/client.js";
 import { labelOf } from "../viewer/timeline/tokens.js";
 import { HitGrid } from "./hit-grid.js";
 
@@ -111,7 +111,7 @@ export class ConcordancePanel {
     const [column, scope] = [this.#column, this.#scope];
     this.#query.value = query;
     this.#reset();
-    const search = Object.assign(new Stage(""), { onError: (error) => this.#showStatus({ error }) });
+    const search = Object.assign(new SceneClient(""), { onError: (error) => this.#showStatus({ error }) });
     this.#search = search;
     const begin = async () => {
       const path = `concordance?${new URLSearchParams({ column, query })}`;

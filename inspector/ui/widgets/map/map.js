@@ -1,7 +1,7 @@
 import { el, fill, mount } from "../shared/dom.js";
 import { counted } from "../shared/format.js";
 import { Status } from "../shared/status.js";
-import { Stage } from "../viewer/data/client.js";
+import { SceneClient } from "../viewer/data/client.js";
 import { Board } from "./board.js";
 import { legendElement } from "./legend.js";
 
@@ -28,7 +28,7 @@ export default async function mapWidget({ element, props, trigger, watch }) {
     making?.close();
     board.stage?.close();
     board.playlist.stop();
-    const stage = Object.assign(new Stage(`${url}/map`), { onError: (error) => showStatus({ error }) });
+    const stage = Object.assign(new SceneClient(`${url}/map`), { onError: (error) => showStatus({ error }) });
     making = stage;
     root.ariaBusy = board.element.inert = legendElement.inert = true;
     let state;
@@ -40,7 +40,7 @@ export default async function mapWidget({ element, props, trigger, watch }) {
     const map = state?.result;
     fill(heading, map && headingOf(map));
     if (map) {
-      const data = Object.assign(new Stage(`${url}/maps/${map.serial}`), {
+      const data = Object.assign(new SceneClient(`${url}/maps/${map.serial}`), {
         onError: (message) => board.showError(message),
       });
       await stage.attempt(board.open(data, map));

@@ -12,7 +12,7 @@ const SHORTEST_LOOP_SECONDS = 0.01;
  * What one viewer shows and plays, and all that its user can do to that. It draws nothing: it tells its listener
  * that the `playhead` has moved, that `lanes` need drawing, that `controls` are stale, or that the `layout` is new.
  */
-export class Session {
+export class ViewerState {
   stage = null;
   scene = null;
   tracks = [];

@@ -2,7 +2,7 @@ import { ConcordancePanel } from "../concordance/panel.js";
 import { el, fill, mount } from "../shared/dom.js";
 import { takeCue, writeLink } from "../shared/links.js";
 import { Status } from "../shared/status.js";
-import { Stage } from "./data/client.js";
+import { SceneClient } from "./data/client.js";
 import { warm } from "./data/prefetch.js";
 import { BlindTest } from "./panels/blind-test.js";
 import { CodecTable } from "./panels/codec-table.js";
@@ -14,7 +14,7 @@ import { Screen } from "./panels/screen.js";
 import { shortcuts } from "./panels/shortcuts.js";
 import { TokenPanel } from "./panels/token-panel.js";
 import { Toolbar } from "./panels/toolbar.js";
-import { Session } from "./state.js";
+import { ViewerState } from "./state.js";
 import { lanesOf } from "./timeline/lanes.js";
 import { Timeline } from "./timeline/timeline.js";
 
@@ -54,7 +54,7 @@ class Viewer {
   #heading = el("div.heading");
 
   constructor(root, onRetry) {
-    const session = new Session((...parts) => this.#invalidate(parts));
+    const session = new ViewerState((...parts) => this.#invalidate(parts));
     this.session = session;
     this.root = root;
     this.status = new Status({
@@ -100,7 +100,7 @@ class Viewer {
       this.#errors.add(message);
       this.#showStatus();
     };
-    const stage = given ?? (this.#ahead?.url === url && !this.#ahead.failed ? this.#ahead : new Stage(url));
+    const stage = given ?? (this.#ahead?.url === url && !this.#ahead.failed ? this.#ahead : new SceneClient(url));
     if (stage === this.#ahead) this.#ahead = null;
     stage.show({ onChange: () => this.#invalidate(["lanes"]), onError });
     [this.#stage, this.#state, this.#errors] = [stage, {}, new Set()];
@@ -113,7 +113,7 @@ class Viewer {
   async prefetch(url) {
     if (url === this.#ahead?.url) return;
     this.#ahead?.close();
-    const stage = new Stage(url);
+    const stage = new SceneClient(url);
     this.#ahead = stage;
     const isBusy = () => !this.#finished || this.#stage.loading || (this.session.decoded && !this.session.comparison);
     while (stage === this.#ahead && isBusy() && !this.#errors.size) await new Promise((done) => setTimeout(done, 100));

@@ -8,7 +8,7 @@ const PAINT_MS = 30; // for the browser to put a frame on screen
 export const SOURCE = "source";
 
 /** The data of one showing. Each piece is fetched once, when it is first needed. */
-export class Stage {
+export class SceneClient {
   #kept = new Map();
   #aborter = new AbortController();
   #pending = new Set();

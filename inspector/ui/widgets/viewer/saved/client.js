@@ -1,8 +1,8 @@
 import { fromBase64 } from "../../shared/bytes.js";
-import { Stage } from "../data/client.js";
+import { SceneClient } from "../data/client.js";
 
 /** Answers the viewer from what a saved view holds, by the paths that the server would. */
-export class SavedStage extends Stage {
+export class SavedClient extends SceneClient {
   hasTiles = false;
   #answers;
 
