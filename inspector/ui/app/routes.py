@@ -11,10 +11,11 @@ from starlette.requests import ClientDisconnect
 
 from inspector.limits import Limit
 from inspector.storage.atomic import atomic_path
-from inspector.ui.audit import routes
-from inspector.ui.dataset import review_routes, routes
-from inspector.ui.map import routes
-from inspector.ui.viewer import routes
+from inspector.ui.audit import routes as audit_routes
+from inspector.ui.dataset import review_routes
+from inspector.ui.dataset import routes as dataset_routes
+from inspector.ui.map import routes as map_routes
+from inspector.ui.viewer import routes as viewer_routes
 from inspector.ui.viewer.routes import ThisVisit, json_response
 from inspector.ui.widget import FILES
 
@@ -31,8 +32,8 @@ def explain(_: Request, error: Exception) -> Response:
 
 
 router = APIRouter(prefix="/inspector", dependencies=[Depends(_widen_thread_pool)])
-router.include_router(routes.router, prefix="/visits/{visit}/showings/{tab}/{serial}")
-for tab_routes in (routes, review_routes, routes, map_routes):
+router.include_router(viewer_routes.router, prefix="/visits/{visit}/showings/{tab}/{serial}")
+for tab_routes in (dataset_routes, review_routes, audit_routes, map_routes):
     router.include_router(tab_routes.router)
 
 

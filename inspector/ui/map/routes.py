@@ -13,7 +13,7 @@ from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.maps.map_file import lines, write_map
 from inspector.maps.points import ProjectionName
-from inspector.ui.concordance import routes
+from inspector.ui.concordance import routes as concordance_routes
 from inspector.ui.map.state import Listing, MapState, MapView
 from inspector.ui.polling import state_of, succeeded
 from inspector.ui.viewer import excerpts
@@ -35,7 +35,7 @@ ThisMap = Annotated[MapView, Depends(_view)]
 QueryText = Annotated[str, Query(max_length=1000)]
 
 router = APIRouter(prefix="/visits/{visit}")
-router.include_router(routes.router)
+router.include_router(concordance_routes.router)
 
 
 @router.get("/map/state")
