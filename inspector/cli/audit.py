@@ -56,7 +56,7 @@ def audit(
         codec = resolve_models([opened.codec], sets, settings)[0] if opened.codec and (count != 0 or report) else None
         if count != 0 and codec is None:
             terminal.warning(f"{opened.store.name}: has no codec, so --listen checks nothing. Name one with --codec.")
-        result = run.audit(opened, run.Plan(rows, sample, count, codec, other, neighbours), runner, job)
+        result = run.audit(opened, run.AuditPlan(rows, sample, count, codec, other, neighbours), runner, job)
         for line in [result.as_json()] if as_json else _summary(result):
             terminal.result(line)
         if report:

@@ -51,7 +51,8 @@ class Points:
     def places(self, projection: ProjectionName, job: Job) -> np.ndarray:
         """[N, 2]"""
         unit = self.space.unit
-        return tsne(unit, job) if projection == "tsne" else pca(unit)(unit)
+        places = tsne(unit, job) if projection == "tsne" else pca(unit)(unit)
+        return places.round(6)  # on some CPUs, equal vectors come out a rounding error apart
 
     def field_names(self) -> list[str]:
         return list(dict.fromkeys(name for item in self.items for name in item.fields))

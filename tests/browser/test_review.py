@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 import inspector
 from inspector.datasets.review.review import Review
 from inspector.settings import LayoutOptions
-from tests.browser.driver import Tab
+from tests.browser.driver import Tab, select
 from tests.builders import random_rows, store, strongest_hertz, tone, wav
 
 
@@ -83,7 +83,7 @@ def test_the_next_row_sounds_with_no_server_and_a_blind_test_scores_what_is_hear
     page.on("response", lambda it: "/x/seconds/0" in it.url and sent.update({it.url: {**it.headers, "date": ""}}))
     tab.button("Blind test").click()
     dialog = tab.viewer.get_by_role("dialog")
-    dialog.get_by_label("Trials").select_option("8")
+    select(dialog.get_by_label("Trials"), "8")
     dialog.get_by_role("button", name="Start").click()
     for trial in range(8):
         expect(dialog).to_contain_text(f"Trial {trial + 1} of 8")

@@ -100,7 +100,8 @@ def test_a_double_click_or_a_held_key_judges_one_row(app, path):
     name_reviewer(tab, "kim")
     bar = bar_of(tab)
     bar.get_by_role("button", name="good").dblclick()
-    bar.get_by_role("button", name="bad").focus()
+    tab.press("Tab")
+    expect(bar.get_by_role("button", name="bad")).to_be_focused()
     for key in ("Enter", "u"):
         for _ in range(3):
             tab.page.keyboard.down(key)

@@ -128,7 +128,9 @@ def _lacking(repo: str, folder: Path, spec: ModelSpec) -> list[str]:
     """The small files that the model reads, that the snapshot lacks, and that the repository may have."""
     patterns, names = _patterns(spec), [file.name for file in folder.iterdir() if file.exists()]
     # Each need is met by any one of its files.
-    needs = [(name,) for name in patterns if "*" not in name and not name.endswith(hub.WEIGHT_SUFFIXES)]
+    needs: list[tuple[str, ...]] = [
+        (name,) for name in patterns if "*" not in name and not name.endswith(hub.WEIGHT_SUFFIXES)
+    ]
     needs += spec.info.also_needs
     indexes = {re.sub(r"-\d+-of-\d+", "", name) + ".index.json" for name in names if re.search(r"-\d+-of-\d+", name)}
     needs += [(name,) for name in sorted(indexes) if any(fnmatch(name, pattern) for pattern in patterns)]
