@@ -12,7 +12,13 @@ from tests.audit.test_scan import opened
 from tests.browser.driver import Tab
 from tests.builders import SPEECH
 
-FOUND = {"shift": "Rows 35–38", "mismatch": "Row 30", "duplicate": "Rows 3, 27", "metadata": "Rows 3, 27"}
+FOUND = {
+    "shift": "Rows 35–38",
+    "orphan": "Row 34",
+    "mismatch": "Row 30",
+    "duplicate": "Rows 3, 27",
+    "metadata": "Rows 3, 27",
+}
 
 
 def test_an_audit_is_cancelled_resumed_read_and_heard(app, cli, monkeypatch):
@@ -42,7 +48,7 @@ def test_an_audit_is_cancelled_resumed_read_and_heard(app, cli, monkeypatch):
     expect(audit.get_by_text("Listening")).to_be_visible()
     may_decode.set()
 
-    expect(audit.get_by_role("heading", level=2)).to_have_text("4 errors, 0 warnings")
+    expect(audit.get_by_role("heading", level=2)).to_have_text("5 errors, 0 warnings")
     expect(audit.locator(".where span")).to_have_text(list(FOUND.values()))
     expect(audit.get_by_text("Not checked: channels")).to_be_visible()
     with page.expect_download() as download:

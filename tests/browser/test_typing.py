@@ -154,7 +154,7 @@ def test_tab_moves_through_the_rows_of_each_table_and_enter_chooses_one(app):
 
     choose_second_row(tab.viewer.get_by_role("table").filter(has_text="Codebook").last)
     choose_second_row(page.locator("#rows"))
-    tab.shows("Row 1 ·")
+    tab.shows("Row 1")
     page.get_by_role("tab", name="Audit").click()
     expect(page.locator("#audit")).to_contain_text("has not been audited yet")
     page.get_by_role("button", name="Run audit").click()
@@ -170,5 +170,5 @@ def test_a_late_answer_does_not_erase_what_is_being_typed(app):
             tab.choose("Filter", f"row>={row}")
         type_into(page.get_by_label(label, exact=True), text)
         held.pop().continue_()
-        tab.shows(f"Row {row} ·")
+        tab.shows(f"Row {row}")
         expect(page.get_by_label(label, exact=True)).to_have_value(text)

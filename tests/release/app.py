@@ -25,6 +25,7 @@ def serving(project):
         "PYTHONPATH": str(Path(inspector.__file__).parents[1]),
         "INSPECTOR_DATA": str(project / "data"),
         "INSPECTOR_PASSWORD": LOGIN[1],
+        "INSPECTOR_MAX_LINE_MB": "16",  # as when the audit was made; another limit can change the records
     }
     flags = ["--config", "settings/inspector.toml", "--port", str(free_ports(1)[0]), "--auth", LOGIN[0]]
     command = [sys.executable, "-m", "inspector", "serve", *flags]

@@ -97,12 +97,13 @@ export function onKeys(root, keys) {
   root.addEventListener("pointerdown", () => (pointing = true));
   root.addEventListener("keydown", () => (pointing = false));
   root.addEventListener("click", ({ target }) => pointing && target.closest("button, summary")?.blur());
-  root.addEventListener("change", ({ target }) => pointing && target.blur());
+  root.addEventListener("change", ({ target }) => pointing && target.type !== "range" && target.blur());
 }
 
 /** Whether a key is meant for the page, rather than for the focused control or the browser. */
 function isShortcut(event) {
   const target = event.composedPath()[0];
+  if (target.type === "range") return !/^(Arrow|Home|End|Page)/.test(event.key); // a slider needs only these
   if (target.isContentEditable || target.matches("textarea, select, input:not([type=checkbox])")) return false;
   if (target.closest("dialog[open]")) return false;
   if (event.key === " " && target.matches("button, input, summary")) return false;
