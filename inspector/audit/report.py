@@ -115,7 +115,7 @@ def _pair(dataset: Dataset, example: Example, offset: int, codec: ModelSpec | No
     if offset:
         sounds.append(_sound(f"Source of record {row + offset:,}", lambda: source(row + offset)))
     record = dataset.record(row)
-    name = record and redacted(dataset.naming.id(record) or "")
+    name = record and redacted(dataset.field_names.id(record) or "")
     return _Pair(f"Row {row:,}" + f" · {name}" * bool(name) + f", from {start:.1f} s" * bool(start), sounds)
 
 

@@ -50,9 +50,9 @@ class Dataset:
             self.metadata_choices = [each for each in self.metadata_choices if named_alike(stated.path, each)]
         self.meta = meta = self.metadata_choices.pop() if len(self.metadata_choices) == 1 else stated.meta
         self.metadata = self._given = Metadata(meta, job) if meta else None
-        self.naming = FieldNames(stated, meta or (store.manifest.location if store.manifest else stated.path))
+        self.field_names = FieldNames(stated, meta or (store.manifest.location if store.manifest else stated.path))
         if (own := store.manifest) and not (self._given and stated.made_by):  # `extract` writes both in one order
-            self.metadata = Metadata(joined(own, self._given, self.naming) if self._given else own, job)
+            self.metadata = Metadata(joined(own, self._given, self.field_names) if self._given else own, job)
 
         lengths_key = cache.digest(store.version, asdict(store.layout))  # it counts frames, so every codec shares it
         self._lengths = ParquetIndex(
@@ -197,13 +197,13 @@ class Dataset:
             where = record.where(self.metadata.name)
             if record.fault:
                 warnings.append(f"{where}: {record.fault}. Correct it; no other row is affected.")
-            elif self._given is not None or self.naming.named_source(record) is not None:
+            elif self._given is not None or self.field_names.named_source(record) is not None:
                 try:
-                    source = self.naming.source(record, self.layout.max_seconds)
+                    source = self.field_names.source(record, self.layout.max_seconds)
                 except ValueError as fault:
                     warnings.append(f"{where}: {fault}, so there is nothing to compare the row with.")
         record = record or Record(0, {})
-        return Row(index, self.naming.id(record), record.fields, tracks, source, tuple(warnings))
+        return Row(index, self.field_names.id(record), record.fields, tracks, source, tuple(warnings))
 
     def _count_warnings(self, records: int | None) -> Iterator[str]:
         # The record count confirms the size of a row, but not how that divides into frames.
@@ -222,7 +222,9 @@ class Dataset:
         if self.metadata_choices:
             names = listed(map(base_name, self.metadata_choices))
             yield f"{name}: several metadata files fit ({names}). Choose one with --meta."
-        elif metadata is None or (self._given is None and not any(map(self.naming.named_source, metadata.first(20)))):
+        elif metadata is None or (
+            self._given is None and not any(map(self.field_names.named_source, metadata.first(20)))
+        ):
             yield f"{name}: no metadata of its name lies beside it, so rows have no source. Give --meta."
         if metadata is None:
             return
@@ -230,8 +232,8 @@ class Dataset:
         if self._given is not None and not self.stated.meta and not named_alike(self.path, metadata.location):
             yield f"{metadata.name}: was taken as the only metadata beside the store. Confirm it with --meta."
         if own and self._given not in (None, metadata) and first and not first[0].fault:
-            keys = row_keys(next(own.records(UNWATCHED)), self.naming)
-            if keys and not record_keys(first[0], self.naming).intersection(keys):
+            keys = row_keys(next(own.records(UNWATCHED)), self.field_names)
+            if keys and not record_keys(first[0], self.field_names).intersection(keys):
                 yield f"{metadata.name}: names no row, such as {keys[0]}, so it is paired by position. Check it."
         if lines := [record.line for record in first if record.fault and record.line]:
             yield (

@@ -75,8 +75,8 @@ class Inputs:
 
     def __iter__(self) -> Iterator[InputClip]:
         if isinstance(self._entries, Metadata):
-            naming = FieldNames(self._stated, self._entries.location)
-            return (self._listed(number, record, naming) for number, record in enumerate(self._entries))
+            field_names = FieldNames(self._stated, self._entries.location)
+            return (self._listed(number, record, field_names) for number, record in enumerate(self._entries))
         return self._files(self._entries)
 
     def _files(self, files: dict[str, int | None]) -> Iterator[InputClip]:
@@ -86,18 +86,18 @@ class Inputs:
             stem = name.rpartition(".")[0]
             yield InputClip(number, stem if stems[stem] == 1 else name, {}, file, work=files[file])
 
-    def _listed(self, number: int, record: Record, naming: FieldNames) -> InputClip:
-        item = InputClip(number, naming.id(record) or str(number), record.fields, None, record.line)
+    def _listed(self, number: int, record: Record, field_names: FieldNames) -> InputClip:
+        item = InputClip(number, field_names.id(record) or str(number), record.fields, None, record.line)
         where = f"{shown(self._source)}, line {record.line}"
         if record.fault:
             return replace(item, fault=f"{where}: {record.fault}. Correct it.")
         try:
-            source = naming.source(record)
+            source = field_names.source(record)
         except ValueError as fault:
             return replace(item, fault=f"{where}: {fault}.")
         # Alone, a duration only describes the file, and is often rounded: to cut there would lose the end.
         duration = source.duration if source.duration < math.inf else None
-        offset = naming.offset(record)
+        offset = field_names.offset(record)
         return replace(item, location=source.location, offset=offset, duration=duration, work=duration)
 
 

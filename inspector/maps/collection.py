@@ -114,8 +114,8 @@ class Opener:
             if not self.allows(companion):
                 raise InspectorError(f"{shown(companion)}: links outside the folders that this app may open. Copy it.")
         metadata = Metadata(location, self.job)
-        naming = FieldNames(self.options, metadata.location)
-        found = Collection(metadata.name, metadata.count(self.job), lambda row: _item(row, metadata, naming))
+        field_names = FieldNames(self.options, metadata.location)
+        found = Collection(metadata.name, metadata.count(self.job), lambda row: _item(row, metadata, field_names))
         tried = [found.item(row) for row in range(min(found.size, RECORDS_TRIED))]
         if not any(item.source for item in tried):
             fault = tried[0].fault if tried else f"{metadata.name}: has no records"
@@ -128,20 +128,20 @@ def of_dataset(dataset: Dataset, name: str, job: Job) -> Collection:
 
 
 def item_of(dataset: Dataset, row: int) -> MapItem:
-    return _item(row, dataset.metadata, dataset.naming, dataset.layout.max_seconds)
+    return _item(row, dataset.metadata, dataset.field_names, dataset.layout.max_seconds)
 
 
-def _item(row: int, metadata: Metadata | None, naming: FieldNames, row_seconds: float = math.inf) -> MapItem:
+def _item(row: int, metadata: Metadata | None, field_names: FieldNames, row_seconds: float = math.inf) -> MapItem:
     record: Record | None = None if metadata is None else metadata.get(row)
     if metadata is None or record is None:
         return MapItem(row, None, {}, None, f"Row {row}: has no record")
     fault = record.fault
     if not fault:
         try:
-            return MapItem(row, naming.id(record), record.fields, naming.source(record, row_seconds))
+            return MapItem(row, field_names.id(record), record.fields, field_names.source(record, row_seconds))
         except ValueError as why:
             fault = str(why)
-    return MapItem(row, naming.id(record), record.fields, None, f"{record.where(metadata.name)}: {fault}")
+    return MapItem(row, field_names.id(record), record.fields, None, f"{record.where(metadata.name)}: {fault}")
 
 
 def _of_files(name: str, relative: dict[str, str], described: dict[str, MapItem], *warnings: str) -> Collection:

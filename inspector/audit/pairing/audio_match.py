@@ -95,7 +95,7 @@ class SourceMatcher:
     ) -> None:
         assert dataset.metadata is not None
         self._dataset, self._metadata, self._audio_of = dataset, dataset.metadata, audio_of
-        self._naming, self._job, self._journal = dataset.naming, job, journal
+        self._field_names, self._job, self._journal = dataset.field_names, job, journal
         entries = journal.restore() if journal else ()
         self.heard = {(row, record): SourceMatch(**hearing) for row, record, hearing in entries}
         self._excerpts = lru_cache(ROWS_KEPT)(self._decode)
@@ -113,7 +113,7 @@ class SourceMatcher:
         if not 0 <= record < len(self._metadata):
             return "does not exist"
         try:
-            self._naming.source(self._metadata[record])
+            self._field_names.source(self._metadata[record])
         except ValueError as fault:
             return str(fault)
         return None
@@ -153,7 +153,7 @@ class SourceMatcher:
     def _span(self, record: int, seconds: float) -> SourceWindow:
         """With no offset the row may be anywhere in its source. With one, it has to be there."""
         fields = self._metadata[record]
-        source = self._naming.source(fields)
+        source = self._field_names.source(fields)
         if fields.find(self._dataset.stated.offset_field or "offset") is None:
             return source.location, 0, math.inf
         start = max(0, source.offset - MARGIN_SECONDS)

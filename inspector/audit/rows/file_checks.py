@@ -41,7 +41,7 @@ def is_joined(dataset: Dataset) -> bool:
         return False
     # A row either has the record that names it, or stands in for it with a fault. So the first row tells.
     for row, record in zip(own.records(UNWATCHED), dataset.metadata.first(1), strict=False):
-        is_named = record_keys(record, dataset.naming).intersection(row_keys(row, dataset.naming))
+        is_named = record_keys(record, dataset.field_names).intersection(row_keys(row, dataset.field_names))
         return bool(is_named or (record.fault and not record.line))
     return False
 
@@ -87,13 +87,13 @@ def note_metadata(notes: AuditNotes, dataset: Dataset, ranges: list[range], job:
         )
         notes.add("metadata", malformed, message).examples = []
 
-    naming = dataset.naming
-    if (id_field := fields.find(*naming.id_fields)) is None:
+    field_names = dataset.field_names
+    if (id_field := fields.find(*field_names.id_fields)) is None:
         return notes.skip("metadata", reason="Records have no id. Name its field with --id-field.", partly=True)
     sets = fields.repeats(id_field)
     if len(repeated := asked_for(np.concatenate([np.zeros(0, np.int64), *sets]))):
         same = [metadata[int(record)] for record in next(each for each in sets if repeated[0] in each)[:6]]
-        shared = redacted(naming.id(same[0]) or "")
+        shared = redacted(field_names.id(same[0]) or "")
         message = (
             f"{counted(len(repeated), 'record')} with an id that another has too, such as {shared!r:.80} "
             f"on lines {listed(record.line for record in same)}. A clip was listed twice, or ids are not unique."

@@ -13,7 +13,7 @@ from inspector.jobs import Job
 from inspector.storage import cache
 
 
-def joined(own: Manifest, metadata: Metadata, naming: FieldNames) -> Manifest:
+def joined(own: Manifest, metadata: Metadata, field_names: FieldNames) -> Manifest:
     """One record for each row, with the fields of both. If no row is named, the metadata is taken as it is."""
 
     def records(job: Job) -> Iterator[Record]:
@@ -21,36 +21,36 @@ def joined(own: Manifest, metadata: Metadata, naming: FieldNames) -> Manifest:
         for number, record in enumerate(metadata):
             job.step("Pairing rows with records", number / metadata.count(job))
             kept.append((record.line, json.dumps(record.fields)))  # a fifth of a dictionary's size
-            for key in record_keys(record, naming):
+            for key in record_keys(record, field_names):
                 numbers[key].append(number)
-        rows_named = Counter(key for row in own.records(job) for key in row_keys(row, naming) if key in numbers)
+        rows_named = Counter(key for row in own.records(job) for key in row_keys(row, field_names) if key in numbers)
         if not rows_named:
             yield from metadata
             return
         for index, row in enumerate(own.records(job)):
             # A shorter name, such as `000` for `a/000`, counts only if no other row has it too.
-            keys = [key for key in row_keys(row, naming) if rows_named[key] == 1 or key == naming.id(row)]
+            keys = [key for key in row_keys(row, field_names) if rows_named[key] == 1 or key == field_names.id(row)]
             fitting = next((numbers[key] for key in keys if key in numbers), [])
             if len(fitting) == 1 or index in fitting:
-                yield _merged(row, parse(*kept[fitting[0] if len(fitting) == 1 else index]), naming)
+                yield _merged(row, parse(*kept[fitting[0] if len(fitting) == 1 else index]), field_names)
             else:
                 lack = "several records" if fitting else "no record"
-                yield Record(0, row.fields, row.fault or f"has {lack} for {naming.id(row)}")
+                yield Record(0, row.fields, row.fault or f"has {lack} for {field_names.id(row)}")
 
-    version = cache.digest(own.version, metadata.version, naming.id_fields, naming.source_fields)
+    version = cache.digest(own.version, metadata.version, field_names.id_fields, field_names.source_fields)
     return Manifest(metadata.location, version, lambda job: batched(records(job)))
 
 
-def row_keys(row: Record, naming: FieldNames) -> list[str]:
+def row_keys(row: Record, field_names: FieldNames) -> list[str]:
     """The most exact first."""
-    key = naming.id(row)
+    key = field_names.id(row)
     return [] if key is None else _forms(key)
 
 
-def record_keys(record: Record, naming: FieldNames) -> set[str]:
+def record_keys(record: Record, field_names: FieldNames) -> set[str]:
     arrays = [value for value in record.fields.values() if isinstance(value, str) and value.endswith(CLIP_SUFFIXES)]
-    paths = [path for path in (naming.named_source(record), *arrays) if isinstance(path, str)]
-    return {*filter(None, [naming.id(record)]), *(form for path in paths for form in _forms(path))}
+    paths = [path for path in (field_names.named_source(record), *arrays) if isinstance(path, str)]
+    return {*filter(None, [field_names.id(record)]), *(form for path in paths for form in _forms(path))}
 
 
 def _forms(path: str) -> list[str]:
@@ -62,11 +62,11 @@ def _forms(path: str) -> list[str]:
     return list(dict.fromkeys(form for tail in tails for form in (tail + ending, tail)))
 
 
-def _merged(row: Record, record: Record, naming: FieldNames) -> Record:
+def _merged(row: Record, record: Record, field_names: FieldNames) -> Record:
     """The record's own id and source count."""
     replaced = [
-        *(naming.id_fields if naming.id(record) is not None else ()),
-        *(naming.source_fields if naming.named_source(record) is not None else ()),
+        *(field_names.id_fields if field_names.id(record) is not None else ()),
+        *(field_names.source_fields if field_names.named_source(record) is not None else ()),
     ]
     kept = {key: value for key, value in row.fields.items() if key not in replaced}
     return Record(record.line, kept | record.fields)

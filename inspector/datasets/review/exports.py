@@ -34,7 +34,11 @@ def verdict_lines(dataset: Dataset, review: Review, job: Job) -> Iterator[Export
 
     def line(row: int | None, entry: VerdictEntry) -> ExportLine:
         record = (None if row is None else dataset.record(row, job)) or Record(0, {})
-        clip = {"row": row, "id": dataset.naming.label(record) or entry.id, "offset": dataset.naming.offset(record)}
+        clip = {
+            "row": row,
+            "id": dataset.field_names.label(record) or entry.id,
+            "offset": dataset.field_names.offset(record),
+        }
         said = {"verdict": entry.verdict or None}
         said |= {key: getattr(entry, key) for key in ("tags", "note", "reviewer", "time")}
         return clip | said | {"changed": row is None or review.has_changed(row, entry), "inspector_export": VERSION}
@@ -62,7 +66,7 @@ def keep_list(dataset: Dataset, selection: Selection, review: Review, job: Job) 
     """
 
     def name_and_offset(row: int, record: Record) -> tuple[str, float | None]:
-        return dataset.naming.label(record) or str(row), dataset.naming.offset(record)
+        return dataset.field_names.label(record) or str(row), dataset.field_names.offset(record)
 
     bad_rows = [row for row, verdict in review.verdicts(job).items() if verdict == "bad"]
     bad = {clip_digest(*name_and_offset(row, dataset.record(row, job) or Record(0, {}))) for row in bad_rows}

@@ -111,9 +111,9 @@ class Review:
 
     def _clip(self, row: int, job: Job) -> tuple[str, str | None]:
         """A digest of the row's id or source and its offset, or else of its number; and that id or source."""
-        naming, record = self._dataset.naming, self._dataset.record(row, job) or Record(0, {})
-        label = naming.label(record)
-        return clip_digest(label, naming.offset(record)) if label else cache.digest(row), label
+        field_names, record = self._dataset.field_names, self._dataset.record(row, job) or Record(0, {})
+        label = field_names.label(record)
+        return clip_digest(label, field_names.offset(record)) if label else cache.digest(row), label
 
     def _place(self, entry: VerdictEntry, row: int | None) -> None:
         if row is None:
@@ -143,8 +143,8 @@ class Review:
         moved = sorted({entry.id for entry in displaced if entry.id})
         found: dict[str, list[int]] = {}
         if moved and (fields := self._dataset.fields(job)):
-            naming = self._dataset.naming
-            if name := fields.find(*naming.id_fields, *naming.source_fields):
+            field_names = self._dataset.field_names
+            if name := fields.find(*field_names.id_fields, *field_names.source_fields):
                 for row in np.flatnonzero(fields.among(name, moved)[:count]).tolist():
                     found.setdefault(self._clip(row, job)[0], []).append(row)
 

@@ -56,7 +56,7 @@ def column_named(name: str, dataset: Dataset, review: Review, job: Job) -> Colum
         return _Labels(own, len(dataset), review.labels(own.removesuffix("s"), job))
     fields = None if own == "length" else dataset.fields(job)
     if fields and (
-        found := fields.find(name, name.removeprefix(FIELD_PREFIX), *dataset.naming.id_fields * (own == "id"))
+        found := fields.find(name, name.removeprefix(FIELD_PREFIX), *dataset.field_names.id_fields * (own == "id"))
     ):
         return _Field(found, len(dataset), fields)
     if own in ("length", "duration"):

@@ -64,8 +64,11 @@ def select(dataset: Dataset, text: str, review: Review, job: Job = UNWATCHED) ->
 def _search(dataset: Dataset, text: str, job: Job) -> np.ndarray:
     found = np.zeros(len(dataset), bool)
     if fields := dataset.fields(job):
-        naming = dataset.naming
-        names = [fields.find(*naming.id_fields) or fields.find(*naming.source_fields), *map(fields.find, TEXT_FIELDS)]
+        field_names = dataset.field_names
+        names = [
+            fields.find(*field_names.id_fields) or fields.find(*field_names.source_fields),
+            *map(fields.find, TEXT_FIELDS),
+        ]
         for name in filter(None, names):
             found |= fitted(fields.containing(name, text), len(dataset), False)
     return found

@@ -158,7 +158,7 @@ def _table_line(dataset: Dataset, index: int) -> dict[str, Any]:
     record = dataset.record(index) or Record(0, {})
     line = {
         "index": index,
-        "id": dataset.naming.label(record),
+        "id": dataset.field_names.label(record),
         "text": as_shown(record.find(*SUBTITLE_FIELDS) or "")[:200],
     }
     try:
