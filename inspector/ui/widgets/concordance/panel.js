@@ -47,7 +47,7 @@ export class ConcordancePanel {
 
   /** A row always has the panel. A clip has it once a token is picked, as that may open a dataset. */
   refresh() {
-    const { stage, scene, tracks, picked } = this.session;
+    const { client: stage, scene, tracks, picked } = this.session;
     const inDataset = stage.url.includes("/showings/dataset/");
     const wanted =
       tracks.some(({ kind }) => kind === "Tokens") && (inDataset || (scene.row === null && (picked || this.#search)));
@@ -61,7 +61,7 @@ export class ConcordancePanel {
   async #loadScope(stage) {
     await stage.ready();
     const scope = await stage.json("concordance").catch(() => null); // the Dataset tab says what is wrong
-    if (stage !== this.session.stage || !scope) return;
+    if (stage !== this.session.client || !scope) return;
     if (scope.version !== this.#scope?.version) this.#reset();
     this.#scope = scope;
     const choices = scope.columns.map(({ column, name }) => [column, name]);
@@ -115,7 +115,7 @@ export class ConcordancePanel {
     this.#search = search;
     const begin = async () => {
       const path = `concordance?${new URLSearchParams({ column, query })}`;
-      search.url = (await (await this.session.stage.fetch(path, { method: "POST" })).json()).url;
+      search.url = (await (await this.session.client.fetch(path, { method: "POST" })).json()).url;
       if (!search.closed) this.grid.open(search.url, scope);
       for (let state; !state || state.progress; ) {
         state = await search.json(`state?seen=${this.grid.hits.length}`);

@@ -11,8 +11,8 @@ export class Decoding {
   #measuredTiles = -1;
 
   /** `pictures` are those of the decoded sound on show; `focus()` gives what the user sees, or null. */
-  constructor(stage, sounds, pictures, axis, focus, onMeasured) {
-    Object.assign(this, { stage, sounds, pictures, axis, focus, onMeasured });
+  constructor(client, sounds, pictures, axis, focus, onMeasured) {
+    Object.assign(this, { client, sounds, pictures, axis, focus, onMeasured });
   }
 
   stop() {
@@ -22,11 +22,11 @@ export class Decoding {
   resume() {
     if (this.#running) return;
     this.#running = true; // and stays so after a failure, which would only happen again
-    this.stage.attempt(this.#run().then(() => (this.#running = false)));
+    this.client.attempt(this.#run().then(() => (this.#running = false)));
   }
 
   async #run() {
-    if (this.#measuredTiles < 0 || !this.stage.hasTiles) await this.stage.ready();
+    if (this.#measuredTiles < 0 || !this.client.hasTiles) await this.client.ready();
     for (let focus = this.focus(); focus; focus = this.focus()) {
       const tile = this.#nextTile(focus);
       if (tile !== null) await Promise.all(this.pictures.map((picture) => picture.loadTile(tile)));
@@ -57,7 +57,7 @@ export class Decoding {
   async #measure(tiles, playhead) {
     this.#measuredTiles = tiles;
     const names = this.sounds.map((sound) => sound.name).join();
-    this.stage.comparison = await this.stage.json(`comparison?sounds=${names}&playhead=${playhead}`);
+    this.client.comparison = await this.client.json(`comparison?sounds=${names}&playhead=${playhead}`);
     this.onMeasured();
   }
 }

@@ -5,7 +5,7 @@ const GAP_MS = 150;
 
 let sounding = null; // the one playlist on the page that may play
 
-/** Plays excerpts one after another. A stage describes each at `sounds/NAME`. It falls silent when `element` is hidden. */
+/** Plays excerpts one after another. A client describes each at `sounds/NAME`. It falls silent when `element` is hidden. */
 export class Playlist {
   current = null; // the name of what is playing
   about = null; // its description, once that has come
@@ -19,20 +19,20 @@ export class Playlist {
     new ResizeObserver(() => element.offsetWidth || this.stop()).observe(element);
   }
 
-  static describe(stage, name) {
-    return stage.keep(`sounds/${name}`, () => stage.json(`sounds/${name}`));
+  static describe(client, name) {
+    return client.keep(`sounds/${name}`, () => client.json(`sounds/${name}`));
   }
 
-  /** An excerpt that cannot be played is reported to the stage, and skipped. */
-  async play(stage, names) {
+  /** An excerpt that cannot be played is reported to the client, and skipped. */
+  async play(client, names) {
     sounding?.stop();
     sounding = this;
     const turn = this.#turn;
     for (const [at, name] of names.entries()) {
       this.#show(name, null);
-      const about = await stage.attempt(Playlist.describe(stage, name));
-      if (at + 1 < names.length) Playlist.describe(stage, names[at + 1]).catch(() => {}); // reported in its turn
-      if (turn === this.#turn && about) await this.#sound(stage.sound(name, about, RATE));
+      const about = await client.attempt(Playlist.describe(client, name));
+      if (at + 1 < names.length) Playlist.describe(client, names[at + 1]).catch(() => {}); // reported in its turn
+      if (turn === this.#turn && about) await this.#sound(client.sound(name, about, RATE));
       if (turn === this.#turn && at + 1 < names.length) await new Promise((go) => setTimeout(go, GAP_MS));
       if (turn !== this.#turn) return;
     }

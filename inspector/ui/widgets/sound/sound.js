@@ -9,8 +9,8 @@ export class Sound {
   #loading = new Set();
   failed = false;
 
-  constructor(stage, name, about, rate, path = `sounds/${name}`) {
-    Object.assign(this, { stage, name, about, rate, path });
+  constructor(client, name, about, rate, path = `sounds/${name}`) {
+    Object.assign(this, { client, name, about, rate, path });
   }
 
   /** A Float32Array for each channel, if that second has arrived. */
@@ -26,7 +26,7 @@ export class Sound {
         this.#seconds.delete(second);
         this.#seconds.set(second, kept);
       } else if (!this.failed && !this.#loading.has(second) && this.#loading.size < AT_ONCE) {
-        this.stage.attempt(this.#load(second).finally(onLoad));
+        this.client.attempt(this.#load(second).finally(onLoad));
       }
     }
   }
@@ -39,8 +39,8 @@ export class Sound {
     const { rate } = this;
     this.#loading.add(second);
     try {
-      if (this.stage.loading) await this.stage.ready();
-      const samples = await this.stage.array(`${this.path}/seconds/${second}?rate=${rate}`, Float32Array);
+      if (this.client.loading) await this.client.ready();
+      const samples = await this.client.array(`${this.path}/seconds/${second}?rate=${rate}`, Float32Array);
       this.#seconds.set(
         second,
         range(0, samples.length / rate).map((c) => samples.subarray(c * rate, (c + 1) * rate)),

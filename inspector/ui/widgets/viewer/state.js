@@ -13,7 +13,7 @@ const SHORTEST_LOOP_SECONDS = 0.01;
  * that the `playhead` has moved, that `lanes` need drawing, that `controls` are stale, or that the `layout` is new.
  */
 export class ViewerState {
-  stage = null;
+  client = null;
   scene = null;
   tracks = [];
   sounds = [];
@@ -54,14 +54,14 @@ export class ViewerState {
   }
 
   get comparison() {
-    return this.decoded && this.stage.comparison;
+    return this.decoded && this.client.comparison;
   }
 
   /** The view, the playhead and the selection stay if the scene is of the same clip or row. */
-  show(stage, scene) {
+  show(client, scene) {
     const fresh = scene?.subject !== this.scene?.subject;
-    if (stage !== this.stage) this.picked = null;
-    Object.assign(this, { stage, scene, tracks: scene?.tracks.map((about) => stage.track(about)) ?? [] });
+    if (client !== this.client) this.picked = null;
+    Object.assign(this, { client, scene, tracks: scene?.tracks.map((about) => client.track(about)) ?? [] });
     if (fresh) {
       this.player.pause();
       Object.assign(this, { selection: null, looping: false, channel: scene?.audio?.channel ?? "mid" });
@@ -193,10 +193,10 @@ export class ViewerState {
   }
 
   /** A scene's versions, each with as many codebooks as the user has chosen. */
-  soundsOf(stage, { audio }) {
+  soundsOf(client, { audio }) {
     return audio.sounds.map((about) => {
       const count = this.#codebooksOf(about.codec);
-      return stage.sound(count < about.codec?.codebooks ? `${about.name}-${count}` : about.name, about, audio.rate);
+      return client.sound(count < about.codec?.codebooks ? `${about.name}-${count}` : about.name, about, audio.rate);
     });
   }
 
@@ -205,12 +205,12 @@ export class ViewerState {
   }
 
   #arrange() {
-    const { stage, scene } = this;
+    const { client, scene } = this;
     const audio = scene?.audio;
-    this.sounds = audio ? this.soundsOf(stage, scene) : [];
+    this.sounds = audio ? this.soundsOf(client, scene) : [];
     this.soundAxis = audio && new RegularAxis(audio.time, Math.max(...audio.sounds.map(({ mel }) => mel.frames)));
     // Asked for now, ahead of any audio, and without waiting for the lanes to be laid out.
-    for (const view of this.source ? [this.channel, "waveform"] : []) stage.soundPicture(this.source, view);
+    for (const view of this.source ? [this.channel, "waveform"] : []) client.soundPicture(this.source, view);
     this.#followDecoding();
     this.player.load(this.sounds, this.heard, audio?.rate ?? 48000, scene?.duration ?? 0);
     this.#applyLevels();
@@ -218,14 +218,14 @@ export class ViewerState {
   }
 
   #followDecoding() {
-    const { stage, sounds, source, decoded, viewport, player } = this;
+    const { client, sounds, source, decoded, viewport, player } = this;
     const earlier = this.#decoding;
     earlier?.stop();
     this.#decoding = null;
     if (!decoded) return;
-    const pictures = [this.channel, ...(source ? [] : ["waveform"])].map((view) => stage.soundPicture(decoded, view));
+    const pictures = [this.channel, ...(source ? [] : ["waveform"])].map((view) => client.soundPicture(decoded, view));
     const focus = () => (this.visible ? { start: viewport.start, end: viewport.end, playhead: player.time } : null);
-    this.#decoding = new Decoding(stage, sounds, pictures, this.soundAxis, focus, () => this.#applyLevels());
+    this.#decoding = new Decoding(client, sounds, pictures, this.soundAxis, focus, () => this.#applyLevels());
   }
 
   #applyLevels() {

@@ -42,11 +42,11 @@ export async function mountViewer(element, onRetry) {
 /** Follows a showing until that is finished, and draws it. */
 class Viewer {
   playsAtOnce = false;
-  #ahead = null; // a stage that is fetched before it is shown
+  #ahead = null; // a client that is fetched before it is shown
   #linkTimer = null;
   #stale = new Set();
-  #stage = null; // the newest; the session keeps the one before it until this has a scene
-  #state = {};
+  #client = null; // the newest; the state keeps the one before it until this has a scene
+  #task = {};
   #errors = new Set();
   #finished = false;
   #patientUntil = 0;
@@ -54,26 +54,26 @@ class Viewer {
   #heading = el("div.heading");
 
   constructor(root, onRetry) {
-    const session = new ViewerState((...parts) => this.#invalidate(parts));
-    this.session = session;
+    const state = new ViewerState((...parts) => this.#invalidate(parts));
+    this.state = state;
     this.root = root;
     this.status = new Status({
       onRetry,
-      onCancel: () => this.#stage.attempt(this.#stage.fetch("cancel", { method: "POST" })),
+      onCancel: () => this.#client.attempt(this.#client.fetch("cancel", { method: "POST" })),
     });
-    const blindTest = new BlindTest(session);
-    this.screen = new Screen(session);
-    this.toolbar = new Toolbar(session, () => blindTest.open());
-    this.tokens = new TokenPanel(session);
-    this.embeddings = new EmbeddingPanel(session);
-    this.scores = new ScoresPanel(session);
-    this.codecs = new CodecTable(session);
-    this.match = new MatchPanel(session);
-    this.concordance = new ConcordancePanel(session);
-    this.timeline = new Timeline(session.viewport, {
-      seek: (time) => session.seek(time),
-      select: (span, done) => session.select(span, done),
-      pick: (token) => session.pick(token),
+    const blindTest = new BlindTest(state);
+    this.screen = new Screen(state);
+    this.toolbar = new Toolbar(state, () => blindTest.open());
+    this.tokens = new TokenPanel(state);
+    this.embeddings = new EmbeddingPanel(state);
+    this.scores = new ScoresPanel(state);
+    this.codecs = new CodecTable(state);
+    this.match = new MatchPanel(state);
+    this.concordance = new ConcordancePanel(state);
+    this.timeline = new Timeline(state.viewport, {
+      seek: (time) => state.seek(time),
+      select: (span, done) => state.select(span, done),
+      pick: (token) => state.pick(token),
       redraw: () => this.#invalidate(["lanes"]),
     });
     this.scene = el("div.scene", { hidden: true });
@@ -84,42 +84,42 @@ class Viewer {
       this.match.element,
       this.codecs.element,
       this.timeline.element,
-      shortcuts(this.scene, session),
+      shortcuts(this.scene, state),
       this.concordance.element,
       el("div.cards", {}, this.scores.element, this.tokens.element, this.embeddings.element),
     );
     fill(root, this.status.element, this.scene, blindTest.element);
-    new ResizeObserver(() => session.setVisible(root.offsetWidth > 0)).observe(root);
+    new ResizeObserver(() => state.setVisible(root.offsetWidth > 0)).observe(root);
   }
 
   follow(url, given = null) {
-    if (url === this.#stage?.url) return;
-    if (this.#stage !== this.session.stage) this.#stage?.close();
+    if (url === this.#client?.url) return;
+    if (this.#client !== this.state.client) this.#client?.close();
     const onError = (message) => {
-      if (stage !== this.#stage) return;
+      if (client !== this.#client) return;
       this.#errors.add(message);
       this.#showStatus();
     };
-    const stage = given ?? (this.#ahead?.url === url && !this.#ahead.failed ? this.#ahead : new SceneClient(url));
-    if (stage === this.#ahead) this.#ahead = null;
-    stage.show({ onChange: () => this.#invalidate(["lanes"]), onError });
-    [this.#stage, this.#state, this.#errors] = [stage, {}, new Set()];
+    const client = given ?? (this.#ahead?.url === url && !this.#ahead.failed ? this.#ahead : new SceneClient(url));
+    if (client === this.#ahead) this.#ahead = null;
+    client.show({ onChange: () => this.#invalidate(["lanes"]), onError });
+    [this.#client, this.#task, this.#errors] = [client, {}, new Set()];
     this.#finished = false;
     this.root.ariaBusy = true;
-    stage.attempt(this.#poll(stage));
+    client.attempt(this.#poll(client));
   }
 
   /** Fetches a showing that is likely to come next, once the one on screen can sound. */
   async prefetch(url) {
     if (url === this.#ahead?.url) return;
     this.#ahead?.close();
-    const stage = new SceneClient(url);
-    this.#ahead = stage;
-    const isBusy = () => !this.#finished || this.#stage.loading || (this.session.decoded && !this.session.comparison);
-    while (stage === this.#ahead && isBusy() && !this.#errors.size) await new Promise((done) => setTimeout(done, 100));
-    if (stage !== this.#ahead) return;
-    await stage.attempt(warm(stage, this.session));
-    if (stage === this.#ahead) this.root.dataset.ahead = url;
+    const client = new SceneClient(url);
+    this.#ahead = client;
+    const isBusy = () => !this.#finished || this.#client.loading || (this.state.decoded && !this.state.comparison);
+    while (client === this.#ahead && isBusy() && !this.#errors.size) await new Promise((done) => setTimeout(done, 100));
+    if (client !== this.#ahead) return;
+    await client.attempt(warm(client, this.state));
+    if (client === this.#ahead) this.root.dataset.ahead = url;
   }
 
   repaint() {
@@ -127,33 +127,33 @@ class Viewer {
     this.#invalidate(["layout"]);
   }
 
-  async #poll(stage) {
-    for await (const state of stage.states()) {
-      if (stage !== this.#stage) return;
-      if (state.next) return this.follow(state.next);
-      if (state.scene || (!state.progress && this.session.stage !== stage)) this.#show(stage, state.scene);
-      this.#state = state;
+  async #poll(client) {
+    for await (const task of client.states()) {
+      if (client !== this.#client) return;
+      if (task.next) return this.follow(task.next);
+      if (task.scene || (!task.progress && this.state.client !== client)) this.#show(client, task.scene);
+      this.#task = task;
       this.#showStatus();
     }
     this.#finished = true;
-    if (this.playsAtOnce && this.session.sounds.length && this.session.visible) this.session.player.play();
+    if (this.playsAtOnce && this.state.sounds.length && this.state.visible) this.state.player.play();
     this.#invalidate(["playhead"]);
   }
 
-  #show(stage, scene) {
-    if (this.session.stage !== stage) this.session.stage?.close();
-    this.session.show(stage, scene);
-    const cue = scene && takeCue(stage.url.split("/").at(-2));
-    if (cue) this.session.seek(cue);
+  #show(client, scene) {
+    if (this.state.client !== client) this.state.client?.close();
+    this.state.show(client, scene);
+    const cue = scene && takeCue(client.url.split("/").at(-2));
+    if (cue) this.state.seek(cue);
     this.#patientUntil = performance.now() + PATIENCE_MS;
     this.#invalidate(["heading"]);
   }
 
   #showStatus() {
-    const scene = this.session.stage === this.#stage ? this.session.scene : null;
-    const errors = [...new Set([this.#state.error, ...(scene?.errors ?? []), ...this.#errors])].filter(Boolean);
+    const scene = this.state.client === this.#client ? this.state.scene : null;
+    const errors = [...new Set([this.#task.error, ...(scene?.errors ?? []), ...this.#errors])].filter(Boolean);
     this.scene.classList.toggle("outdated", !scene);
-    this.status.show({ ...this.#state, errors, warnings: scene?.warnings ?? [] });
+    this.status.show({ ...this.#task, errors, warnings: scene?.warnings ?? [] });
   }
 
   #invalidate(parts) {
@@ -163,9 +163,9 @@ class Viewer {
 
   #render() {
     // Empty lanes are not worth drawing if their data is about to come.
-    if (this.#stage?.loading && performance.now() < this.#patientUntil)
+    if (this.#client?.loading && performance.now() < this.#patientUntil)
       return requestAnimationFrame(() => this.#render());
-    const { player, viewport, scene } = this.session;
+    const { player, viewport, scene } = this.state;
     // Playback turns the page, unless the user has moved away from the playhead.
     if (player.playing && viewport.contains(this.#lastTime)) viewport.reveal(player.time);
     if (player.time !== this.#lastTime && !scene?.saved) this.#linkTime();
@@ -174,23 +174,23 @@ class Viewer {
     this.#stale = new Set();
     this.scene.hidden = !scene;
     if (scene && stale.size) this.#draw(stale);
-    this.root.ariaBusy = !this.#finished || !!this.#stage?.loading;
+    this.root.ariaBusy = !this.#finished || !!this.#client?.loading;
   }
 
   /** Once the playhead rests: browsers limit how often a page may change its URL. */
   #linkTime() {
     clearTimeout(this.#linkTimer);
-    const write = () => this.session.visible && writeLink({ t: Number(this.session.player.time.toFixed(3)) || null });
+    const write = () => this.state.visible && writeLink({ t: Number(this.state.player.time.toFixed(3)) || null });
     this.#linkTimer = setTimeout(write, 200);
   }
 
   #draw(stale) {
-    const { session, timeline, toolbar } = this;
-    const { player, scene } = session;
+    const { state, timeline, toolbar } = this;
+    const { player, scene } = state;
     const live = scene.saved ? [] : [this.match, this.concordance]; // these need the server
-    if (stale.has("heading")) fill(this.#heading, heading(session));
+    if (stale.has("heading")) fill(this.#heading, heading(state));
     if (stale.has("layout")) {
-      timeline.setLanes(lanesOf(session));
+      timeline.setLanes(lanesOf(state));
       for (const part of [toolbar, this.screen, this.codecs, this.scores, this.tokens, this.embeddings]) part.layout();
       for (const part of live) part.layout();
       stale.add("lanes").add("controls");
@@ -198,9 +198,9 @@ class Viewer {
     this.timeline.element.hidden = toolbar.element.hidden = !scene.duration;
     if (stale.has("controls")) for (const part of [toolbar, this.codecs, this.tokens, ...live]) part.refresh();
     if (stale.has("lanes")) timeline.draw();
-    timeline.mark(player.time, session.selection);
+    timeline.mark(player.time, state.selection);
     for (const part of [toolbar, this.screen, this.embeddings]) part.tick();
-    session.decode();
+    state.decode();
     if (player.playing) this.#invalidate(["playhead"]);
   }
 }

@@ -14,8 +14,8 @@ export class Picture {
   #loading = new Map();
   version = 0;
 
-  constructor(stage, path, { frames, rows, stride, limits, pooling, tileFrames }) {
-    Object.assign(this, { stage, path, frames, rows, stride, limits, pooling, tileFrames });
+  constructor(client, path, { frames, rows, stride, limits, pooling, tileFrames }) {
+    Object.assign(this, { client, path, frames, rows, stride, limits, pooling, tileFrames });
     this.known = new Uint8Array(Math.ceil(frames / tileFrames)); // which tiles the overview covers
     for (let columns = Math.ceil(frames / stride); ; columns = Math.ceil(columns / 2)) {
       this.#levels.push(new Uint8Array(columns * rows));
@@ -26,13 +26,13 @@ export class Picture {
   /** A coarse level comes first, for a quick first picture. The rest follows once that is drawn. */
   async loadOverview() {
     const isSmall = (level) => level.length <= FIRST_COLUMNS * this.rows;
-    const depth = this.stage.hasTiles ? this.#levels.findIndex(isSmall) : 0;
+    const depth = this.client.hasTiles ? this.#levels.findIndex(isSmall) : 0;
     await this.#loadLevel(depth);
-    if (depth) this.stage.attempt(this.stage.shown.then(() => this.stage.ready()).then(() => this.#loadLevel(0)));
+    if (depth) this.client.attempt(this.client.shown.then(() => this.client.ready()).then(() => this.#loadLevel(0)));
   }
 
   async #loadLevel(depth) {
-    this.#levels[depth].set(await this.stage.array(`${this.path}/overview?depth=${depth}`, Uint8Array));
+    this.#levels[depth].set(await this.client.array(`${this.path}/overview?depth=${depth}`, Uint8Array));
     this.#finest = depth;
     this.known.fill(1);
     this.#shrink(0, this.frames);
@@ -40,7 +40,7 @@ export class Picture {
   }
 
   loadTile(index) {
-    if (this.#tiles.has(index) || !this.stage.hasTiles) return Promise.resolve();
+    if (this.#tiles.has(index) || !this.client.hasTiles) return Promise.resolve();
     if (!this.#loading.has(index)) this.#loading.set(index, this.#fetchTile(index));
     return this.#loading.get(index);
   }
@@ -49,7 +49,7 @@ export class Picture {
   sharpen(first, stop) {
     const tiles = range(Math.floor(first / this.tileFrames), Math.ceil(stop / this.tileFrames));
     if (tiles.length > 16) return;
-    for (const index of tiles) if (this.known[index]) this.stage.attempt(this.loadTile(index));
+    for (const index of tiles) if (this.known[index]) this.client.attempt(this.loadTile(index));
   }
 
   has(frame) {
@@ -94,7 +94,7 @@ export class Picture {
 
   #changed() {
     this.version++;
-    this.stage.changed();
+    this.client.changed();
   }
 
   #byteOf(value) {
@@ -102,7 +102,7 @@ export class Picture {
   }
 
   async #fetchTile(index) {
-    const tile = await this.stage.array(`${this.path}/tiles/${index}`, Float32Array);
+    const tile = await this.client.array(`${this.path}/tiles/${index}`, Float32Array);
     this.#loading.delete(index);
     this.#tiles.set(index, tile);
     if (this.#tiles.size > TILES_KEPT) this.#tiles.delete(this.#tiles.keys().next().value);

@@ -14,8 +14,8 @@ export class BlindTest {
   #player = null;
   #keys = {};
 
-  constructor(session) {
-    this.session = session;
+  constructor(state) {
+    this.state = state;
     on(this.element, "close", () => this.#stop());
     on(this.element, "keydown", (event) => {
       event.stopPropagation(); // the page's own keys rest
@@ -26,7 +26,7 @@ export class BlindTest {
   }
 
   open() {
-    const { player, selection, scene, decoded, codebooks } = this.session;
+    const { player, selection, scene, decoded, codebooks } = this.state;
     player.pause();
     const start = player.time < scene.duration - 1 ? player.time : 0;
     this.span = selection ?? [start, Math.min(start + SECONDS, scene.duration)];
@@ -78,13 +78,13 @@ export class BlindTest {
   }
 
   async #start() {
-    const { stage, decoded, scene } = this.session;
+    const { client, decoded, scene } = this.state;
     const [{ rate }, [start, end]] = [scene.audio, this.span];
     this.#show(el("p.muted", {}, "Preparing both versions…"));
     const query = new URLSearchParams({ sound: decoded.name, start, end, trials: this.#trials, rate });
-    const excerpt = await (await stage.fetch(`blind?${query}`, { method: "POST" })).json();
+    const excerpt = await (await client.fetch(`blind?${query}`, { method: "POST" })).json();
     if (!this.element.open) return;
-    const sound = (trial, name) => new Sound(stage, name, {}, rate, `blind/${trial}/${name}`);
+    const sound = (trial, name) => new Sound(client, name, {}, rate, `blind/${trial}/${name}`);
     const player = new Player(() => {});
     this.#player = player;
     for (let trial = 0, score = null; player === this.#player; trial++) {
@@ -96,7 +96,7 @@ export class BlindTest {
       player.seek(0);
       player.play();
       const answer = await this.#ask(trial, sounds, excerpt);
-      score = await (await stage.fetch(`blind/${trial}/${answer}`, { method: "POST" })).json();
+      score = await (await client.fetch(`blind/${trial}/${answer}`, { method: "POST" })).json();
       if (score) return this.#report(score);
     }
   }

@@ -20,41 +20,41 @@ export class CodecTable {
   #body = el("tbody");
   element = el("table.codecs", { "aria-label": "Codecs", hidden: true });
 
-  constructor(session) {
-    this.session = session;
+  constructor(state) {
+    this.state = state;
     const headings = COLUMNS.map(([name, title]) => el("th", { title }, name));
     fill(this.element, el("thead", {}, el("tr", {}, el("th", {}, "Codec"), headings)), this.#body);
   }
 
   layout() {
-    const { sounds, source, stage } = this.session;
+    const { sounds, source, client } = this.state;
     const decoded = source ? sounds.filter((sound) => sound !== source) : [];
     this.element.hidden = decoded.length < 2;
     this.#rows = new Map(this.element.hidden ? [] : decoded.map((sound) => [sound, this.#row(sound)]));
     fill(this.#body, [...this.#rows.values()]);
-    if (this.#rows.size) stage.attempt(this.#measure(stage, this.#rows));
+    if (this.#rows.size) client.attempt(this.#measure(client, this.#rows));
   }
 
   refresh() {
-    for (const [sound, row] of this.#rows) row.ariaCurrent = sound === this.session.heard;
+    for (const [sound, row] of this.#rows) row.ariaCurrent = sound === this.state.heard;
   }
 
   #row(sound) {
     const cells = [sound.about.codec.name, "measuring…", ...COLUMNS.slice(1).map(() => "")];
     return el(
       "tr",
-      { onclick: () => this.session.hear(sound) },
+      { onclick: () => this.state.hear(sound) },
       cells.map((text) => el("td", {}, text)),
     );
   }
 
   /** One at a time, as each has to be decoded first. */
-  async #measure(stage, rows) {
-    await stage.ready();
+  async #measure(client, rows) {
+    await client.ready();
     for (const [{ name }, row] of rows) {
       if (rows !== this.#rows) return;
       const path = `sounds/${name}/quality`;
-      const measured = await stage.attempt(stage.keep(path, () => stage.json(path)));
+      const measured = await client.attempt(client.keep(path, () => client.json(path)));
       for (const [at, [, , format]] of COLUMNS.entries())
         fill(row.cells[at + 1], (measured && format(measured)) || "–");
     }

@@ -10,13 +10,13 @@ const percent = (share) => `${share * 100}%`;
 export class EmbeddingPanel extends TrackPanel {
   #markers = [];
 
-  constructor(session) {
-    super(session, "Embeddings");
+  constructor(state) {
+    super(state, "Embeddings");
   }
 
   tick() {
     if (!this.track?.loaded) return;
-    const frame = clamp(this.track.axis.frameAt(this.session.player.time), 0, this.track.frames - 1);
+    const frame = clamp(this.track.axis.frameAt(this.state.player.time), 0, this.track.frames - 1);
     for (const { marker, placeOf } of this.#markers) {
       const [x, y] = placeOf(frame) ?? [0, 0];
       Object.assign(marker.style, { left: percent(x), top: percent(y) });
@@ -38,7 +38,7 @@ export class EmbeddingPanel extends TrackPanel {
     const canvas = el("canvas", { role: "img", "aria-label": name });
     const marker = el("i.marker");
     const at = ({ offsetX, offsetY }) => [offsetX / canvas.clientWidth, offsetY / canvas.clientHeight];
-    on(canvas, "click", (event) => this.session.seek(track.axis.startOf(frameAt(...at(event)))));
+    on(canvas, "click", (event) => this.state.seek(track.axis.startOf(frameAt(...at(event)))));
     on(canvas, "pointermove", (event) => (canvas.title = describe(...at(event))));
     draw(context2d(canvas, SIDE, SIDE));
     this.#markers.push({ marker, placeOf });

@@ -7,8 +7,8 @@ const DOWNLOADS = [
 ];
 
 /** What is on show: its name, its metadata, what the models did to it, and its downloads. */
-export function heading(session) {
-  const { title, facts, fields, models, audio } = session.scene;
+export function heading(state) {
+  const { title, facts, fields, models, audio } = state.scene;
   const downmixes = (audio?.sounds ?? []).filter((sound) => sound.downmix);
   const notes = [
     ...models,
@@ -20,7 +20,7 @@ export function heading(session) {
       {},
       el("h2", {}, title),
       el("span.muted", {}, facts.join(" · ")),
-      !session.scene.saved && downloads(session),
+      !state.scene.saved && downloads(state),
     ),
     fields.length > 0 &&
       el(
@@ -37,10 +37,10 @@ export function heading(session) {
   ];
 }
 
-function downloads(session) {
-  const offered = DOWNLOADS.filter(([kind]) => kind !== "tracks" || session.tracks.length);
+function downloads(state) {
+  const offered = DOWNLOADS.filter(([kind]) => kind !== "tracks" || state.tracks.length);
   const summary = el("summary", {}, "Download");
-  const button = (kind, suffix) => el("button", { onclick: () => session.stage.attempt(save(kind, suffix)) }, suffix);
+  const button = (kind, suffix) => el("button", { onclick: () => state.client.attempt(save(kind, suffix)) }, suffix);
   const groups = offered.map(([kind, text, suffixes]) => [
     el("h3", {}, text),
     el(
@@ -55,7 +55,7 @@ function downloads(session) {
     menu.open = false;
     fill(summary, "Preparing…");
     try {
-      const response = await session.stage.fetch(`download/${kind}.${suffix}?${viewQuery(session)}`);
+      const response = await state.client.fetch(`download/${kind}.${suffix}?${viewQuery(state)}`);
       const [, encoded, plain] = /filename(?:\*=utf-8''(.*)|="(.*)")/.exec(response.headers.get("Content-Disposition"));
       const href = URL.createObjectURL(await response.blob());
       el("a", { href, download: plain ?? decodeURIComponent(encoded) }).click();
@@ -68,12 +68,12 @@ function downloads(session) {
   return menu;
 }
 
-function viewQuery(session) {
-  const { viewport, channel, difference, decoded, level, heard } = session;
+function viewQuery(state) {
+  const { viewport, channel, difference, decoded, level, heard } = state;
   const query = new URLSearchParams({ start: viewport.start, end: viewport.end, channel, difference, level });
   query.set("heard", heard?.about.codec?.name ?? "source");
-  if (session.threshold !== null) query.set("threshold", session.threshold);
+  if (state.threshold !== null) query.set("threshold", state.threshold);
   if (decoded) query.set("reconstruction", decoded.about.name);
-  if (decoded && session.codebooks) query.set("codebooks", session.codebooks);
+  if (decoded && state.codebooks) query.set("codebooks", state.codebooks);
   return query;
 }

@@ -16,29 +16,29 @@ const CHANNEL_FAULTS = {
 /** Whether a row is the audio that its record names, and how many of its codes a fresh encoding gives again. */
 export class MatchPanel {
   element = el("section.match", { hidden: true, "aria-label": "Match with the source" });
-  #stage = null; // that has been asked
+  #client = null; // that has been asked
 
-  constructor(session) {
-    this.session = session;
+  constructor(state) {
+    this.state = state;
   }
 
   /** The scene, or what is heard of it, is new. */
   layout() {
-    const { scene, source, decoded, stage } = this.session;
+    const { scene, source, decoded, client } = this.state;
     this.element.hidden = !(Number.isInteger(scene.row) && source && decoded);
-    if (this.element.hidden || stage === this.#stage) return;
-    this.#stage = stage;
+    if (this.element.hidden || client === this.#client) return;
+    this.#client = client;
     fill(this.element, el("div.line.muted", {}, "Comparing with its source…"));
-    stage.attempt(this.#compare(stage, scene.row));
+    client.attempt(this.#compare(client, scene.row));
   }
 
   /** A control or the picked token has changed. */
   refresh() {}
 
-  async #compare(stage, row) {
-    await stage.ready();
-    const match = await stage.json("match");
-    if (stage !== this.#stage) return;
+  async #compare(client, row) {
+    await client.ready();
+    const match = await client.json("match");
+    if (client !== this.#client) return;
     const [tone, text] = CHANNEL_FAULTS[match.channel_fault] ?? VERDICTS[match.verdict] ?? ["unsure", match.why];
     const elsewhere = match.verdict === "same" && Math.abs(match.start - match.offset) > ELSEWHERE_SECONDS;
     const details = [
@@ -51,7 +51,7 @@ export class MatchPanel {
       const button = el("button", {}, label);
       on(button, "click", async () => {
         button.disabled = true;
-        const answer = await stage.attempt(stage.json(path));
+        const answer = await client.attempt(client.json(path));
         if (answer) show(answer);
         Object.assign(button, { disabled: false, hidden: !!answer });
       });

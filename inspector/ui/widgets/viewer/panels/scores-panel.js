@@ -10,22 +10,22 @@ export class ScoresPanel {
   #tracks = [];
   element = el("section.card", { "aria-label": "Prompts", hidden: true });
 
-  constructor(session) {
-    this.session = session;
+  constructor(state) {
+    this.state = state;
   }
 
   layout() {
-    const tracks = this.session.tracks.filter((track) => track.kind === "Scores");
+    const tracks = this.state.tracks.filter((track) => track.kind === "Scores");
     this.element.hidden = !tracks.length;
     if (tracks.length === this.#tracks.length && tracks.every((track, at) => track === this.#tracks[at])) return;
     this.#tracks = tracks;
-    this.session.stage.attempt(this.#load(tracks));
+    this.state.client.attempt(this.#load(tracks));
   }
 
   async #load(tracks) {
-    const { stage } = this.session;
-    await stage.ready();
-    const summaries = await Promise.all(tracks.map((track) => stage.summary(track)));
+    const { client } = this.state;
+    await client.ready();
+    const summaries = await Promise.all(tracks.map((track) => client.summary(track)));
     if (tracks !== this.#tracks || !tracks.every((track) => track.loaded)) return;
     const parts = tracks.map((track, at) => [
       el(
@@ -39,16 +39,16 @@ export class ScoresPanel {
   }
 
   #events(track) {
-    const { session } = this;
+    const { state } = this;
     const [list, value] = [el("div.ranking"), el("output")];
     const slider = el("input", { type: "range", min: 0, max: 1, step: 0.01, "aria-label": "Threshold" });
     const button = (span) =>
-      el("button", { onclick: () => session.select(span, true) }, span.map((time) => clock(time)).join("–"));
+      el("button", { onclick: () => state.select(span, true) }, span.map((time) => clock(time)).join("–"));
     const show = () => {
-      slider.value = thresholdOf(track, session);
+      slider.value = thresholdOf(track, state);
       fill(value, slider.valueAsNumber.toFixed(2));
       const rows = track.prompts.map((text, prompt) => {
-        const spans = spansOf(track, prompt, thresholdOf(track, session), session.scene.duration);
+        const spans = spansOf(track, prompt, thresholdOf(track, state), state.scene.duration);
         const more = spans.length > MOST_SPANS && `and ${spans.length - MOST_SPANS} more`;
         return [
           promptName(track, text),
@@ -58,7 +58,7 @@ export class ScoresPanel {
       fill(list, rows);
     };
     on(slider, "input", () => {
-      session.setThreshold(slider.valueAsNumber);
+      state.setThreshold(slider.valueAsNumber);
       show();
     });
     show();

@@ -9,16 +9,16 @@ export class Screen {
   #subject = null;
   element = el("div.screen", { hidden: true }, el("span.muted", {}, "Preparing the video…"), this.#video);
 
-  constructor(session) {
-    this.session = session;
+  constructor(state) {
+    this.state = state;
     on(this.#video, "loadeddata seeked", () => this.tick());
   }
 
   layout() {
-    const { stage, scene } = this.session;
+    const { client, scene } = this.state;
     const subject = scene.video ? scene.subject : null;
     this.element.hidden = !scene.video;
-    const url = subject && stage.address("video/preview");
+    const url = subject && client.address("video/preview");
     const complete = this.#video.buffered.length && this.#video.buffered.end(0) >= this.#video.duration;
     if (!subject) this.#video.removeAttribute("src");
     else if (url !== this.#video.src && !(subject === this.#subject && complete)) this.#video.src = url;
@@ -30,7 +30,7 @@ export class Screen {
     const video = this.#video;
     if (!this.#subject) return video.pause();
     if (video.readyState < video.HAVE_CURRENT_DATA || video.seeking) return;
-    const { player } = this.session;
+    const { player } = this.state;
     const time = Math.min(player.time, video.duration);
     const running = player.playing && !player.waiting && time < video.duration - 0.05;
     const drift = video.currentTime - time;

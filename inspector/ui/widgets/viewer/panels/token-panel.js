@@ -11,8 +11,8 @@ const MOST_BINS = 64;
 export class TokenPanel extends TrackPanel {
   #refreshText = () => {};
 
-  constructor(session) {
-    super(session, "Tokens");
+  constructor(state) {
+    super(state, "Tokens");
   }
 
   /** The text follows the selection. */
@@ -32,7 +32,7 @@ export class TokenPanel extends TrackPanel {
       ["one", track.columns > 1 ? "ids of this codebook" : "ids"],
       ...(track.columns > 1 ? [["all", "ids, a line for each codebook"]] : []),
     ];
-    const text = () => sequence(track, column, form, this.session.selection);
+    const text = () => sequence(track, column, form, this.state.selection);
     const box = el("textarea", { readOnly: true, rows: 4, "aria-label": "Token sequence" });
     const copy = el("button.push", { onclick: () => copyText(text(), box, copy) });
     const histogram = el("figure.histogram");
@@ -41,7 +41,7 @@ export class TokenPanel extends TrackPanel {
     this.#refreshText = () => {
       const whole = text();
       box.value = whole.length > SHOWN_CHARACTERS ? `${whole.slice(0, SHOWN_CHARACTERS)} … (Copy takes it all)` : whole;
-      fill(copy, this.session.selection ? "Copy selection" : "Copy");
+      fill(copy, this.state.selection ? "Copy selection" : "Copy");
     };
     const choose = (index) => {
       column = index;

@@ -21,20 +21,20 @@ export class Toolbar {
   #transport = el("div.line", {}, this.#play, this.#clock, this.#loop, this.#switch, this.#options);
   element = el("div.toolbar", {}, this.#transport, el("div.below", {}, this.#readout, this.#view));
 
-  constructor(session, onBlindTest) {
-    this.session = session;
+  constructor(state, onBlindTest) {
+    this.state = state;
     on(this.#blind, "click", onBlindTest);
-    on(this.#play, "click", () => session.togglePlay());
-    on(this.#loop, "click", () => session.setLooping(!session.looping));
+    on(this.#play, "click", () => state.togglePlay());
+    on(this.#loop, "click", () => state.setLooping(!state.looping));
   }
 
   layout() {
-    const { session } = this;
-    const { sounds, source, decoded, scene } = session;
+    const { state } = this;
+    const { sounds, source, decoded, scene } = state;
     const version = (sound, index) =>
       el(
         "button",
-        { onclick: () => session.hear(sound) },
+        { onclick: () => state.hear(sound) },
         el("kbd", {}, String(index + 1)),
         sound.about.codec?.name ?? "Source",
       );
@@ -48,32 +48,32 @@ export class Toolbar {
     const focused = this.element.getRootNode().activeElement?.ariaLabel;
     fill(
       this.#options,
-      most > 1 && select("Codebooks", counts, session.codebooks, (count) => session.setCodebooks(count)),
-      decoded && select("Levels", LEVELS, session.level, (level) => session.set({ level })),
+      most > 1 && select("Codebooks", counts, state.codebooks, (count) => state.setCodebooks(count)),
+      decoded && select("Levels", LEVELS, state.level, (level) => state.set({ level })),
     );
-    const difference = { "aria-label": "Difference", "aria-pressed": session.difference };
+    const difference = { "aria-label": "Difference", "aria-pressed": state.difference };
     fill(
       this.#view,
-      channels.length > 1 && select("Mel", channels, session.channel, (channel) => session.set({ channel })),
+      channels.length > 1 && select("Mel", channels, state.channel, (channel) => state.set({ channel })),
       source &&
         decoded &&
-        el("button", { ...difference, onclick: () => session.set({ difference: !session.difference }) }, "Difference"),
+        el("button", { ...difference, onclick: () => state.set({ difference: !state.difference }) }, "Difference"),
       source && decoded && !scene.saved && this.#blind,
     );
     [...this.element.querySelectorAll("[aria-label]")].find((each) => each.ariaLabel === focused)?.focus();
   }
 
   refresh() {
-    const { session } = this;
-    this.#loop.ariaPressed = session.looping;
+    const { state } = this;
+    this.#loop.ariaPressed = state.looping;
     for (const [index, button] of [...this.#switch.children].entries()) {
-      button.ariaPressed = session.sounds[index] === session.heard;
+      button.ariaPressed = state.sounds[index] === state.heard;
     }
-    fill(this.#readout, session.decoded && codecLine(session), session.picked && pickedChip(session));
+    fill(this.#readout, state.decoded && codecLine(state), state.picked && pickedChip(state));
   }
 
   tick() {
-    const { player, scene } = this.session;
+    const { player, scene } = this.state;
     this.#play.ariaLabel = player.playing ? "Pause" : "Play";
     this.#play.ariaBusy = player.waiting;
     setText(this.#clock, `${clock(player.time)} / ${clock(scene.duration)}`);
@@ -118,14 +118,14 @@ function differences(decoded, source) {
   ];
 }
 
-function pickedChip(session) {
-  const { track, column, id, frames } = session.picked;
+function pickedChip(state) {
+  const { track, column, id, frames } = state.picked;
   const what = [track.labels ? `“${labelOf(track, id)}”` : `id ${id}`, track.columns > 1 && `in codebook ${column}`];
   return el(
     "span.picked.push",
     {},
     `${what.filter(Boolean).join(" ")}: ${counted(frames.length, "frame")}`,
-    el("button", { onclick: () => session.jump(1) }, "Next"),
-    el("button", { onclick: () => session.pick(null) }, "Clear"),
+    el("button", { onclick: () => state.jump(1) }, "Next"),
+    el("button", { onclick: () => state.pick(null) }, "Clear"),
   );
 }

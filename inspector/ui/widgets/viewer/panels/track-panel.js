@@ -12,13 +12,13 @@ export class TrackPanel {
   #body = el("div.body");
   track = null;
 
-  constructor(session, kind) {
-    Object.assign(this, { session, kind });
+  constructor(state, kind) {
+    Object.assign(this, { state, kind });
     this.element = el("section.card", { "aria-label": kind, hidden: true }, this.#header, this.#body);
   }
 
   layout(force = false) {
-    const tracks = this.session.tracks.filter((track) => track.kind === this.kind && varies(track));
+    const tracks = this.state.tracks.filter((track) => track.kind === this.kind && varies(track));
     const track =
       tracks.find((each) => nameOf(each) === this.#chosen) ?? tracks.findLast(isMain) ?? tracks.at(-1) ?? null;
     const choose = (name) => {
@@ -31,15 +31,15 @@ export class TrackPanel {
     fill(this.#header, el("h3", {}, this.kind), el("span.muted.push", {}, chooser));
     if (track === this.track && !force) return;
     this.track = track;
-    if (track) this.session.stage.attempt(this.#load(track));
+    if (track) this.state.client.attempt(this.#load(track));
   }
 
   async #load(track) {
-    const { stage } = this.session;
-    await stage.ready();
-    const summary = await stage.summary(track);
+    const { client } = this.state;
+    await client.ready();
+    const summary = await client.summary(track);
     if (track !== this.track || !track.loaded) return;
     fill(this.#body, this.content(track, summary));
-    this.session.notify("playhead");
+    this.state.notify("playhead");
   }
 }

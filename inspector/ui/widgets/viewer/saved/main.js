@@ -6,5 +6,5 @@ const { scene, answers, view } = JSON.parse(document.getElementById("content").t
 document.body.classList.toggle("dark", matchMedia("(prefers-color-scheme: dark)").matches);
 
 const viewer = await mountViewer(document.querySelector("main"), () => location.reload());
-viewer.session.restore(view);
+viewer.state.restore(view);
 viewer.follow("saved", new SavedClient(scene, answers));

@@ -5,11 +5,11 @@ const HEIGHT = 54;
 const PICTURES_KEPT = 400;
 
 /** Shows the nearest pictures that it has at once, and fetches the right ones when the view comes to rest. */
-export function filmstripLane(stage, video) {
+export function filmstripLane(client, video) {
   const slotPixels = clamp((HEIGHT * video.width) / video.height, 24, 4 * HEIGHT);
-  const strip = stage.keep("filmstrip", () => ({ pictures: new Map(), axis: null, loading: false }));
+  const strip = client.keep("filmstrip", () => ({ pictures: new Map(), axis: null, loading: false }));
   const { pictures } = strip;
-  if (!strip.axis) stage.attempt(loadAxis());
+  if (!strip.axis) client.attempt(loadAxis());
 
   /** Slots are fixed in time, so that panning moves the pictures and does not change them. */
   function slots({ start, end, width }) {
@@ -24,20 +24,20 @@ export function filmstripLane(stage, video) {
   }
 
   async function loadAxis() {
-    strip.axis = new SpanAxis(await stage.array("video/times", Float64Array));
-    stage.changed();
+    strip.axis = new SpanAxis(await client.array("video/times", Float64Array));
+    client.changed();
   }
 
   async function load(frames) {
     strip.loading = true;
-    const response = await stage.fetch(`video/pictures?${frames.map((frame) => `frame=${frame}`).join("&")}`);
+    const response = await client.fetch(`video/pictures?${frames.map((frame) => `frame=${frame}`).join("&")}`);
     const sprite = await createImageBitmap(await response.blob());
     const width = sprite.width / frames.length;
     for (const [index, frame] of frames.entries())
       pictures.set(frame, [sprite, index * width, 0, width, sprite.height]);
     while (pictures.size > PICTURES_KEPT) pictures.delete(pictures.keys().next().value);
     strip.loading = false;
-    stage.changed();
+    client.changed();
   }
 
   return {
@@ -57,7 +57,7 @@ export function filmstripLane(stage, video) {
     },
     settle(frame) {
       const missing = [...new Set(slots(frame).map((slot) => slot.frame))].filter((each) => !pictures.has(each));
-      if (missing.length && !strip.loading) stage.attempt(load(missing.slice(0, 100)));
+      if (missing.length && !strip.loading) client.attempt(load(missing.slice(0, 100)));
     },
   };
 }

@@ -5,8 +5,7 @@ import { framesIn } from "../data/axes.js";
 const CURVE_PIXELS = 64;
 const SPAN_PIXELS = 13;
 
-export const thresholdOf = (track, session) =>
-  track.threshold === null ? null : (session.threshold ?? track.threshold);
+export const thresholdOf = (track, state) => (track.threshold === null ? null : (state.threshold ?? track.threshold));
 
 /** [start, end] in seconds of each run of frames in which the prompt is above the threshold. */
 export function spansOf({ values, columns, frames, axis }, prompt, threshold, duration) {
@@ -20,7 +19,7 @@ export function spansOf({ values, columns, frames, axis }, prompt, threshold, du
 }
 
 /** A curve for each prompt. Probabilities also get a threshold, and a row of spans for each prompt. */
-export function scoresLane(track, session) {
+export function scoresLane(track, state) {
   const { prompts, columns } = track;
   const hasEvents = track.threshold !== null;
 
@@ -44,13 +43,13 @@ export function scoresLane(track, session) {
     title: track.model,
     subtitle: hasEvents ? "probability" : track.name.replaceAll("_", " "),
     height: CURVE_PIXELS + (hasEvents ? SPAN_PIXELS * columns : 0),
-    dependsOn: () => [track.loaded, session.threshold],
+    dependsOn: () => [track.loaded, state.threshold],
     draw(context, { start, end, width, colours }) {
       if (!track.loaded) return;
       const [low, high] = limits();
       const xOf = (time) => ((time - start) / (end - start)) * width;
       const yOf = (value) => 4 + (1 - (value - low) / (high - low || 1)) * (CURVE_PIXELS - 8);
-      const threshold = thresholdOf(track, session);
+      const threshold = thresholdOf(track, state);
       Object.assign(context, { lineWidth: 1.5, font: "10px system-ui, sans-serif", fillStyle: colours.muted });
       for (let x = 0; x < width; x += 8) context.fillRect(x, yOf(threshold ?? 0), 4, 1);
       for (const [prompt, text] of prompts.entries()) {
@@ -59,7 +58,7 @@ export function scoresLane(track, session) {
         if (!hasEvents) continue;
         const top = CURVE_PIXELS + prompt * SPAN_PIXELS;
         context.fillStyle = `${seriesColour(prompt)}88`;
-        for (const [from, to] of spansOf(track, prompt, threshold, session.scene.duration)) {
+        for (const [from, to] of spansOf(track, prompt, threshold, state.scene.duration)) {
           context.fillRect(xOf(from), top, Math.max(1, xOf(to) - xOf(from)), SPAN_PIXELS - 2);
         }
         context.fillStyle = `${colours.empty}d0`;

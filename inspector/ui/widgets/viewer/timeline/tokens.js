@@ -24,7 +24,7 @@ export function tokenAt(track, frame, column) {
 }
 
 /** One row for each codebook. */
-export function tokenLane(track, session) {
+export function tokenLane(track, state) {
   const { columns, vocabulary, labels } = track;
   const rowHeight = columns === 1 ? 30 : columns <= 4 ? 18 : 13;
   const idAt = (frame, column) => track.values[frame * columns + column];
@@ -64,7 +64,7 @@ export function tokenLane(track, session) {
       const [left, right] = [place(track.axis.startOf(at)), place(track.axis.endOf(at))];
       context.fillRect(left, column * rowHeight, Math.max(right - left, 2), rowHeight);
     };
-    const chosen = session.picked?.track === track ? session.picked : null;
+    const chosen = state.picked?.track === track ? state.picked : null;
     if (chosen) {
       context.fillStyle = `${frame.colours.empty}b8`;
       context.fillRect(0, 0, frame.width, frame.height);
@@ -129,7 +129,7 @@ export function tokenLane(track, session) {
     height: rowHeight * columns,
     ticks:
       columns > 1 ? range(0, columns).map((column) => ({ y: (column + 0.5) / columns, text: String(column) })) : [],
-    dependsOn: () => [track.loaded, session.picked],
+    dependsOn: () => [track.loaded, state.picked],
     draw(context, frame) {
       if (track.loaded) for (const layer of [drawPicture, drawMarks, drawGrid, drawText]) layer(context, frame);
     },

@@ -3,8 +3,8 @@ import { framesAcross } from "../data/axes.js";
 
 const SAMPLES_UNDER_SECONDS = 6; // a closer view is drawn from the samples themselves
 
-export function waveformLane(stage, sound, axis) {
-  const picture = stage.soundPicture(sound, "waveform");
+export function waveformLane(client, sound, axis) {
+  const picture = client.soundPicture(sound, "waveform");
   const { channels, duration } = sound.about;
   const { rate } = sound;
   const peak = picture.limits[1];
@@ -71,7 +71,7 @@ export function waveformLane(stage, sound, axis) {
     },
     settle(frame, hoverTime) {
       const hovered = hoverTime === null ? [] : [Math.floor(hoverTime)];
-      sound.want([...hovered, ...(isClose(frame) ? secondsIn(frame) : [])], stage.changed);
+      sound.want([...hovered, ...(isClose(frame) ? secondsIn(frame) : [])], client.changed);
     },
   };
 }
