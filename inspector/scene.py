@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 from inspector.datasets.row import Row
 from inspector.errors import InspectorError
@@ -15,7 +15,7 @@ from inspector.models.decoding import DecodedAudio
 from inspector.models.runtime.runner import Runner
 from inspector.models.specs import ModelSpec
 from inspector.text import counted
-from inspector.tracks import Extraction, Tokens, Track
+from inspector.tracks import Extraction, Tokens, Track, decodable_track
 
 ROW = "row"  # stands for the model in the names of a row's tracks
 
@@ -96,10 +96,11 @@ class Scene:
             length=end - start,
         )
 
-    def plus(self, **more: Any) -> Self:
-        """This scene, with more in some of its tuples."""
-        longer: dict[str, Any] = {name: (*getattr(self, name), *items) for name, items in more.items()}
-        return replace(self, **longer)
+    def with_errors(self, *errors: str) -> Self:
+        return replace(self, errors=self.errors + errors)
+
+    def with_warnings(self, *warnings: str) -> Self:
+        return replace(self, warnings=self.warnings + warnings)
 
 
 def clip_scenes(
@@ -117,16 +118,16 @@ def clip_scenes(
     for spec in specs:
         try:
             extraction = runner.extract(spec, clip, job, prompts)
-            scene = scene.plus(extractions=[extraction])
+            scene = replace(scene, extractions=(*scene.extractions, extraction))
             if spec.info.prompted and not prompts:
-                scene = scene.plus(warnings=[f"{spec.name} has no prompts to score. Type some, one on each line."])
+                scene = scene.with_warnings(f"{spec.name} has no prompts to score. Type some, one on each line.")
             if spec.info.decodes:
-                track = extraction.tracks.get("tokens", next(iter(extraction.tracks.values())))
+                track = extraction.tracks[decodable_track(extraction.tracks)]
                 decoded = next((each for each in kept if each.track is track), None)
                 decoded = decoded or Reconstruction(spec, runner.decoder(spec, job), track, clip.name)
-                scene = scene.plus(reconstructions=[decoded])
+                scene = replace(scene, reconstructions=(*scene.reconstructions, decoded))
         except InspectorError as error:
-            scene = scene.plus(errors=[str(error)])
+            scene = scene.with_errors(str(error))
         yield scene
 
 
@@ -144,23 +145,21 @@ def row_scenes(row: Row, codec: ModelSpec | None, runner: Runner, job: Job) -> I
     if row.source:
         try:
             clip = row.open_source(job)
-            scene = replace(scene, clip=clip).plus(facts=[f"source: {clip.facts()[1]}"], warnings=clip.warnings)
+            facts = (*scene.facts, f"source: {clip.facts()[1]}")
+            scene = replace(scene, clip=clip, facts=facts).with_warnings(*clip.warnings)
         except InspectorError as error:
-            scene = scene.plus(errors=[f"The source cannot be opened. {error}"])
+            scene = scene.with_errors(f"The source cannot be opened. {error}")
         yield scene
     if codec and row.frames:
         try:
             decoded = Reconstruction(codec, runner.decoder(codec, job), row.codes, row.name)
             rate = float(decoded.whole.output.frame_rate)
-            scene = scene.plus(reconstructions=[decoded], warnings=_rate_warnings(row, codec, rate))
+            scene = replace(scene, reconstructions=(decoded,))
+            if abs(rate / row.codes.rate - 1) > 1e-3:
+                scene = scene.with_warnings(
+                    f"{codec.name} runs at {rate:g} frames a second, but the layout says {row.codes.rate:g}, so the "
+                    "tokens do not line up with the sound. Correct the frame rate, or the codec."
+                )
         except InspectorError as error:
-            scene = scene.plus(errors=[str(error)])
+            scene = scene.with_errors(str(error))
         yield scene
-
-
-def _rate_warnings(row: Row, codec: ModelSpec, rate: float) -> Iterator[str]:
-    if abs(rate / row.codes.rate - 1) > 1e-3:
-        yield (
-            f"{codec.name} runs at {rate:g} frames a second, but the layout says {row.codes.rate:g}, so the tokens "
-            "do not line up with the sound. Correct the frame rate, or the codec."
-        )

@@ -5,7 +5,7 @@ Shapes: T frames, K token columns, D embedding dimensions, F mel bands, P prompt
 
 import importlib
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any, Self, TypeVar
@@ -13,6 +13,8 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from inspector.text import counted
+
+MAIN_TRACKS = ("tokens", "embeddings")
 
 
 @dataclass(frozen=True)
@@ -165,6 +167,16 @@ class Extraction:
 def _notebook_picture(tracks: dict[str, Track], model: str = "") -> bytes | None:
     """Jupyter asks the track itself, so this is the one call to a higher layer."""
     return importlib.import_module("inspector.plots").tracks_as_png(tracks, model)
+
+
+def main_track(tracks: Mapping[str, Track], prefer: Sequence[str] = MAIN_TRACKS) -> str:
+    """The name of the track that stands for a model: the first of `prefer` that it gives, or else its first track."""
+    return next(name for name in (*prefer, *tracks) if name in tracks)
+
+
+def decodable_track(tracks: Mapping[str, Track]) -> str:
+    """The name of the track that a codec turns back into audio."""
+    return main_track(tracks, prefer=["tokens"])
 
 
 AnyTrack = TypeVar("AnyTrack", bound=Track)

@@ -9,7 +9,7 @@ from inspector.errors import InspectorError
 from inspector.models.centroids import SPARE_NAME
 from inspector.models.runtime.group import ModelGroup, Results
 from inspector.models.specs import ModelSpec
-from inspector.tracks import Regular, Tokens, Track
+from inspector.tracks import Regular, Tokens, Track, decodable_track, main_track
 
 
 @dataclass(frozen=True)
@@ -67,13 +67,13 @@ def _usual(spec: ModelSpec, tracks: Mapping[str, Track], padded: bool) -> Sequen
         return [SPARE_NAME if SPARE_NAME in tracks else "tokens"]
     if spec.info.stored_tracks and not (padded and "tokens" in tracks):
         return [name for name in spec.info.stored_tracks if name in tracks]
-    return ["tokens" if "tokens" in tracks else "embeddings" if "embeddings" in tracks else next(iter(tracks))]
+    return [main_track(tracks)]
 
 
 def _column(spec: ModelSpec, name: str, tracks: Mapping[str, Track]) -> StoredTrack:
     track = tracks[name]
     rate = track.time.rate if isinstance(track.time, Regular) else None
-    decodable = spec.info.decodes and name == ("tokens" if "tokens" in tracks else next(iter(tracks)))
+    decodable = spec.info.decodes and name == decodable_track(tracks)
     if not isinstance(track, Tokens):
         return StoredTrack(spec.name, name, track.values.shape[1], rate, False, decodable=decodable)
     sizes = [size for size in track.vocabulary if size]

@@ -20,7 +20,7 @@ from inspector.media.clip import Clip, open_clip
 from inspector.models.runtime.group import SLACK_FRAMES, ModelGroup, Results, fitted
 from inspector.models.specs import ModelSpec, resolve_model
 from inspector.settings import Section, load_settings, validated
-from inspector.tracks import Regular, Tokens
+from inspector.tracks import Regular, Tokens, main_track
 
 MOST_CHANNELS = 8
 MOST_WORKERS = 256
@@ -167,8 +167,7 @@ class FeatureDataset(IterableDataset[dict[str, Any]]):
         chosen = {}
         for name, spec in specs.items():
             tracks = ensemble.trial(spec.name)
-            usual = spec.info.streamed_track if spec.info.streamed_track in tracks else next(iter(tracks))
-            track = self._features[name].track or usual
+            track = self._features[name].track or main_track(tracks, prefer=[spec.info.streamed_track])
             if track not in tracks:
                 raise InspectorError(f"The feature {name}: has no track {track!r}. Choose from {', '.join(tracks)}.")
             chosen[name] = spec.name, track

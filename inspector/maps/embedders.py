@@ -19,7 +19,7 @@ from inspector.models.base import Extractor
 from inspector.models.specs import ModelSpec
 from inspector.storage import cache
 from inspector.storage.files import File
-from inspector.tracks import Embeddings, Spans, Track
+from inspector.tracks import Embeddings, Spans, Track, main_track
 
 SILENT_PEAK = 1e-4  # −80 dB
 
@@ -91,7 +91,7 @@ class ByModel(Embedder):
     def embed(self, item: MapItem, window: float, job: Job) -> Embedded:
         clip = self.sounds.clip(item, job)
         tracks = self._run(clip, job)
-        name = next((name for name in TRACKS if name in tracks), next(iter(tracks)))
+        name = main_track(tracks, prefer=TRACKS)
         vectors, spans = _pooled({name: tracks[name]}, window, item)
         silent = bool(item.source) and clip.audio is not None and clip.peak < SILENT_PEAK
         return Embedded(vectors, spans.clip(max=clip.duration), name, silent)

@@ -51,7 +51,7 @@ class InspectTab:
             path, name = visit.uploads.get(choice) or (workspace.clip_location(choice), None)
             specs, errors = workspace.models.pick(picked["ticked"], picked.get("options", {}))
             prompts = picked.get("prompts", "").strip().splitlines()
-            return (scene.plus(errors=errors) for scene in workspace.inspect(str(path), name, specs, prompts, job))
+            return (scene.with_errors(*errors) for scene in workspace.inspect(str(path), name, specs, prompts, job))
 
         is_linkable = choice not in visit.uploads and choice != workspace.opening_clip
         return visit.show(TAB, scenes) | {"link": {"clip": choice if is_linkable else None}}
