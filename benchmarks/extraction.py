@@ -21,7 +21,7 @@ import transformers
 
 from benchmarks.report import ratio
 from inspector.extract import pipeline
-from inspector.extract.inputs import Inputs
+from inspector.extract.inputs import list_inputs
 from inspector.extract.request import ExtractionRequest
 from inspector.extract.run import extract
 from inspector.extract.workers import Threads
@@ -33,7 +33,7 @@ from tests.loopback import isolated
 
 RATE, HOP = 16_000, 320
 MEMORY_GROWTH = 1.15  # at most, at ten times the files
-STAGES = {"decoding": (pipeline, "open_item"), "batches": (Batcher, "extract"), "model": (Batcher, "_run")}
+STAGES = {"decoding": (pipeline, "open_entry"), "batches": (Batcher, "extract"), "model": (Batcher, "_run")}
 
 
 def load(file: str) -> np.ndarray:
@@ -148,7 +148,7 @@ def at_scale(files: list[str], scratch: Path) -> bool:
 
 
 def main(media: str) -> bool:
-    files = [str(item.location) for item in Inputs(media, LayoutOptions(), UNWATCHED)]
+    files = [entry.source.location for entry in list_inputs(media, LayoutOptions(), UNWATCHED) if entry.source]
     with tempfile.TemporaryDirectory() as scratch:
         return all([against_a_loop(media, files, Path(scratch)), at_scale(files, Path(scratch))])
 

@@ -3,7 +3,7 @@
 import base64
 import io
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import jinja2
@@ -16,18 +16,17 @@ from inspector.audit.findings import Example, Finding, spans_text
 from inspector.audit.pairing.audio_match import SourceMatcher
 from inspector.audit.results import AuditResult
 from inspector.datasets.dataset import Dataset
+from inspector.datasets.row_audio import decoded_row
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.media.audio import Audio
 from inspector.media.channels import for_speakers
 from inspector.media.spans import open_span
 from inspector.media.wav import write_flac
-from inspector.models.decoding import DecodedAudio
 from inspector.models.runtime.runner import Runner
 from inspector.models.specs import ModelSpec
 from inspector.storage.atomic import atomic_path
 from inspector.storage.locations import redacted
-from inspector.tracks import Tokens
 
 TEMPLATE = Path(__file__).with_name("report.html.jinja")
 MOST_PAIRS, PAIRS_A_FINDING = 12, 2
@@ -94,10 +93,7 @@ def _pair(dataset: Dataset, example: Example, offset: int, codec: ModelSpec | No
     def whole(row: int) -> Audio:
         if codec is None:
             raise InspectorError("No codec is named, so the row cannot be played.")
-        codes = dataset[row].codes
-        if isinstance(codes, Tokens):
-            codes = replace(codes, values=np.where(codes.out_of_range(), 0, codes.values))
-        return DecodedAudio(runner.decoder(codec, job), codes, f"Row {row}")
+        return decoded_row(dataset, runner.decoder(codec, job), row, zero_bad_ids=True)
 
     def decoded() -> Audio:
         return whole(row).between(start, start + SECONDS)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from inspector.audit.findings import AuditNotes, spans_text
 from inspector.audit.journal import LineJournal, ScanJournal, journal_folder
 from inspector.audit.pairing.audio_check import LISTENING_CHECKS
-from inspector.audit.pairing.audio_match import SourceMatcher, decoded_by
+from inspector.audit.pairing.audio_match import SourceMatcher
 from inspector.audit.pairing.check import PairingCheck
 from inspector.audit.pairing.shifts import REACH, Stretch
 from inspector.audit.results import AuditResult, save, version_of
@@ -19,6 +20,7 @@ from inspector.audit.rows.scan import Scan, scan
 from inspector.audit.rows.statistics import groups_of, note_codebooks, statistics
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.ranges import parse_ranges
+from inspector.datasets.row_audio import decoded_row
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.models.runtime.runner import Runner
@@ -138,7 +140,7 @@ class _Audit:
             weights = checkpoint and cache.fingerprint(checkpoint)
             key = cache.digest(self._dataset.version, codec.label, codec.options, codec.info.version, weights)
             journal = LineJournal(self._folder / f"heard-{key}")
-            return SourceMatcher(self._dataset, decoded_by(decoder, self._dataset), self._job, journal)
+            return SourceMatcher(self._dataset, partial(decoded_row, self._dataset, decoder), self._job, journal)
         return None
 
 

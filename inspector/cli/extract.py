@@ -122,7 +122,7 @@ def kmeans(
     """Fit k-means centroids to a sample of a model's embeddings, to make it a semantic tokenizer."""
     import numpy as np
 
-    from inspector.extract.inputs import Inputs
+    from inspector.extract.inputs import list_inputs
     from inspector.extract.kmeans import fit_centroids, sample_frames
     from inspector.storage.atomic import atomic_path
 
@@ -133,7 +133,7 @@ def kmeans(
     stated = validated(LayoutOptions, _naming(id_field, source_field, offset_field, duration_field), "The command line")
     with terminal.progress() as job, atomic_path(output) as partial, partial.open("wb") as file:
         spec = spec.with_options({"centroids": None} if spec.info.embeds else {})
-        sample = sample_frames(Inputs(source, stated, job), spec, settings, frames, seed, job)
+        sample = sample_frames(list_inputs(source, stated, job), spec, settings, frames, seed, job)
         for error in sample.skipped:
             terminal.warning(str(error))
         centroids, explained = fit_centroids(sample, clusters, seed, job)

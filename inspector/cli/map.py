@@ -39,13 +39,13 @@ def map_(
 ) -> None:
     """Place each clip of a collection on a map, and write the points as Parquet."""
     from inspector.datasets.opening import open_dataset
+    from inspector.datasets.row_audio import RowAudio
     from inspector.datasets.stores.locate import DEMOS
     from inspector.maps.collection import Opener
     from inspector.maps.embedders import choose_embedder
     from inspector.maps.extracted import with_embeddings
     from inspector.maps.map_file import check_destination, write_map
     from inspector.maps.points import embed
-    from inspector.maps.sounds import Sounds
     from inspector.models.runtime.runner import Runner
 
     if not window >= 0.1:
@@ -63,7 +63,7 @@ def map_(
         dataset = opened.dataset
         named = None if dataset is None else dataset.codec
         codec = resolve_models([named], None, settings)[0] if named and spec else None  # for rows with no source
-        sounds = Sounds(runner, dataset, codec)
+        sounds = RowAudio(runner, dataset, codec)
         embedder = choose_embedder(sounds, spec, [], job)
         found = embed(opened, embedder, job, window, points)
         for note in found.notes:

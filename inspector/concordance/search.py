@@ -46,7 +46,7 @@ class HitCounts:
 
 
 class Concordance:
-    """One thread calls `search`, while others read `hits` and `tally`.
+    """One thread calls `search`, while others read `hits` and `counts`.
 
     `hits` only grows. It begins with the first hit of each row, for variety, and the rest follow when the search ends.
     """
@@ -76,7 +76,7 @@ class Concordance:
         finally:
             self.hits += self._later_hits[: MOST_HITS - len(self.hits)]
 
-    def tally(self) -> HitCounts:
+    def counts(self) -> HitCounts:
         with self._lock:
             share = self._frames / max(1, self._frames_searched)
             before = [self._neighbour(*each, leads=True) for each in self._before.most_common(COMMONEST)]

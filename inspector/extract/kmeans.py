@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from inspector.datasets.listing import Entry, Listing
 from inspector.errors import InspectorError
-from inspector.extract.inputs import InputClip, Inputs
 from inspector.extract.pipeline import outcomes
 from inspector.jobs import Job
 from inspector.models.runtime.group import ModelGroup
@@ -29,7 +29,7 @@ class FrameSample:
         return sum(map(len, self.blocks))
 
 
-def sample_frames(inputs: Inputs, spec: ModelSpec, compute: Compute, frames: int, seed: int, job: Job) -> FrameSample:
+def sample_frames(inputs: Listing, spec: ModelSpec, compute: Compute, frames: int, seed: int, job: Job) -> FrameSample:
     """Files in a random order, and random frames of each, so that no long file makes up the sample."""
     ensemble, rng = ModelGroup([spec], compute, job), np.random.default_rng(seed)
     if "embeddings" not in ensemble.trial(spec.name):
@@ -65,8 +65,8 @@ def fit_centroids(sample: FrameSample, clusters: int, seed: int, job: Job) -> tu
     return kmeans.cluster_centers_.astype(np.float32), 1 - kmeans.inertia_ / (variance or 1)
 
 
-def _shuffled(inputs: Inputs, most: int, rng: np.random.Generator) -> Iterator[InputClip]:
+def _shuffled(inputs: Listing, most: int, rng: np.random.Generator) -> Iterator[Entry]:
     order = rng.choice(len(inputs), min(len(inputs), most), replace=False).tolist()
     wanted = set(order)
-    items = {item.number: item for item in inputs if item.number in wanted}
-    return (items[number] for number in order)
+    entries = {entry.row: entry for entry in inputs if entry.row in wanted}
+    return (entries[number] for number in order)

@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
+from inspector.datasets.listing import Entry
+from inspector.datasets.metadata.field_names import SourceSpan
 from inspector.errors import Cancelled, InspectorError, cause
-from inspector.extract.inputs import InputClip
 from inspector.jobs import Job
 from inspector.media.clip import HEADER_SLACK_SECONDS, Clip, open_clip
 from inspector.media.spans import open_span
@@ -21,43 +22,45 @@ EXHAUSTED = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EMFILE, errno.ENFILE
 VIDEO_SUFFIXES = (".avi", ".mkv", ".mov", ".mp4", ".webm")
 
 
-def open_item(item: InputClip, with_pictures: bool, job: Job) -> Clip | InspectorError:
-    """Returns what is wrong with the item. A fault of this machine or of S3 is raised: it would hit good files too."""
-    if item.location is None:
-        return InspectorError(item.fault)
+def open_entry(entry: Entry, with_pictures: bool, job: Job) -> Clip | InspectorError:
+    """A fault of the file is returned. One of this machine or of S3 is raised, as it would hit good files too."""
+    source = entry.source
+    if source is None:
+        return InspectorError(f"{entry.fault}. Correct it.")
     try:
-        return _open(item.location, item, with_pictures, job)
+        return _open(source, with_pictures, job)
     except Cancelled:
         raise
     except Exception as error:  # among a million files, some fail in ways that nothing foresees
-        where = shown(item.location)
+        where = shown(source.location)
         if exhausted := next(filter(_is_exhaustion, _causes(error)), None):
             raise InspectorError(
                 f"{where}: cannot be decoded on this machine ({cause(exhausted)}). Free some space and memory, or "
                 "point INSPECTOR_CACHE at another folder."
             ) from None
-        if item.location.startswith("s3://") and any(map(_is_outage, _causes(error))):
+        if source.location.startswith("s3://") and any(map(_is_outage, _causes(error))):
             raise
-        is_explained = isinstance(error, InspectorError)
-        return InspectorError(
-            str(error) if is_explained else f"{where}: cannot be decoded ({cause(error)}). Convert it."
-        )
+        if isinstance(error, InspectorError):
+            return InspectorError(str(error))  # a new one, with no traceback to keep the decoded audio alive
+        return InspectorError(f"{where}: cannot be decoded ({cause(error)}). Convert it.")
 
 
-def _open(location: str, item: InputClip, with_pictures: bool, job: Job) -> Clip:
-    if item.offset is not None:
-        clip = open_span(location, item.offset, item.duration or math.inf, job)
+def _open(source: SourceSpan, with_pictures: bool, job: Job) -> Clip:
+    location = source.location
+    if source.has_offset:
+        clip = open_span(location, source.offset, source.duration, job)
         warnings = [it for it in clip.warnings if not it.startswith("The source ")]
-        if item.duration and item.duration - clip.duration > HEADER_SLACK_SECONDS:
-            warnings.append(f"The file holds only {clip.duration:.2f} s of this span of {item.duration:g} s.")
+        if math.isfinite(source.duration) and source.duration - clip.duration > HEADER_SLACK_SECONDS:
+            warnings.append(f"The file holds only {clip.duration:.2f} s of this span of {source.duration:g} s.")
         return replace(clip, warnings=tuple(warnings))
+    # With no offset, a duration only describes the file, and is often rounded: to cut there would lose the end.
     if not with_pictures and PurePosixPath(base_name(location)).suffix.lower() in VIDEO_SUFFIXES:
         return open_span(location, job=job)  # which does not decode the pictures
     return _open_copy(location, job) if is_url(location) else open_clip(location, job)
 
 
 def _open_copy(url: str, job: Job) -> Clip:
-    """Not through the cache, where files that are read once would push out all else."""
+    """Downloads to a temporary folder. In the cache, files that are read only once would push out all else."""
     folder = tempfile.mkdtemp(dir=cache_root())
     copy = str(Path(folder, "media"))
     try:
@@ -81,5 +84,5 @@ def _is_exhaustion(error: BaseException) -> bool:
 
 
 def _is_outage(error: BaseException) -> bool:
-    """Or credentials that are missing, or that have run out during the job."""
+    """Whether S3 cannot be reached, or its credentials are missing or have run out during the job."""
     return isinstance(error, Unreachable) or "Credential" in type(error).__name__ or "(ExpiredToken)" in str(error)

@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from typing import IO, Any
 
+from inspector.datasets.listing import Entry
 from inspector.errors import InspectorError
-from inspector.extract.inputs import InputClip
+from inspector.extract.inputs import work_of
 from inspector.extract.output_folder import open_folder
 from inspector.extract.pipeline import Outcome, outcomes
 from inspector.extract.plan import ExtractionPlan
@@ -26,15 +27,15 @@ def make_part(
     on_file: Callable[[Totals], None] | None = None,
 ) -> Totals:
     folder, total = open_folder(plan.output), Totals()
-    items = read_shard(folder, shard)
+    entries = read_shard(folder, shard)
     names = [stem(shard) + suffix for suffix in (".jsonl", *(store.suffix for store in plan.stores))]
     with ExitStack() as opened:
         files = [opened.enter_context(folder.writing(f"{PARTS}/{name}")) for name in names]
         with ExitStack() as stack:
             adders = [stack.enter_context(it.writer(file)) for it, file in zip(plan.stores, files[1:], strict=True)]
             part = _Part(plan, dataset, files[0], adders)
-            for item, outcome in stack.enter_context(closing(outcomes(items, ensemble, job))):
-                total.add(tally := part.add(item, outcome))
+            for entry, outcome in stack.enter_context(closing(outcomes(entries, ensemble, job))):
+                total.add(tally := part.add(entry, outcome))
                 if on_file:
                     on_file(tally)
         sizes = {name: file.tell() for name, file in zip(names, files, strict=True)}
@@ -43,30 +44,30 @@ def make_part(
 
 
 class _Part:
-    """An item goes into the metadata and every store, or into none."""
+    """An entry goes into the metadata and every store, or into none."""
 
     def __init__(self, plan: ExtractionPlan, dataset: str, metadata: IO[bytes], adders: Sequence[Add]) -> None:
         self._plan, self._dataset, self._metadata, self._adders = plan, dataset, metadata, adders
         self.errors: list[dict[str, Any]] = []
 
-    def add(self, item: InputClip, outcome: Outcome) -> Totals:
+    def add(self, entry: Entry, outcome: Outcome) -> Totals:
         if isinstance(outcome, InspectorError):
-            return self._skip(item, outcome)
+            return self._skip(entry, outcome)
         clip, results = outcome
         try:
-            rows = rows_of(self._plan, item, clip, results)
+            rows = rows_of(self._plan, entry, clip, results)
         except InspectorError as error:
-            return self._skip(item, error)
-        tally = Totals(files=1, warned=int(bool(clip.warnings)), work=item.work or 0)
+            return self._skip(entry, error)
+        tally = Totals(files=1, warned=int(bool(clip.warnings)), work=work_of(entry) or 0)
         for row in rows:
             for add in self._adders:
                 add(row.id, row.tracks)
-            self._metadata.write(json_lines([record_of(self._plan, self._dataset, item, clip, row)]))
+            self._metadata.write(json_lines([record_of(self._plan, self._dataset, entry, clip, row)]))
             frames = {column.name: len(track) for column, track in row.tracks.items()}
             tally.add(Totals(rows=1, seconds=row.duration, frames=frames))
         return tally
 
-    def _skip(self, item: InputClip, error: InspectorError) -> Totals:
-        path = item.location and shown(item.location)
-        self.errors.append({"index": item.number, "line": item.line, "id": item.id, "path": path, "error": str(error)})
-        return Totals(files=1, skipped=1, work=item.work or 0)
+    def _skip(self, entry: Entry, error: InspectorError) -> Totals:
+        path = shown(entry.source.location) if entry.source else None
+        self.errors.append({"index": entry.row, "line": entry.line, "id": entry.id, "path": path, "error": str(error)})
+        return Totals(files=1, skipped=1, work=work_of(entry) or 0)

@@ -1,11 +1,11 @@
-"""From items to the models' results, in order. Each file is decoded once, while the models run on those before it."""
+"""From entries to the models' results, in order. Each file is decoded once, while the models run on those before it."""
 
 from collections.abc import Generator, Iterable, Iterator
 from typing import cast
 
+from inspector.datasets.listing import Entry
 from inspector.errors import InspectorError
-from inspector.extract.inputs import InputClip
-from inspector.extract.opening import open_item
+from inspector.extract.opening import open_entry
 from inspector.jobs import Job
 from inspector.media.clip import Clip
 from inspector.models.runtime.group import ModelGroup, Results
@@ -16,24 +16,24 @@ DECODING_THREADS = 4
 GROUP_CLIPS = 512
 CPU_GROUP_SECONDS, GPU_GROUP_SECONDS = 120, 1800
 
-Opened = tuple[InputClip, Clip | InspectorError]
+Opened = tuple[Entry, Clip | InspectorError]
 Outcome = tuple[Clip, Results] | InspectorError
 
 
-def outcomes(
-    items: Iterable[InputClip], ensemble: ModelGroup, job: Job
-) -> Generator[tuple[InputClip, Outcome], None, None]:
-    opened = on_threads(lambda item: (item, open_item(item, ensemble.needs_pictures, job)), items, DECODING_THREADS)
+def outcomes(entries: Iterable[Entry], ensemble: ModelGroup, job: Job) -> Generator[tuple[Entry, Outcome], None, None]:
+    opened = on_threads(
+        lambda entry: (entry, open_entry(entry, ensemble.needs_pictures, job)), entries, DECODING_THREADS
+    )
     for group in ahead(_groups(opened, CPU_GROUP_SECONDS if ensemble.on_cpu else GPU_GROUP_SECONDS)):
-        for (item, clip), result in zip(group, ensemble.run([clip for _, clip in group], job), strict=True):
-            yield item, result if isinstance(result, InspectorError) else (cast(Clip, clip), result)
+        for (entry, clip), result in zip(group, ensemble.run([clip for _, clip in group], job), strict=True):
+            yield entry, result if isinstance(result, InspectorError) else (cast(Clip, clip), result)
 
 
 def _groups(opened: Iterable[Opened], most_seconds: float) -> Iterator[list[Opened]]:
     group: list[Opened] = []
     seconds = 0.0
-    for item, clip in opened:
-        group.append((item, clip))
+    for entry, clip in opened:
+        group.append((entry, clip))
         seconds += clip.duration if isinstance(clip, Clip) else 0
         if seconds >= most_seconds or len(group) == GROUP_CLIPS:
             yield group

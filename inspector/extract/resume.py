@@ -8,8 +8,10 @@ from dataclasses import asdict, dataclass, field
 from itertools import islice
 from typing import Any
 
+from inspector.datasets.listing import Entry, Listing
+from inspector.datasets.metadata.field_names import SourceSpan
 from inspector.errors import InspectorError
-from inspector.extract.inputs import InputClip, Inputs
+from inspector.extract.inputs import dataset_name, stated_seconds, work_of
 from inspector.extract.output_folder import Folder
 from inspector.extract.plan import ExtractionPlan
 from inspector.jobs import Job
@@ -57,7 +59,7 @@ class FrozenJob:
     name: str  # of the dataset
     shards: int
     files: int
-    work: float | None  # if every item's is known
+    work: float | None  # if every entry's is known
 
 
 def stem(shard: int) -> str:
@@ -68,16 +70,16 @@ def json_lines(records: Iterable[Any]) -> bytes:
     return "".join(json.dumps(record, default=str) + "\n" for record in records).encode()
 
 
-def freeze(inputs: Inputs, plan: ExtractionPlan, folder: Folder, job: Job) -> FrozenJob:
+def freeze(inputs: Listing, plan: ExtractionPlan, folder: Folder, job: Job) -> FrozenJob:
     # A small job needs many shards, to keep its workers busy; a large one few, to keep its folder listable.
     size = plan.request.shard_size or min(LARGEST_SHARD, math.ceil(math.sqrt(len(inputs))))
-    items, shards, work = iter(inputs), 0, 0.0
-    while some := list(islice(items, size)):
+    entries, shards, work = iter(inputs), 0, 0.0
+    while lines := [_as_line(entry) for entry in islice(entries, size)]:
         job.step("Freezing the input list", shards * size / len(inputs))
-        folder.write(f"{WORK}/inputs/{stem(shards)}.jsonl", json_lines(map(vars, some)))
-        work += sum(math.nan if item.work is None else item.work for item in some if not item.fault)
+        folder.write(f"{WORK}/inputs/{stem(shards)}.jsonl", json_lines(lines))
+        work += sum(math.nan if line["work"] is None else line["work"] for line in lines if not line["fault"])
         shards += 1
-    frozen = FrozenJob(inputs.name, shards, len(inputs), work if work > 0 else None)
+    frozen = FrozenJob(dataset_name(plan.request.source), shards, len(inputs), work if work > 0 else None)
     folder.write(JOB_FILE, json_lines([{"version": VERSION, "settings": _settings(plan), "inputs": asdict(frozen)}]))
     return frozen
 
@@ -100,8 +102,8 @@ def thaw(plan: ExtractionPlan, folder: Folder) -> FrozenJob:
     return FrozenJob(**saved["inputs"])
 
 
-def read_shard(folder: Folder, shard: int) -> list[InputClip]:
-    return [InputClip(**json.loads(line)) for line in folder.read(f"{WORK}/inputs/{stem(shard)}.jsonl").splitlines()]
+def read_shard(folder: Folder, shard: int) -> list[Entry]:
+    return [_as_entry(json.loads(line)) for line in folder.read(f"{WORK}/inputs/{stem(shard)}.jsonl").splitlines()]
 
 
 def write_receipt(folder: Folder, shard: int, receipt: Receipt) -> None:
@@ -118,6 +120,31 @@ def finished_shards(folder: Folder) -> dict[int, Totals]:
     sizes, shards = folder.sizes(PARTS), sorted(int(it) for it in folder.sizes(f"{WORK}/done") if it.isdecimal())
     receipts = ((shard, read_receipt(folder, shard)) for shard in shards)
     return {shard: receipt.tally for shard, receipt in receipts if receipt.sizes.items() <= sizes.items()}
+
+
+def _as_line(entry: Entry) -> dict[str, Any]:
+    """The keys are a stored format: a job that another release began is resumed from them."""
+    source = entry.source
+    return {
+        "number": entry.row,
+        "id": entry.id or str(entry.row),
+        "fields": entry.fields,
+        "location": source.location if source else None,
+        "line": entry.line,
+        "offset": source.offset if source and source.has_offset else None,
+        "duration": stated_seconds(entry),
+        "fault": entry.fault and f"{entry.fault}.",
+        "work": work_of(entry),
+    }
+
+
+def _as_entry(line: dict[str, Any]) -> Entry:
+    source, offset, duration = None, line["offset"], line["duration"]
+    if line["location"] is not None:
+        source = SourceSpan(line["location"], offset or 0.0, duration or math.inf, offset is not None)
+    fault = line["fault"] and line["fault"].removesuffix(" Correct it.").removesuffix(".")
+    size = line["work"] if duration is None else None
+    return Entry(line["number"], line["id"], line["fields"], source, fault, line["line"], size)
 
 
 def _settings(plan: ExtractionPlan) -> dict[str, Any]:

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from inspector.datasets.listing import Entry
 from inspector.datasets.metadata.records import fold
 from inspector.extract.columns import StoredTrack, StoredTracks
-from inspector.extract.inputs import InputClip
 from inspector.extract.plan import ExtractionPlan
 from inspector.media.clip import Clip
 from inspector.models.runtime.group import SLACK_FRAMES, Results
@@ -22,12 +22,12 @@ ROUNDING_SECONDS = 0.01
 class OutputRow:
     id: str
     tracks: StoredTracks
-    start: float  # seconds in the item
+    start: float  # seconds in the entry
     duration: float
 
 
-def rows_of(plan: ExtractionPlan, item: InputClip, clip: Clip, results: Results) -> list[OutputRow]:
-    """Raises why the clip cannot be stored."""
+def rows_of(plan: ExtractionPlan, entry: Entry, clip: Clip, results: Results) -> list[OutputRow]:
+    """One row, or several if the clip is longer than --max-frames. Raises if the clip cannot be stored."""
     tracks = {column: column.of(results, clip.name) for column in plan.columns}
     for store in plan.stores:
         tracks = store.aligned(tracks, clip.name)
@@ -37,29 +37,32 @@ def rows_of(plan: ExtractionPlan, item: InputClip, clip: Clip, results: Results)
     reaches_the_end = starts[-1] < clip.duration < lead.end + SLACK_FRAMES / lead.rate
     spans = pairwise([*starts, clip.duration if reaches_the_end else lead.end])
     return [
-        OutputRow(item.id if len(starts) == 1 else f"{item.id}#{index}", some, start, end - start)
+        OutputRow(entry.name if len(starts) == 1 else f"{entry.name}#{index}", some, start, end - start)
         for index, (some, (start, end)) in enumerate(zip(_split(tracks, starts), spans, strict=True))
     ]
 
 
-def record_of(plan: ExtractionPlan, dataset: str, item: InputClip, clip: Clip, row: OutputRow) -> dict[str, Any]:
-    """The manifest's own fields, with what says where the row comes from."""
-    record, stated, is_whole = dict(item.fields), plan.request.stated, row.id == item.id
+def record_of(plan: ExtractionPlan, dataset: str, entry: Entry, clip: Clip, row: OutputRow) -> dict[str, Any]:
+    """The manifest's own fields, plus those that say where the row comes from."""
+    assert entry.source is not None
+    record, stated = dict(entry.fields), plan.request.stated
+    is_whole = row.id == entry.id  # the clip was not split into several rows
 
     def key(name: str) -> str:
+        """The record's own spelling of a field."""
         return name if name in record else next((own for own in record if fold(own) == fold(name)), name)
 
     if not is_whole or record.get(key(stated.id_field or "id")) in (None, ""):
         record[key(stated.id_field or "id")] = row.id
     if not is_whole:
-        record.setdefault("clip_id", item.id)
+        record.setdefault("clip_id", entry.id)
     record.setdefault(key("dataset"), dataset)
     if fold(stated.source_field or SOURCE_FIELD) != fold(SOURCE_FIELD) and (own := record.get(key(SOURCE_FIELD))):
         record.setdefault(f"manifest_{SOURCE_FIELD}", own)  # another field was read, so this one's value would be lost
-    record[key(SOURCE_FIELD)] = item.location
-    if row.start or item.offset is None:
-        record[key(stated.offset_field or "offset")] = round((item.offset or 0) + row.start, 6)
-    if item.duration is None or abs(item.duration - row.duration) > ROUNDING_SECONDS:
+    record[key(SOURCE_FIELD)] = entry.source.location
+    if row.start or not entry.source.has_offset:
+        record[key(stated.offset_field or "offset")] = round(entry.source.offset + row.start, 6)
+    if abs(entry.source.duration - row.duration) > ROUNDING_SECONDS:
         record[key(stated.duration_field or "duration")] = round(row.duration, 6)
     if clip.warnings:
         record["extract_warnings"] = list(clip.warnings)

@@ -4,10 +4,11 @@ import json
 from contextlib import closing
 from dataclasses import dataclass
 
+from inspector.datasets.listing import Listing
 from inspector.datasets.stores.locate import UNFINISHED
 from inspector.errors import InspectorError
 from inspector.extract.finishing import ERRORS, LAYOUT, finish, write_errors
-from inspector.extract.inputs import Inputs, absolute
+from inspector.extract.inputs import absolute, list_inputs
 from inspector.extract.output_folder import LOCK, Folder, open_folder
 from inspector.extract.plan import ExtractionPlan, make_plan
 from inspector.extract.progress import Progress
@@ -43,11 +44,11 @@ def extract(request: ExtractionRequest, workers: Workers, job: Job) -> Summary:
     _refuse_to_overwrite(folder)  # before the lock is put among someone's files
     with folder.locked():
         _refuse_to_overwrite(folder)
-        inputs = None if is_frozen(folder) else Inputs(request.source, request.stated, job)
+        inputs = None if is_frozen(folder) else list_inputs(request.source, request.stated, job)
         with workers.loaded(request, job) as ensemble:
             plan = make_plan(request, ensemble, job)
             del ensemble  # on Ray it is not needed again
-            frozen = _begin(inputs, plan, folder, job) if inputs else thaw(plan, folder)
+            frozen = _begin(inputs, plan, folder, job) if inputs is not None else thaw(plan, folder)
             if LAYOUT not in folder.sizes():
                 _remove_partials(folder)
                 total = _make_parts(plan, frozen, folder, workers, job)
@@ -65,7 +66,7 @@ def _refuse_to_overwrite(folder: Folder) -> None:
         raise InspectorError(f"{folder.location}: {holds}, and nothing is overwritten. Name a new folder.")
 
 
-def _begin(inputs: Inputs, plan: ExtractionPlan, folder: Folder, job: Job) -> FrozenJob:
+def _begin(inputs: Listing, plan: ExtractionPlan, folder: Folder, job: Job) -> FrozenJob:
     folder.write(UNFINISHED, ADVICE.encode())
     for name in (WORK, PARTS, ERRORS):
         folder.remove(name)

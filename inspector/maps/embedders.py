@@ -1,4 +1,4 @@
-"""How an item becomes vectors, one for each window: by a model, or from what a dataset stores."""
+"""How an entry becomes vectors, one for each window: by a model, or from what a dataset stores."""
 
 import math
 from abc import ABC, abstractmethod
@@ -9,11 +9,11 @@ from typing import cast
 import numpy as np
 
 from inspector.analysis.pooling import HISTOGRAM_BINS, summary, windows
+from inspector.datasets.listing import Entry
+from inspector.datasets.row_audio import RowAudio
 from inspector.errors import InspectorError
 from inspector.jobs import Job
-from inspector.maps.collection import MapItem
 from inspector.maps.extracted import TRACKS, as_made, holds_embeddings_of, made_by
-from inspector.maps.sounds import Sounds
 from inspector.media.clip import Clip
 from inspector.models.base import Extractor
 from inspector.models.specs import ModelSpec
@@ -27,25 +27,25 @@ SILENT_PEAK = 1e-4  # −80 dB
 @dataclass(frozen=True, eq=False)
 class Embedded:
     vectors: np.ndarray  # float32 [W, D], for W windows
-    spans: np.ndarray  # float64 [W, 2] seconds in the item
+    spans: np.ndarray  # float64 [W, 2] seconds in the entry
     track: str  # vectors of different tracks cannot be compared
     silent: bool = False
 
 
 class Embedder(ABC):
     about: str  # what the vectors are, for people
-    identity: str  # all that they depend on, apart from the item
+    identity: str  # all that they depend on, apart from the entry
     model: ModelSpec | None  # that brings a clip from outside into the same space
 
-    def __init__(self, sounds: Sounds) -> None:
-        self.sounds = sounds
+    def __init__(self, audio: RowAudio) -> None:
+        self.audio = audio
 
     @abstractmethod
-    def key(self, item: MapItem) -> str:
-        """Changes when the item does."""
+    def key(self, entry: Entry) -> str:
+        """Changes when the entry does."""
 
     @abstractmethod
-    def embed(self, item: MapItem, window: float, job: Job) -> Embedded: ...
+    def embed(self, entry: Entry, window: float, job: Job) -> Embedded: ...
 
     def embed_clip(self, clip: Clip, track: str, job: Job) -> np.ndarray:
         """[D] for all of a clip from outside."""
@@ -59,7 +59,7 @@ class Embedder(ABC):
         if self.model is None or not self.model.info.prompted:
             raise InspectorError("This map has no text side. Draw it with a model that takes prompts, such as clap.")
         tracks: dict[str, Track] = {track: Embeddings(vectors, Spans(np.zeros((len(vectors), 2))))}
-        scored = self.sounds.runner.score(self.model, tracks, [text], job)
+        scored = self.audio.runner.score(self.model, tracks, [text], job)
         if not scored:
             raise InspectorError(f"{self.model.name}: does not compare text with its {track}. Map another track.")
         return next(iter(scored.values())).values[:, 0]
@@ -67,58 +67,58 @@ class Embedder(ABC):
     def _run(self, clip: Clip, job: Job) -> dict[str, Track]:
         if self.model is None:
             raise InspectorError(f"{clip.name}: cannot be compared with what the dataset stores. Choose a model.")
-        return self.sounds.runner.extract_all(self.model, [clip], job)[0].tracks
+        return self.audio.runner.extract_all(self.model, [clip], job)[0].tracks
 
 
 class ByModel(Embedder):
     model: ModelSpec
 
-    def __init__(self, sounds: Sounds, spec: ModelSpec, job: Job) -> None:
-        super().__init__(sounds)
+    def __init__(self, audio: RowAudio, spec: ModelSpec, job: Job) -> None:
+        super().__init__(audio)
         if not spec.info.extracts:
             raise InspectorError(f"{spec.name}: only decodes. Choose a model that gives embeddings or tokens.")
-        better = cast(Extractor, sounds.runner.model(spec, job)).pooling_options()
+        better = cast(Extractor, audio.runner.model(spec, job)).pooling_options()
         self.model = spec.with_options({key: value for key, value in better.items() if spec.options[key] is None})
-        self.identity = sounds.runner.identity(self.model, job)
+        self.identity = audio.runner.identity(self.model, job)
         self.about = _described(self.model)
 
-    def key(self, item: MapItem) -> str:
-        source, dataset, codec = item.source, self.sounds.dataset, self.sounds.codec
+    def key(self, entry: Entry) -> str:
+        source, dataset, codec = entry.source, self.audio.dataset, self.audio.codec
         if source:
             return cache.digest(source, File(source.location).version)
-        return cache.digest(item.row, dataset and dataset.version, codec and self.sounds.runner.identity(codec))
+        return cache.digest(entry.row, dataset and dataset.version, codec and self.audio.runner.identity(codec))
 
-    def embed(self, item: MapItem, window: float, job: Job) -> Embedded:
-        clip = self.sounds.clip(item, job)
+    def embed(self, entry: Entry, window: float, job: Job) -> Embedded:
+        clip = self.audio.clip(entry, job)
         tracks = self._run(clip, job)
         name = main_track(tracks, prefer=TRACKS)
-        vectors, spans = _pooled({name: tracks[name]}, window, item)
-        silent = bool(item.source) and clip.audio is not None and clip.peak < SILENT_PEAK
+        vectors, spans = _pooled({name: tracks[name]}, window, entry)
+        silent = bool(entry.source) and clip.audio is not None and clip.peak < SILENT_PEAK
         return Embedded(vectors, spans.clip(max=clip.duration), name, silent)
 
 
 class Stored(Embedder):
     """A float store's own vectors, or a code store's token histograms. `model` made the last columns."""
 
-    def __init__(self, sounds: Sounds, model: ModelSpec | None) -> None:
-        super().__init__(sounds)
-        assert sounds.dataset is not None
-        self._dataset = sounds.dataset
+    def __init__(self, audio: RowAudio, model: ModelSpec | None) -> None:
+        super().__init__(audio)
+        assert audio.dataset is not None
+        self._dataset = audio.dataset
         self.identity = self._dataset.version
         self.model = model if model and model.info.extracts else None
         maker = f" of {_described(model)}" if model else ""
         self.about = f"stored embeddings{maker}" if self._dataset.layout.holds_floats else "token histograms"
 
-    def key(self, item: MapItem) -> str:
-        return str(item.row)
+    def key(self, entry: Entry) -> str:
+        return str(entry.row)
 
-    def embed(self, item: MapItem, window: float, job: Job) -> Embedded:
+    def embed(self, entry: Entry, window: float, job: Job) -> Embedded:
         dataset, layout = self._dataset, self._dataset.layout
-        if layout.frame_rate < 1 and item.source and math.isfinite(item.source.duration):
+        if layout.frame_rate < 1 and entry.source and math.isfinite(entry.source.duration):
             # One vector for each window of a model: the layout has only their average rate.
-            layout = replace(layout, frame_rate=max(1, len(dataset.frames(item.row))) / item.source.duration)
+            layout = replace(layout, frame_rate=max(1, len(dataset.frames(entry.row))) / entry.source.duration)
         track = str(made_by(dataset.stated).get("track", "embeddings")) if layout.holds_floats else "tokens"
-        return Embedded(*_pooled(layout.tracks(dataset.frames(item.row)), window, item), track)
+        return Embedded(*_pooled(layout.tracks(dataset.frames(entry.row)), window, entry), track)
 
     def embed_clip(self, clip: Clip, track: str, job: Job) -> np.ndarray:
         """A codec gives no semantic tokens, so that part of the vector is unknown."""
@@ -127,18 +127,18 @@ class Stored(Embedder):
         return np.r_[np.full(HISTOGRAM_BINS * has_both, np.nan, np.float32), vector]
 
 
-def choose_embedder(sounds: Sounds, spec: ModelSpec | None, offered: Iterable[ModelSpec], job: Job) -> Embedder:
+def choose_embedder(audio: RowAudio, spec: ModelSpec | None, offered: Iterable[ModelSpec], job: Job) -> Embedder:
     """With no model, a dataset is mapped by what it stores. The model that wrote that is looked for in `offered`."""
-    dataset = sounds.dataset
+    dataset = audio.dataset
     if spec and not (dataset is not None and holds_embeddings_of(dataset, spec)):
-        return ByModel(sounds, spec, job)
+        return ByModel(audio, spec, job)
     if dataset is None:
         raise InspectorError("A folder or a manifest holds no tokens. Name a model with -m, such as -m mel-codec.")
     layout = dataset.layout
     if not layout.holds_floats and layout.semantic_columns < layout.columns:
-        return Stored(sounds, sounds.codec)
+        return Stored(audio, audio.codec)
     makers = (as_made(each, dataset.stated) for each in ([spec] if spec else offered))
-    return Stored(sounds, next(filter(None, makers), sounds.codec if layout.holds_floats else None))
+    return Stored(audio, next(filter(None, makers), audio.codec if layout.holds_floats else None))
 
 
 def _described(spec: ModelSpec) -> str:
@@ -146,12 +146,12 @@ def _described(spec: ModelSpec) -> str:
     return spec.label + ("" if "layer" not in spec.options else ", last layer" if layer is None else f", layer {layer}")
 
 
-def _pooled(tracks: Mapping[str, Track], window: float, item: MapItem) -> tuple[np.ndarray, np.ndarray]:
+def _pooled(tracks: Mapping[str, Track], window: float, entry: Entry) -> tuple[np.ndarray, np.ndarray]:
     """The tracks share one time axis, and their summaries go side by side."""
     if not all(map(len, tracks.values())):
-        raise InspectorError(f"{item.name}: is empty, so it has no place on the map.")
+        raise InspectorError(f"{entry.name}: is empty, so it has no place on the map.")
     parts = list(zip(*(windows(track, window) for track in tracks.values()), strict=True))
     vectors = np.stack([np.concatenate([summary(track) for track in part]) for part in parts])
     if not np.isfinite(vectors).all():
-        raise InspectorError(f"{item.name}: holds NaN or infinity. Check the job that wrote it.")
+        raise InspectorError(f"{entry.name}: holds NaN or infinity. Check the job that wrote it.")
     return vectors, np.array([[part[0].times[0, 0], part[0].end] for part in parts], np.float64)

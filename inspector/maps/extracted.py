@@ -5,9 +5,10 @@ from typing import Any
 
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.layout.file import is_layout_file, read_layout_file
+from inspector.datasets.listing import Listing
 from inspector.datasets.stores.sidecars import files_in
 from inspector.errors import InspectorError
-from inspector.maps.collection import Collection, Opener
+from inspector.maps.collection import Opener
 from inspector.models.specs import ModelSpec
 from inspector.settings import NamedDataset
 from inspector.storage.locations import base_name, shown
@@ -41,7 +42,7 @@ def holds_embeddings_of(dataset: Dataset, spec: ModelSpec) -> bool:
     return maker is not None and all(value in (None, maker.options[key]) for key, value in spec.options.items())
 
 
-def with_embeddings(collection: Collection, spec: ModelSpec | None, opener: Opener) -> Collection:
+def with_embeddings(collection: Listing, spec: ModelSpec | None, opener: Opener) -> Listing:
     """A store of several tracks has a layout file for each. This opens it by the one for the model's embeddings."""
     dataset = collection.dataset
     if dataset is None or spec is None or not dataset.stated.made_by:

@@ -37,11 +37,11 @@ def _records(points: Points, places: np.ndarray, chosen: Sequence[int]) -> Itera
     """All but the embeddings."""
     names = _column_names([name for name in points.field_names() if name != "id" or not _ids_are_fields(points)])
     for index in chosen:
-        item, (start, end), (x, y) = points.items[index], points.spans[index].tolist(), places[index].tolist()
-        fields = {column: item.fields.get(name) for name, column in names.items()}
-        source = item.source and shown(item.source.location)
+        entry, (start, end), (x, y) = points.entries[index], points.spans[index].tolist(), places[index].tolist()
+        fields = {column: entry.fields.get(name) for name, column in names.items()}
+        source = entry.source and shown(entry.source.location)
         where = {"source": source, "start": start, "end": end, "x": x, "y": y}
-        yield {"row": item.row, "id": item.id, **fields, **where}
+        yield {"row": entry.row, "id": entry.id, **fields, **where}
 
 
 def lines(points: Points, places: np.ndarray, chosen: Sequence[int]) -> Iterator[dict[str, Any]]:
@@ -61,7 +61,9 @@ def write_map(path: Path, points: Points, places: np.ndarray, projection: str, c
 
 
 def _ids_are_fields(points: Points) -> bool:
-    return all(as_text(item.fields["id"]) == item.id for item in points.items if item.fields.get("id") is not None)
+    return all(
+        as_text(entry.fields["id"]) == entry.id for entry in points.entries if entry.fields.get("id") is not None
+    )
 
 
 def _column_names(fields: Sequence[str]) -> dict[str, str]:

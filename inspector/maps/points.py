@@ -1,4 +1,4 @@
-"""A collection as points: one for each item, or for each window of a long one."""
+"""A collection as points: one for each entry, or for each window of a long one."""
 
 import math
 from collections import Counter
@@ -13,17 +13,17 @@ import numpy as np
 from inspector.analysis.neighbours import VectorSpace
 from inspector.analysis.projections import pca
 from inspector.analysis.tsne import tsne
+from inspector.datasets.listing import Entry, Listing
 from inspector.errors import InspectorError
 from inspector.jobs import Job
-from inspector.maps.collection import Collection, MapItem
 from inspector.maps.embedders import ByModel, Embedded, Embedder
 from inspector.maps.vector_cache import VectorCache
 from inspector.text import counted, listed
 
 WINDOW_SECONDS = 30.0
 MOST_POINTS = 20_000
-PILOT = 32  # items
-PATIENCE = 200  # items that may fail before any has worked
+PILOT = 32  # entries
+PATIENCE = 200  # entries that may fail before any has worked
 
 ProjectionName = Literal["pca", "tsne"]
 
@@ -32,21 +32,21 @@ ProjectionName = Literal["pca", "tsne"]
 class Points:
     """N points, in the order of their rows."""
 
-    collection: Collection
+    collection: Listing
     embedder: Embedder
     track: str
-    items: list[MapItem]  # each point's
-    spans: np.ndarray  # [N, 2] seconds in the item
+    entries: list[Entry]  # each point's
+    spans: np.ndarray  # [N, 2] seconds in the entry
     space: VectorSpace
-    skipped: list[str]  # why each item that was tried has no point
+    skipped: list[str]  # why each entry that was tried has no point
     notes: list[str]
 
     def __len__(self) -> int:
-        return len(self.items)
+        return len(self.entries)
 
     @property
     def rows(self) -> np.ndarray:
-        return np.array([item.row for item in self.items])
+        return np.array([entry.row for entry in self.entries])
 
     def places(self, projection: ProjectionName, job: Job) -> np.ndarray:
         """[N, 2]"""
@@ -55,28 +55,28 @@ class Points:
         return places.round(6)  # on some CPUs, equal vectors come out a rounding error apart
 
     def field_names(self) -> list[str]:
-        return list(dict.fromkeys(name for item in self.items for name in item.fields))
+        return list(dict.fromkeys(name for entry in self.entries for name in entry.fields))
 
 
 def embed(
-    collection: Collection, embedder: Embedder, job: Job, window: float = WINDOW_SECONDS, most: int = MOST_POINTS
+    collection: Listing, embedder: Embedder, job: Job, window: float = WINDOW_SECONDS, most: int = MOST_POINTS
 ) -> Points:
-    """A collection that would give more than `most` points is sampled, by whole items and the same way each time."""
-    found: dict[int, tuple[MapItem, Embedded]] = {}
+    """A collection that would give more than `most` points is sampled, by whole entries and the same way each time."""
+    found: dict[int, tuple[Entry, Embedded]] = {}
     skipped: dict[int, str] = {}
-    order = np.random.default_rng(0).choice(collection.size, min(collection.size, 2 * most + PATIENCE), False).tolist()
+    order = np.random.default_rng(0).choice(len(collection), min(len(collection), 2 * most + PATIENCE), False).tolist()
     points = tried = 0
     with closing(VectorCache(embedder.identity, window)) as kept:
         while points < most and tried < len(order) and (found or tried < PATIENCE):
             # The first few show how many more are needed. Stores are quickest to read in order.
             count = math.ceil((most - points) * tried / points) if points else min(PILOT, most)
             for row in sorted(order[tried : tried + count]):
-                done = max(tried / collection.size, points / most)
+                done = max(tried / len(collection), points / most)
                 step = partial(job.step, f"Mapping with {embedder.about}: {counted(tried, collection.noun)} done", done)
                 step()
-                item, tried = collection.item(row), tried + 1
+                entry, tried = collection[row], tried + 1
                 try:
-                    found[row] = item, _cached(kept, embedder, item, window, step)
+                    found[row] = entry, _cached(kept, embedder, entry, window, step)
                     points += len(found[row][1].spans)
                 except InspectorError as error:
                     skipped[row] = str(error)
@@ -91,40 +91,38 @@ def embed(
     return _assembled(collection, embedder, found, skipped)
 
 
-def _cached(kept: VectorCache, embedder: Embedder, item: MapItem, window: float, step: Callable[[], None]) -> Embedded:
-    key = embedder.key(item)
+def _cached(kept: VectorCache, embedder: Embedder, entry: Entry, window: float, step: Callable[[], None]) -> Embedded:
+    key = embedder.key(entry)
     if (embedded := kept.get(key)) is None:
-        embedded = embedder.embed(item, window, Job(lambda *_: step()))  # cancels, but leaves the bar alone
+        embedded = embedder.embed(entry, window, Job(lambda *_: step()))  # cancels, but leaves the bar alone
         kept.put(key, embedded)
     return embedded
 
 
 def _assembled(
-    collection: Collection, embedder: Embedder, found: dict[int, tuple[MapItem, Embedded]], skipped: dict[int, str]
+    collection: Listing, embedder: Embedder, found: dict[int, tuple[Entry, Embedded]], skipped: dict[int, str]
 ) -> Points:
     notes = list(_notes(collection, embedder, [found[row] for row in sorted(found)], len(skipped)))
     ((track, _),) = Counter(embedded.track for _, embedded in found.values()).most_common(1)
-    for row, (item, embedded) in found.items():
+    for row, (entry, embedded) in found.items():
         if embedded.track != track:
-            skipped[row] = f"{item.name}: has no {track} track, as the others have, so it cannot be placed among them."
+            skipped[row] = f"{entry.name}: has no {track} track, as the others have, so it cannot be placed among them."
     pairs = [found[row] for row in sorted(found.keys() - skipped.keys())]
-    items = [item for item, embedded in pairs for _ in embedded.spans]
+    entries = [entry for entry, embedded in pairs for _ in embedded.spans]
     spans = np.concatenate([embedded.spans for _, embedded in pairs])
     space = VectorSpace(np.concatenate([embedded.vectors for _, embedded in pairs]))
     if len(space) > 1 and np.ptp(space.unit, axis=0).max() < 1e-4:
         notes.append(f"All {len(space):,} points are the same, so they lie in one place.")
-    return Points(collection, embedder, track, items, spans, space, [skipped[row] for row in sorted(skipped)], notes)
+    return Points(collection, embedder, track, entries, spans, space, [skipped[row] for row in sorted(skipped)], notes)
 
 
-def _notes(
-    collection: Collection, embedder: Embedder, pairs: list[tuple[MapItem, Embedded]], skipped: int
-) -> Iterator[str]:
+def _notes(collection: Listing, embedder: Embedder, pairs: list[tuple[Entry, Embedded]], skipped: int) -> Iterator[str]:
     yield from collection.warnings
     noun = collection.noun
-    if len(pairs) + skipped < collection.size:
-        yield f"This is a random sample: {len(pairs):,} of {counted(collection.size, noun)}."
-    if silent := [item.name for item, embedded in pairs if embedded.silent]:
+    if len(pairs) + skipped < len(collection):
+        yield f"This is a random sample: {len(pairs):,} of {counted(len(collection), noun)}."
+    if silent := [entry.name for entry, embedded in pairs if embedded.silent]:
         yield f"{counted(len(silent), f'silent {noun}')}: {listed(silent)}."
-    decoded = sum(item.source is None for item, _ in pairs)
+    decoded = sum(entry.source is None for entry, _ in pairs)
     if decoded and isinstance(embedder, ByModel):
         yield f"{counted(decoded, noun)} with no source had to be decoded, which may set them apart."

@@ -1,4 +1,4 @@
-"""Each item's vectors, kept as they are made, so that a cancelled map resumes and a grown folder costs little."""
+"""Each clip's vectors, kept as they are made, so that a cancelled map resumes and a grown folder costs little."""
 
 import sqlite3
 import time
@@ -16,7 +16,7 @@ FLUSH_SECONDS = 1
 
 
 class VectorCache:
-    """One cache entry holds all the items: the cache is not made for thousands of small entries."""
+    """One cache entry holds all the clips: the cache is not made for thousands of small entries."""
 
     def __init__(self, *identity: object) -> None:
         self._key = cache.digest(VERSION, identity)
@@ -24,7 +24,7 @@ class VectorCache:
         self._flushed = time.monotonic()
         try:
             self._connect()
-        except sqlite3.DatabaseError:  # a damaged entry
+        except sqlite3.DatabaseError:  # a damaged cache entry
             cache.discard(self._folder)
             self._connect()
 

@@ -5,7 +5,7 @@ import os
 import re
 import zlib
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path
@@ -211,21 +211,27 @@ def stamped_files(folder: str, *, recursive: bool = True) -> dict[str, object]:
             if info["type"] == "file" and "/." not in f"s3://{name}".removeprefix(folder.rstrip("/")):
                 found[f"s3://{name}"] = [info.get(stamp) for stamp in STAMPS]
     elif not is_url(folder):
-        _scan(fetch(folder), recursive, found)
+        for entry in walk_files(folder, recursive=recursive):
+            with suppress(OSError):  # it has just gone
+                found[entry.path.removeprefix(f".{os.sep}")] = entry.stat().st_size, entry.stat().st_mtime_ns
     return {location: found[location] for location in sorted(found, key=_natural)}
 
 
-def _scan(folder: Path, recursive: bool, found: dict[str, object]) -> None:
+def walk_files(folder: str, *, recursive: bool = True, skip_unreadable: bool = False) -> Iterator[os.DirEntry[str]]:
+    """A local folder's files but for hidden ones, by name. A subfolder is read only when its turn comes."""
+    path = fetch(folder)
     try:
-        entries = [entry for entry in os.scandir(folder) if not entry.name.startswith(".")]
+        entries = [entry for entry in os.scandir(path) if not entry.name.startswith(".")]
     except OSError as error:
-        raise InspectorError(f"{folder}: cannot be listed ({cause(error)}). Check its permissions.") from None
-    for entry in entries:
+        if skip_unreadable:
+            return
+        raise InspectorError(f"{path}: cannot be listed ({cause(error)}). Check its permissions.") from None
+    for entry in sorted(entries, key=lambda entry: _natural(entry.name)):
         with suppress(OSError):  # it has just gone, or is a broken link
             if entry.is_file():
-                found[entry.path.removeprefix(f".{os.sep}")] = entry.stat().st_size, entry.stat().st_mtime_ns
+                yield entry
             elif recursive and entry.is_dir(follow_symlinks=False):
-                _scan(Path(entry.path), recursive, found)
+                yield from walk_files(entry.path, skip_unreadable=skip_unreadable)
 
 
 def _natural(location: str) -> tuple[str, str]:

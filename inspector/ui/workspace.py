@@ -1,6 +1,5 @@
 """What the operator offers every visitor: models, clips and datasets."""
 
-import os
 import threading
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from inspector.datasets.dataset import Dataset
+from inspector.datasets.listing import media_files
 from inspector.datasets.metadata.formats import kaldi
 from inspector.datasets.stores.locate import DEMOS, locate
 from inspector.datasets.stores.sidecars import metadata_beside
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.media.clip import open_clip
-from inspector.media.containers import is_media
 from inspector.models.runtime.runner import Runner
 from inspector.models.specs import ModelSpec
 from inspector.scene import Scene, clip_scenes
@@ -138,7 +137,7 @@ class Workspace:
         names = [folder.name for folder in self.media]
         for folder in self.media:
             prefix = folder.name if names.count(folder.name) == 1 or folder is self.media[0] else folder
-            for path in islice(filter(self.folders.allows, _media_files(folder)), MOST_LISTED):
+            for path in islice(filter(self.folders.allows, map(Path, media_files(str(folder)))), MOST_LISTED):
                 label = f"{prefix}/{path.relative_to(folder).as_posix()}"
                 clips[label.encode(errors="replace").decode()] = str(path)
         return clips
@@ -148,12 +147,6 @@ def _folder(text: str) -> Path:
     if is_url(text) or not fetch(text).is_dir():
         raise InspectorError(f"{shown(text)}: is not a local folder. Give --media a folder of audio or video.")
     return fetch(text).resolve()
-
-
-def _media_files(folder: Path) -> Iterator[Path]:
-    for parent, folders, files in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        yield from (Path(parent, name) for name in sorted(files) if is_media(name))
 
 
 def _named_datasets(given: Sequence[str], layout: LayoutOptions, settings: Settings) -> dict[str, NamedDataset]:

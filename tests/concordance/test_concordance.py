@@ -68,12 +68,12 @@ def test_words_are_whole_unless_starred_and_never_cross_rows():
     assert search(dataset, " cat  all").hits == [Hit(0, 4, 18)]
     assert [hit.row for hit in search(dataset, "cat*").hits] == [0, 1, 2]
     assert [hit.row for hit in search(dataset, "*at").hits] == [0, 1, 2, 1]  # each row's first, and then the rest
-    tally = search(dataset, "cat*").tally()
-    assert (tally.occurrences, tally.rows, tally.rows_searched, tally.share) == (3, 3, 3, 13 / 39)
-    assert {(it.name, it.count, it.query) for it in tally.after} == {("␣", 2, "cat *"), ("T", 1, "catT*")}
-    assert [search(dataset, it.query).tally().occurrences for it in tally.after] == [2, 1]
-    assert search(dataset, "3").tally().after[0].name == "2 “A”"
-    assert "0 (blank)" in [it.name for it in search(dataset, "3").tally().after]
+    counts = search(dataset, "cat*").counts()
+    assert (counts.occurrences, counts.rows, counts.rows_searched, counts.share) == (3, 3, 3, 13 / 39)
+    assert {(it.name, it.count, it.query) for it in counts.after} == {("␣", 2, "cat *"), ("T", 1, "catT*")}
+    assert [search(dataset, it.query).counts().occurrences for it in counts.after] == [2, 1]
+    assert search(dataset, "3").counts().after[0].name == "2 “A”"
+    assert "0 (blank)" in [it.name for it in search(dataset, "3").counts().after]
 
 
 def test_counts_go_on_past_the_hits_that_are_kept_and_leave_out_padding_and_offsets(monkeypatch):
@@ -85,8 +85,8 @@ def test_counts_go_on_past_the_hits_that_are_kept_and_leave_out_padding_and_offs
     dataset = inspector.open_dataset(store(".", rows), **layout)
     found, held = search(dataset, "5", column=2), rows[..., 2] == 105
     starts = held & ~np.pad(held, [(0, 0), (1, 0)])[:, :-1]
-    assert (found.tally().occurrences, found.tally().rows) == (starts.sum(), held.any(axis=1).sum())
-    assert found.tally().share == held.sum() / 1000
+    assert (found.counts().occurrences, found.counts().rows) == (starts.sum(), held.any(axis=1).sum())
+    assert found.counts().share == held.sum() / 1000
     assert len(set(found.hits)) == 25 and all(starts[hit.row, hit.first] for hit in found.hits)
     assert not search(dataset, str(PAD), column=1).hits
 
@@ -97,14 +97,14 @@ def test_hits_come_while_the_search_goes_on_and_outlast_a_cancel(monkeypatch):
     job = Job(lambda *_: len(found.hits) == 3 and job.cancel())
     with pytest.raises(Cancelled):
         found.search(job)
-    assert (found.tally().rows_searched, len(found.hits)) == (4, 8)
+    assert (found.counts().rows_searched, len(found.hits)) == (4, 8)
 
 
 def test_a_row_that_cannot_be_read_is_counted_and_passed_over():
     lines = [json.dumps({"id": name, "codes": [1, 7, 3, 4, 5]}) for name in "ab"]
     Path("tokens.jsonl").write_text("\n{broken\n".join(lines))
     found = search(inspector.open_dataset("tokens.jsonl"), "7, 3")
-    assert (found.hits, found.tally().rows_unreadable) == ([Hit(0, 1, 3), Hit(2, 1, 3)], 1)
+    assert (found.hits, found.counts().rows_unreadable) == ([Hit(0, 1, 3), Hit(2, 1, 3)], 1)
 
 
 def test_phonemes_are_parted_by_spaces():

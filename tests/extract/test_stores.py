@@ -11,7 +11,7 @@ import pytest
 
 import inspector
 from inspector.extract import opening
-from inspector.extract.inputs import Inputs
+from inspector.extract.inputs import list_inputs
 from inspector.jobs import UNWATCHED
 from inspector.settings import LayoutOptions
 from tests.builders import SPEECH, VIDEO, noise, wav
@@ -83,7 +83,7 @@ def test_a_named_field_that_no_record_has_is_refused(cli, media, flag):
     listing = manifest("m.jsonl", ["{broken", {"path": "media/2.wav"}, {"path": "media/2.wav", "At": 0.1}])
     result = cli("extract", listing, "-m", "mel-codec", flag, "ta", "-o", "out")
     assert result.returncode == 2 and "no record has the field 'ta'" in result.stderr and not Path("out").exists()
-    assert len(Inputs(listing, LayoutOptions(**{flag[2:].replace("-", "_"): "at"}), UNWATCHED)) == 3
+    assert len(list_inputs(listing, LayoutOptions(**{flag[2:].replace("-", "_"): "at"}), UNWATCHED)) == 3
 
 
 @pytest.mark.parametrize(("offset_field", "warning"), [(None, "whole files are encoded"), ("start", "its file's end")])

@@ -7,11 +7,11 @@ import pytest
 
 import inspector
 from inspector import InspectorError
+from inspector.datasets.row_audio import RowAudio
 from inspector.jobs import UNWATCHED
 from inspector.maps.collection import Opener
 from inspector.maps.embedders import choose_embedder
 from inspector.maps.points import embed
-from inspector.maps.sounds import Sounds
 from inspector.models.runtime.runner import Runner
 from inspector.models.specs import resolve_model
 from inspector.settings import ASSETS, LayoutOptions, Settings
@@ -23,12 +23,14 @@ from tests.models.conftest import GOLDEN
 def view_of(location, model=None, codec=None):
     collection = Opener(LayoutOptions(), inspector.open_dataset, UNWATCHED).open(str(location))
     spec, codec = (it and resolve_model(it, Settings()) for it in (model, codec))
-    embedder = choose_embedder(Sounds(Runner(), collection.dataset, codec), spec, [], UNWATCHED)
+    embedder = choose_embedder(RowAudio(Runner(), collection.dataset, codec), spec, [], UNWATCHED)
     return MapView(embed(collection, embedder, UNWATCHED), "", 0)
 
 
 def by_name(view, found):
-    return {view.points.items[point].name: score for point, score in zip(found["points"], found["scores"], strict=True)}
+    return {
+        view.points.entries[point].name: score for point, score in zip(found["points"], found["scores"], strict=True)
+    }
 
 
 def test_text_ranks_the_points_as_the_model_scores_their_clips():

@@ -1,6 +1,5 @@
 """Decode a row, and compare it with the source that a record names."""
 
-import math
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Collection
@@ -21,15 +20,13 @@ from inspector.analysis.matching import (
 from inspector.audit.journal import LineJournal
 from inspector.audit.pairing.shifts import FEWEST_ROWS, Stretch
 from inspector.datasets.dataset import Dataset
+from inspector.datasets.metadata.field_names import SourceSpan
+from inspector.datasets.row_audio import open_excerpt, search_span
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.media.audio import Audio
-from inspector.media.spans import open_span
-from inspector.models.base import Decoder
-from inspector.models.decoding import DecodedAudio
 
 EXCERPTS, EXCERPT_SECONDS = 3, 4  # of a row that is longer than these together
-MARGIN_SECONDS = 0.2  # around the span that a record's offset names
 FILLS_SECONDS = 0.08
 ROWS_KEPT, SOURCE_BYTES_KEPT = 64, 256 << 20
 FEWEST_TO_GENERALISE = 4
@@ -39,7 +36,6 @@ NO_SOURCE, SOURCE_MISSING, UNDECODABLE = "no-source", "source-missing", "undecod
 WORST_FIRST = ("different", "similar", "same", "featureless")
 
 Excerpts = list[tuple[float, Signature]]  # each with its start in the row
-SourceWindow = tuple[str, float, float]  # a location, an offset and a duration
 
 
 @dataclass(frozen=True)
@@ -99,7 +95,7 @@ class SourceMatcher:
         entries = journal.restore() if journal else ()
         self.heard = {(row, record): SourceMatch(**hearing) for row, record, hearing in entries}
         self._excerpts = lru_cache(ROWS_KEPT)(self._decode)
-        self._sources: OrderedDict[SourceWindow, Signature | str] = OrderedDict()
+        self._sources: OrderedDict[SourceSpan, Signature | str] = OrderedDict()
         self._lock = threading.Lock()
 
     @property
@@ -132,12 +128,12 @@ class SourceMatcher:
             seconds, excerpts = self._excerpts(row)
         except InspectorError as error:
             return SourceMatch(UNDECODABLE, why=str(error))
-        span = self._span(record, seconds)
+        span = search_span(self._field_names.source(self._metadata[record]), seconds)
         if isinstance(source := self._source(span), str):
             return SourceMatch(SOURCE_MISSING, why=source)
         found = [(at, resemblance(excerpt, source)) for at, excerpt in excerpts]
         at, worst = min(found, key=lambda pair: (WORST_FIRST.index(pair[1].verdict), pair[1].score))
-        hearing = SourceMatch(worst.verdict, worst.score, at, max(0, span[1] + found[0][1].start))
+        hearing = SourceMatch(worst.verdict, worst.score, at, max(0, span.offset + found[0][1].start))
         fills = abs(source.views.shape[1] / FRAME_RATE - seconds) <= FILLS_SECONDS
         hearing = replace(hearing, brief=seconds < BRIEF_SECONDS, fills=fills)
         return _with_channels(hearing, [each for _, each in found if each.stereo])
@@ -150,20 +146,11 @@ class SourceMatcher:
         cuts = (audio.between(at, at + EXCERPT_SECONDS) for at in starts)
         return audio.duration, list(zip(starts, map(signature, cuts), strict=True))
 
-    def _span(self, record: int, seconds: float) -> SourceWindow:
-        """With no offset the row may be anywhere in its source. With one, it has to be there."""
-        fields = self._metadata[record]
-        source = self._field_names.source(fields)
-        if fields.find(self._dataset.stated.offset_field or "offset") is None:
-            return source.location, 0, math.inf
-        start = max(0, source.offset - MARGIN_SECONDS)
-        return source.location, start, source.offset - start + seconds + MARGIN_SECONDS
-
-    def _source(self, span: SourceWindow) -> Signature | str:
+    def _source(self, span: SourceSpan) -> Signature | str:
         """Its signature, or why it cannot be read."""
         if (source := self._sources.get(span)) is None:
             try:
-                audio = open_span(*span, self._job).audio
+                audio = open_excerpt(span, 0, span.duration, self._job)
                 source = signature(audio) if audio else "It has no sound."
             except InspectorError as error:
                 source = str(error)
@@ -174,10 +161,6 @@ class SourceMatcher:
             if len(self._sources) > ROWS_KEPT or sum(sizes[:-1]) > SOURCE_BYTES_KEPT:
                 self._sources.popitem(last=False)
         return source
-
-
-def decoded_by(decoder: Callable[[], Decoder], dataset: Dataset) -> Callable[[int], Audio]:
-    return lambda row: DecodedAudio(decoder, dataset[row].codes, f"Row {row}")
 
 
 def _with_channels(hearing: SourceMatch, judged: list[Resemblance]) -> SourceMatch:

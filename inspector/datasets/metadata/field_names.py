@@ -3,7 +3,7 @@
 import json
 import math
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from inspector.datasets.metadata.records import Record, as_text, fold
 from inspector.settings import LayoutOptions
@@ -20,9 +20,12 @@ COMMAND_FIELD = "shell_command"  # in place of a source, in a wav.scp
 
 @dataclass(frozen=True)
 class SourceSpan:
+    """Where a row's sound is. With an offset, the record names that part of its file. With none, it names the file."""
+
     location: str
-    offset: float  # seconds
-    duration: float  # at most this many seconds belong to the row
+    offset: float = 0.0  # seconds
+    duration: float = math.inf  # at most this many seconds belong to the row
+    has_offset: bool = field(default=False, repr=False)  # the record states one, which may be 0
 
 
 @dataclass(frozen=True)
@@ -48,13 +51,13 @@ class FieldNames:
         return self.id(record) or (redacted(source) if isinstance(source, str) else None)
 
     def offset(self, record: Record) -> float | None:
-        """None if it has none that can be read."""
+        """In seconds. None if the record has no offset, or one that is not a number."""
         with suppress(ValueError):
             return _seconds(record, self.options.offset_field or "offset")
         return None
 
     def named_source(self, record: Record) -> object:
-        """As the record has it."""
+        """The source as it is written in the record: not checked, resolved or rewritten."""
         more = [] if self.options.source_field else [key for key in record.folded if key.endswith("_file_name")]
         value = record.find(*self.source_fields, *more)
         return value.get("path") if isinstance(value, dict) else value  # a Hugging Face audio column
@@ -65,17 +68,18 @@ class FieldNames:
         if location is None and COMMAND_FIELD in record.fields:
             raise ValueError("gives a shell command for its source, which is never run")
         if location is None:
-            present = [name for name in self.source_fields if fold(name) in record.folded]
-            advice = f"no field {self.source_fields[0]}: name the right one with --source-field"
-            raise ValueError(f"names no source ({f'{present[0]} is empty' if present else advice})")
+            if present := [name for name in self.source_fields if fold(name) in record.folded]:
+                raise ValueError(f"names no source ({present[0]} is empty)")
+            advice = "name the right one with --source-field"
+            raise ValueError(f"names no source (no field {self.source_fields[0]}: {advice})")
         if not isinstance(location, str) or len(location) > 4096:
             raise ValueError("has a source that is not a path or URL")
-        offset = _seconds(record, self.options.offset_field or "offset") or 0.0
+        offset = _seconds(record, self.options.offset_field or "offset")
         duration = _seconds(record, self.options.duration_field or "duration") or row_seconds
-        return SourceSpan(self._located(location), offset, min(duration, row_seconds))
+        return SourceSpan(self._located(location), offset or 0.0, min(duration, row_seconds), offset is not None)
 
     def _located(self, location: str) -> str:
-        """The longest prefix that fits is rewritten, as the record has it or else once it is resolved."""
+        """Applies the longest --rewrite prefix that fits the location as written, or else its resolved form."""
         rules = self.options.rewrite or {}
         resolved = resolve(location, self.beside)
         for text in (location, resolved):

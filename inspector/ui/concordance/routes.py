@@ -13,11 +13,11 @@ from fastapi import Path as InPath
 from inspector.analysis.mel import SHOWN_DB, Mel
 from inspector.concordance.search import Concordance
 from inspector.datasets.dataset import Dataset
+from inspector.datasets.listing import entry_of
+from inspector.datasets.row_audio import Excerpt, RowAudio
 from inspector.errors import InspectorError
 from inspector.jobs import UNWATCHED, Background, Job
-from inspector.maps.collection import item_of
 from inspector.maps.extracted import made_by
-from inspector.maps.sounds import Excerpt, Sounds
 from inspector.models.specs import ModelSpec
 from inspector.scene import ROW
 from inspector.settings import LayoutOptions
@@ -45,7 +45,7 @@ class Scope:
 
 
 class Search:
-    def __init__(self, serial: int, concordance: Concordance, sounds: Sounds) -> None:
+    def __init__(self, serial: int, concordance: Concordance, sounds: RowAudio) -> None:
         self.serial, self.concordance = serial, concordance
         self.frame_rate = concordance.dataset.layout.frame_rate
         self.work, self.lifetime = Background(concordance.search), Job()
@@ -57,7 +57,7 @@ class Search:
         if index >= len(self.concordance.hits):
             raise InspectorError(f"The search has no hit {index}. Search again.")
         hit = self.concordance.hits[index]
-        item = item_of(self.concordance.dataset, hit.row)
+        item = entry_of(self.concordance.dataset, hit.row)
         start = hit.first / self.frame_rate
         end = min(hit.stop / self.frame_rate, start + LONGEST_SECONDS)
         since = max(0, start - context / 1000)
@@ -127,7 +127,7 @@ def start(
     concordance = Concordance(scope.dataset, column, query)
     if tab in searches:
         searches[tab].close()
-    sounds = Sounds(request.app.state.workspace.runner, scope.dataset, scope.codec)
+    sounds = RowAudio(request.app.state.workspace.runner, scope.dataset, scope.codec)
     search = searches[tab] = Search(owner.serial(), concordance, sounds)
     return json_response({"url": f"{owner.url}/searches/{search.serial}"})
 
@@ -139,7 +139,7 @@ def state(search: ThisSearch, seen: Annotated[int, Query(ge=0)] = 0) -> Response
     if answer["cancelled"]:
         search.work.wait(1)  # for the hits that it was holding back
     hits = [[hit.row, hit.first / search.frame_rate] for hit in concordance.hits[seen:]]
-    tally = asdict(concordance.tally())
+    tally = asdict(concordance.counts())
     return json_response(answer | {"tally": tally, "hits": hits, "rows": len(concordance.dataset)})
 
 

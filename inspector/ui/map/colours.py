@@ -49,19 +49,19 @@ class Colours:
         if key.startswith(FIELD):
             name = key.removeprefix(FIELD)
             are_labels = name.lower() in TELLING_FIELDS or name.lower().endswith("_id")
-            return colouring([item.fields.get(name) for item in points.items], are_labels), "no value"
+            return colouring([item.fields.get(name) for item in points.entries], are_labels), "no value"
         if key == LENGTH:
             return colouring(np.diff(points.spans)[:, 0].round(2).tolist()), ""
         if key == VERDICT and dataset is not None:
             verdicts = Review(dataset).verdicts()
-            return categorical([verdicts.get(item.row) for item in points.items], VERDICTS), "not reviewed"
+            return categorical([verdicts.get(item.row) for item in points.entries], VERDICTS), "not reviewed"
         if key == FINDING and dataset is not None:
             return _by_audit(points, dataset)
         raise InspectorError(f"The map cannot be coloured by {key}. Reload the page.")
 
     def _divides(self, name: str) -> bool:
         """Whether the field sorts some of the points into a few groups."""
-        items = self._points.items[:: 1 + len(self._points) // 2000]
+        items = self._points.entries[:: 1 + len(self._points) // 2000]
         kinds = len({str(item.fields.get(name)) for item in items})
         return 1 < kinds <= min(MOST_CATEGORIES, len(items) / 2)
 

@@ -10,11 +10,11 @@ from inspector.analysis.neighbours import highest
 from inspector.analysis.tsne import MOST_ARRANGED
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.metadata.records import as_shown
+from inspector.datasets.row_audio import Excerpt
 from inspector.errors import InspectorError
 from inspector.jobs import Background, Job
 from inspector.maps.neighbourhoods import DUPLICATE_SIMILARITY, Neighbourhoods
 from inspector.maps.points import Points, ProjectionName
-from inspector.maps.sounds import Excerpt
 from inspector.media.clip import open_clip
 from inspector.models.specs import ModelSpec
 from inspector.storage.locations import is_url
@@ -66,7 +66,7 @@ class MapView:
         }
 
     def describe_point(self, index: int) -> dict[str, Any]:
-        item, (start, end) = self.points.items[self.checked(index)], self.points.spans[index].tolist()
+        item, (start, end) = self.points.entries[self.checked(index)], self.points.spans[index].tolist()
         fields = [[key, as_shown(value)[:LONGEST_FIELD]] for key, value in item.fields.items() if value is not None]
         source = item.source if item.source and not is_url(item.source.location) else None
         return {
@@ -133,8 +133,8 @@ class MapView:
         return self._neighbourhoods
 
     def _excerpt(self, index: int) -> Excerpt:
-        item, (start, end) = self.points.items[self.checked(index)], self.points.spans[index].tolist()
-        return self.points.embedder.sounds.excerpt(item, start, end, self.lifetime)
+        item, (start, end) = self.points.entries[self.checked(index)], self.points.spans[index].tolist()
+        return self.points.embedder.audio.excerpt(item, start, end, self.lifetime)
 
 
 class MapState:

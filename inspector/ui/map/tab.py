@@ -8,15 +8,16 @@ from typing import Any
 import gradio as gr
 
 from inspector.datasets.dataset import Dataset
+from inspector.datasets.listing import DatasetListing, Listing
+from inspector.datasets.row_audio import RowAudio
 from inspector.datasets.stores.locate import locate
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.limits import Limit
-from inspector.maps.collection import Collection, Opener, of_dataset
+from inspector.maps.collection import Opener
 from inspector.maps.embedders import choose_embedder
 from inspector.maps.extracted import with_embeddings
 from inspector.maps.points import MOST_POINTS, WINDOW_SECONDS, embed
-from inspector.maps.sounds import Sounds
 from inspector.models.loading.download import download_status
 from inspector.models.specs import ModelSpec
 from inspector.settings import LayoutOptions, Settings
@@ -106,7 +107,7 @@ def make_map(
     collection = _open(workspace, opener, choice, place)
     dataset, spec = collection.dataset, _spec(workspace, model, layer, collection)
     collection = with_embeddings(collection, spec, _trusting_opener(job) if choice in workspace.datasets else opener)
-    sounds = Sounds(workspace.runner, collection.dataset, _codec(workspace, collection.dataset, place))
+    sounds = RowAudio(workspace.runner, collection.dataset, _codec(workspace, collection.dataset, place))
     embedder = choose_embedder(sounds, spec, workspace.models.extractors.values(), job)
     view = MapView(embed(collection, embedder, job, window, most), choice, serial, _location(workspace, choice))
     if dataset is not None:
@@ -139,15 +140,15 @@ def _location(workspace: Workspace, choice: str) -> str:
     return choice if choice in workspace.datasets else str(_folders(workspace).get(choice, choice))
 
 
-def _open(workspace: Workspace, opener: Opener, choice: str, place: DatasetPosition) -> Collection:
+def _open(workspace: Workspace, opener: Opener, choice: str, place: DatasetPosition) -> Listing:
     if place.dataset is not None and place.name == choice:  # with the corrections made in the Dataset tab
-        return of_dataset(place.dataset, choice, opener.job)
+        return DatasetListing(place.dataset, choice, opener.job)
     if choice in workspace.datasets:
         return opener.dataset(choice)
     return opener.open(workspace.folders.check(_location(workspace, choice)))
 
 
-def _spec(workspace: Workspace, model: str, layer: str, collection: Collection) -> ModelSpec | None:
+def _spec(workspace: Workspace, model: str, layer: str, collection: Listing) -> ModelSpec | None:
     """With no choice made, a dataset is mapped by what it stores, and files by the model that the app opens with."""
     offer = workspace.models
     if model == AUTOMATIC:

@@ -4,7 +4,7 @@ from typing import Any
 
 from fastapi import Response
 
-from inspector.maps.sounds import Excerpt
+from inspector.datasets.row_audio import Excerpt
 from inspector.media.channels import for_speakers
 
 KEPT = 32  # excerpts that stay open, for each map or search

@@ -1,0 +1,137 @@
+"""A folder of media, a manifest or a dataset as numbered entries. `extract`, the map and the page all read these."""
+
+import math
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, cast
+
+from inspector.datasets.dataset import Dataset
+from inspector.datasets.metadata.field_names import FieldNames, SourceSpan
+from inspector.datasets.metadata.metadata import Metadata
+from inspector.datasets.metadata.records import Record
+from inspector.jobs import Job
+from inspector.media.containers import is_media
+from inspector.settings import LayoutOptions
+from inspector.storage.files import name_inside, stamped_files, walk_files
+from inspector.storage.locations import base_name
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """A row without its codes: what it is called, its record's fields, and where its sound is."""
+
+    row: int
+    id: str | None
+    fields: dict[str, Any]
+    source: SourceSpan | None
+    fault: str | None = None  # why it has no source: its record's place, and what is wrong there
+    line: int | None = None  # of its record
+    size: int | None = None  # of its file in bytes, if it was listed from a folder
+
+    @property
+    def name(self) -> str:
+        if self.id:
+            return self.id
+        return base_name(self.source.location) if self.source else f"Row {self.row}"
+
+
+class Listing(ABC):
+    name: str  # for messages
+    noun = "clip"
+    dataset: Dataset | None = None  # that holds the entries' codes
+    warnings: tuple[str, ...] = ()
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def __getitem__(self, row: int) -> Entry: ...
+
+    def __iter__(self) -> Iterator[Entry]:
+        return (self[row] for row in range(len(self)))
+
+
+class FolderListing(Listing):
+    """A file's id is its path in the folder, without the suffix unless two files differ only in that."""
+
+    def __init__(self, name: str, folder: str, sizes: Mapping[str, int | None]) -> None:
+        """`sizes` has the files to list, as `file_sizes` gives them."""
+        self.name, self._folder, self._sizes = name, folder, sizes
+        self._files = list(sizes)
+        self._stems = Counter(self.path_of(row).rpartition(".")[0] for row in range(len(self)))
+
+    def __len__(self) -> int:
+        return len(self._files)
+
+    def __getitem__(self, row: int) -> Entry:
+        file, path = self._files[row], self.path_of(row)
+        stem = path.rpartition(".")[0]
+        return Entry(row, stem if self._stems[stem] == 1 else path, {}, SourceSpan(file), size=self._sizes[file])
+
+    def path_of(self, row: int) -> str:
+        """The file's path inside the folder."""
+        return name_inside(self._folder, self._files[row])
+
+
+class ManifestListing(Listing):
+    def __init__(self, location: str, options: LayoutOptions, job: Job) -> None:
+        self.metadata = Metadata(location, job)
+        self.name = self.metadata.name
+        self._count = self.metadata.count(job)
+        self._field_names = FieldNames(options, self.metadata.location)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, row: int) -> Entry:
+        return _entry(row, self.metadata[row], self.name, self._field_names)
+
+    def __iter__(self) -> Iterator[Entry]:
+        """Reads whole pages of records, which is quicker than asking for each."""
+        return (_entry(row, record, self.name, self._field_names) for row, record in enumerate(self.metadata))
+
+
+class DatasetListing(Listing):
+    dataset: Dataset
+    noun = "row"
+
+    def __init__(self, dataset: Dataset, name: str, job: Job) -> None:
+        self.dataset, self.name, self.warnings = dataset, name, dataset.check(job)
+
+    def __len__(self) -> int:
+        return len(self.dataset)
+
+    def __getitem__(self, row: int) -> Entry:
+        return entry_of(self.dataset, row)
+
+
+def entry_of(dataset: Dataset, row: int) -> Entry:
+    record = dataset.record(row)
+    if dataset.metadata is None or record is None:
+        return Entry(row, None, {}, None, f"Row {row}: has no record")
+    return _entry(row, record, dataset.metadata.name, dataset.field_names, dataset.layout.max_seconds)
+
+
+def file_sizes(folder: str) -> dict[str, int]:
+    """The bytes of each file under a folder, media or not, in the order of their paths."""
+    stamps = cast(dict[str, list[int]], stamped_files(folder))  # each begins with the size
+    return {file: stamp[0] for file, stamp in stamps.items()}
+
+
+def media_files(folder: str) -> Iterator[str]:
+    """The media among a local folder's `file_sizes`. It reads no more of a large folder than is asked for."""
+    return (file.path for file in walk_files(folder, skip_unreadable=True) if is_media(file.name))
+
+
+def _entry(row: int, record: Record, file: str, field_names: FieldNames, row_seconds: float = math.inf) -> Entry:
+    source, fault = None, record.fault
+    if not fault:
+        try:
+            source = field_names.source(record, row_seconds)
+        except ValueError as error:
+            fault = str(error)
+    if fault:
+        fault = f"{record.where(file)}: {fault}"
+    return Entry(row, field_names.id(record), record.fields, source, fault, record.line)
