@@ -3,14 +3,27 @@ BIN := .venv/bin
 BIOME := npx --yes @biomejs/biome@2.6.11
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 
-.PHONY: run test lint format bench tools
+PYTEST := PYTHONWARNDEFAULTENCODING=1 $(BIN)/pytest
+# One process for each core, each with one thread. Every process holds its own torch, so there are at most eight.
+PARALLEL_PYTEST := OMP_NUM_THREADS=1 $(PYTEST) --numprocesses=logical --maxprocesses=8
+
+.PHONY: run test quick lint format bench tools
 
 run: .venv/compiled  ## Serve the app. ARGS are those of `inspector serve`.
 	@$(BIN)/python -m compileall -q inspector
 	$(BIN)/inspector serve $(ARGS)
 
-test: tools  ## ARGS are pytest's.
-	PYTHONWARNDEFAULTENCODING=1 $(BIN)/pytest $(ARGS)
+# The browser plays audio in real time, so its tests get the cores to themselves.
+test: tools  ## Every test. With ARGS, just `pytest ARGS`.
+ifdef ARGS
+	$(PYTEST) $(ARGS)
+else
+	$(PARALLEL_PYTEST) --ignore=tests/browser
+	$(PYTEST) tests/browser
+endif
+
+quick: tools  ## For everyday work: all but the tests marked slow. ARGS are pytest's.
+	$(PARALLEL_PYTEST) -m "not slow" $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

@@ -13,6 +13,7 @@ from inspector.cli import main
 
 ROOT = Path(__file__).parents[1]
 MAY_SKIP = ("gpu", "published")
+ALWAYS_SLOW = (ROOT / "tests/browser", ROOT / "tests/release/test_app.py")
 
 os.environ |= {
     "GRADIO_ANALYTICS_ENABLED": "False",
@@ -26,6 +27,11 @@ os.environ |= {
 }
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, suppress_health_check=HealthCheck)
 settings.load_profile("quick")
+
+
+def pytest_itemcollected(item):
+    if any(item.path.is_relative_to(path) for path in ALWAYS_SLOW):
+        item.add_marker(pytest.mark.slow)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -38,6 +38,7 @@ def silent_wav(path, rate, channels, size):
     return path
 
 
+@pytest.mark.slow
 def test_files_far_past_the_limits_are_refused_under_a_cap_on_time_memory_and_disk():
     picture = np.zeros((16, 16, 3), np.uint8)
     Path("huge.gif").write_bytes(

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from benchmarks.audit_faults import write
 from inspector.audit import run
@@ -35,6 +36,7 @@ def test_a_check_that_leaves_no_word_is_not_passed(cli, tmp_path, monkeypatch):
     assert "Not checked: duplicate" in report and "duplicate" not in report.partition("Passed")[2]
 
 
+@pytest.mark.slow
 def test_checks_with_nothing_to_look_at_say_so(tmp_path):
     rows, records = random_store()
     blank = audited(write(tmp_path / "blank", rows * 0, records, semantic_size=4096))

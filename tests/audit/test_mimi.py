@@ -48,6 +48,7 @@ def test_a_plain_scan_takes_the_frame_rate_and_the_vocabulary_from_the_codec(cli
     assert all(each["check"] != "out-of-range" for each in result["checks_skipped"])
 
 
+@pytest.mark.slow
 def test_listening_through_the_published_weights(tmp_path):
     weights("mimi")
     runner, sources = Runner(), [str(ASSETS / f"demo/sources/speech-{at:03}.opus") for at in range(CLIPS + 1)]

@@ -82,6 +82,7 @@ def offsets_of(result):
     return {row: each.offset for each in shifts for first, last in each.rows for row in range(first, last + 1)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["length", "ear"])
 @pytest.mark.parametrize("edits", EDITS.values(), ids=EDITS)
 def test_lost_and_shifted_rows_are_reported_exactly(tmp_path, speech, edits, way):  # noqa: F811
@@ -91,6 +92,7 @@ def test_lost_and_shifted_rows_are_reported_exactly(tmp_path, speech, edits, way
     assert not any("cannot be told" in each.message for each in result.findings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("way", "count", "seeds"), [("length", 40, 60), ("ear", CLIPS - 1, 15)])
 def test_a_row_is_in_a_finding_just_if_its_record_is_wrong_or_absent(tmp_path, speech, way, count, seeds):  # noqa: F811
     for seed in range(seeds):

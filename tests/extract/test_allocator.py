@@ -5,34 +5,29 @@ import sys
 
 import pytest
 
-from inspector.cli import extract
+from tests.builders import noise, wav
 from tests.conftest import ROOT
 
-THREE_THREADS = """
-import ctypes, threading
-from inspector.extract.allocator import share_one_heap
+# After the command, three threads allocate at once, and glibc lists its heaps.
+PROGRAM = """
+import ctypes, sys, threading
+from concurrent.futures import ThreadPoolExecutor
+from inspector.cli import main
 
-share_one_heap()
+assert main(["extract", sys.argv[1], "-m", "mel-codec", "-o", sys.argv[2]]) == 0
 together = threading.Barrier(3)
-threads = [threading.Thread(target=lambda: (bytearray(9999), together.wait())) for _ in range(3)]
-[thread.start() for thread in threads], [thread.join() for thread in threads]
+with ThreadPoolExecutor(3) as threads:
+    threads.map(lambda size: (bytearray(size), together.wait()), [9999] * 3)
 ctypes.CDLL(None).malloc_stats()
 """
 
 
-def heaps(**variables):
-    environment = {name: value for name, value in os.environ.items() if name != "MALLOC_ARENA_MAX"} | variables
-    command = [sys.executable, "-c", THREE_THREADS]
-    return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, check=True).stderr.count(b"Arena ")
-
-
+@pytest.mark.slow
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="Only glibc has these heaps.")
-def test_threads_share_one_heap_unless_the_user_chose_otherwise():
-    assert (heaps(), heaps(MALLOC_ARENA_MAX="3")) == (1, 3)
-
-
-def test_the_command_asks_for_it(cli, monkeypatch):
-    calls = []
-    monkeypatch.setattr(extract, "share_one_heap", lambda: calls.append(True))
-    cli("extract", "nothing", "-m", "mel-codec", "-o", "out")
-    assert calls == [True]
+@pytest.mark.parametrize(("variables", "heaps"), [({}, 1), ({"MALLOC_ARENA_MAX": "3"}, 3)])
+def test_the_commands_threads_share_one_heap_unless_the_user_chose_otherwise(tmp_path, variables, heaps):
+    wav("clips/a.wav", noise(8000))
+    environment = {name: value for name, value in os.environ.items() if name != "MALLOC_ARENA_MAX"} | variables
+    command = [sys.executable, "-c", PROGRAM, tmp_path / "clips", tmp_path / "out"]
+    result = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, check=True)
+    assert result.stderr.count(b"Arena ") == heaps

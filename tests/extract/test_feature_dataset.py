@@ -111,6 +111,7 @@ def test_each_bad_sample_is_reported_and_takes_no_other_with_it(caplog):
     assert "Sample 2: holds NaN" in caplog.text and "Sample 6 (ValueError: too loud)" in caplog.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "workers", "reason"),
     [

@@ -12,6 +12,7 @@ from tests.conftest import ROOT
 from tests.loopback import isolated
 
 
+@pytest.mark.slow
 def test_two_nodes_of_which_one_is_killed_write_to_s3_what_one_machine_writes(tmp_path):
     inner = [Path(__file__).with_name("two_nodes.py"), "--basetemp", tmp_path / "inner", "-p", "no:cacheprovider"]
     result = subprocess.run(

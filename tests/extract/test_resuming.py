@@ -172,6 +172,7 @@ def test_when_every_input_is_skipped_there_is_no_dataset_and_the_next_run_tries_
     assert sorted(contents("out")) == ["data.parquet", "layout.json", "metas.jsonl"]
 
 
+@pytest.mark.slow
 def test_from_s3_to_s3_with_a_break_and_a_lease(s3, cli, media, monkeypatch):
     s3.put("media/", "team/extract/media/", recursive=True)
     command, out = [COMMAND[0], "s3://team/extract/media", *COMMAND[2:]], "s3://team/extract/out"

@@ -139,6 +139,7 @@ def test_embeddings_beside_a_memmap_are_cut_at_the_same_times(cli, media):
         )
 
 
+@pytest.mark.slow
 def test_a_video_gives_its_pictures_or_just_its_sound(cli):
     model = f"pe-av={GOLDEN / 'pe-av'}"
     shutil.copytree(GOLDEN / "pe-av", "media", ignore=shutil.ignore_patterns("phone*"))

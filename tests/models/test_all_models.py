@@ -66,6 +66,7 @@ def main_track(result):
     return result.tracks.get("embeddings") or result.tracks["tokens"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "options", "rate", "edges", "frames"), COUNTS)
 @settings(max_examples=8)
 @given(edge=st.integers(0, 2), offset=st.sampled_from([-1, 0, 1, 79, 80, 160, 399, 400]) | st.integers(-2000, 2000))

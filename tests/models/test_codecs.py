@@ -103,6 +103,7 @@ def test_dac_vae_windows_are_exact_but_for_the_watermark(tiny):
     assert inspector.decode(Embeddings(latents, TIME), tiny["dac-vae"]).read().shape == whole.shape
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("folder", ["dac-mono", "dac-stereo"])
 def test_dac_windows_equal_one_pass_both_ways(folder):
     name = f"dac={GOLDEN / folder}/weights.pth"

@@ -36,6 +36,7 @@ def speech():
     return inspector.open_clip(SPEECH).audio.resampled(RATE).read()
 
 
+@pytest.mark.slow
 def test_the_published_weights_equal_transformers_and_are_intelligible(speech):
     network = transformers.MimiModel.from_pretrained(weights("mimi"))
     ids, latents = one_pass(network, speech)

@@ -42,6 +42,7 @@ def words(tokens):
     return "".join(tokens.labels[id_] for id_, _ in itertools.groupby(tokens.values[:, 0])).split()
 
 
+@pytest.mark.slow
 def test_whisper_equals_transformers(speech):
     folder = weights("whisper")
     inputs = transformers.WhisperFeatureExtractor.from_pretrained(folder)(
@@ -54,6 +55,7 @@ def test_whisper_equals_transformers(speech):
     np.testing.assert_allclose(states.values, expected[0, : len(states)], atol=1e-3)
 
 
+@pytest.mark.slow
 def test_whisper_runs_longer_clips_in_windows(speech):
     weights(TINY_WHISPER)
     options = {"options": {"layer": 2}}
@@ -76,6 +78,7 @@ def test_wav2vec2_equals_transformers_and_spells_the_speech(speech):
     assert {"EVERY", "SOUND", "STRING"} <= set(words(tracks["tokens"]))
 
 
+@pytest.mark.slow
 def test_wav2vec2_loses_no_word_or_frame_between_windows(speech):
     weights("wav2vec2")
     samples = np.r_[noise(16000 * 14)[0] / 300, speech]  # the first window ends at 18 s
@@ -108,6 +111,7 @@ def test_a_checkpoint_with_missing_weights_never_runs():
         inspector.run(VIDEO, "dinov2=holed")
 
 
+@pytest.mark.slow
 def test_with_no_network_a_cached_model_runs_and_another_says_how_to_supply_it(tmp_path):
     repository = weights(TINY_WHISPER).parents[1]
     Path("hub").mkdir()

@@ -56,6 +56,7 @@ def test_decoding_starts_where_it_is_read_and_leaves_no_seams(tokens):
     np.testing.assert_allclose(audio.read(), whole, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_clip():
     def peak_bytes(seconds):
         path = encode(f"{seconds}.flac", tone(440, seconds, 48000), 48000, codec="flac")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 import inspector
 from inspector.settings import ASSETS, load_settings
@@ -57,6 +58,7 @@ def _files(monkeypatch):
     Path("inspector.toml").write_text("\n".join(["[models]", *tiny, *own]))
 
 
+@pytest.mark.slow
 @blocks("sh")
 def test_commands(text, cli, request):
     if "s3://" in text:
@@ -64,10 +66,11 @@ def test_commands(text, cli, request):
         for name in ("codec.pt", "metas_val.jsonl", "songs.jsonl"):
             s3.put(name, f"team/{name}")
         s3.put("recordings/", "team/recordings/", recursive=True)
-    for line in filter(None, (line.partition("#")[0].strip() for line in text.splitlines())):
+    for line in text.splitlines():
+        line = line.partition("#")[0].strip()
         if line.startswith("make "):
             subprocess.run([*line.split(), "--dry-run"], cwd=ROOT, check=True, capture_output=True)
-        elif not line.startswith(OTHER_PROGRAMS):
+        elif line and not line.startswith(OTHER_PROGRAMS):
             # Ray may start only in a network namespace, so tests/extract/test_ray.py runs that flag.
             command = re.sub(r" --ray \S+", "", line.partition("inspector ")[2].rstrip("'"))
             arguments = shlex.split(command.replace("7860", str(free_ports(1)[0])))
@@ -78,13 +81,49 @@ def test_commands(text, cli, request):
             assert result.returncode in (0, int(finds_faults)) and result.stdout, f"{line}\n{result.stderr}"
 
 
+def check_stream(names):
+    (sample,) = names["dataset"]
+    assert [sample[feature].shape[-1] for feature in ("latents", "mert", "musicfm")] == [25, 25, 25]
+
+
+def check_plugin(names):
+    weights = {"encoder.weight": torch.ones(1280, 2, 640), "decoder.weight": torch.ones(1280, 2, 640)}
+    torch.save(weights, "vae.pt")
+    codec = names["StereoVae"]("vae.pt")
+    assert codec.decode(codec.encode(torch.ones(2, 16000))).shape == (2, 16000)
+
+
+def check_saved_tracks(names):
+    assert names["first_second"].shape == (1, 24000) and names["first_second"].any()
+    (saved,) = inspector.load_tracks("tracks.npz")
+    np.testing.assert_array_equal(saved.tracks["tokens"].values, names["tokens"].values)
+    assert Path("clip.pdf").read_bytes().startswith(b"%PDF")
+
+
+def check_client(names):
+    (served,) = inspector.load_tracks(names["tracks"])
+    local = inspector.run("clip.wav", "mel-codec")
+    np.testing.assert_array_equal(served.tracks["tokens"].values, local.tracks["tokens"].values)
+    assert inspector.open_clip(names["wav"]).duration == pytest.approx(inspector.open_dataset("demo")[3].duration)
+
+
+CHECKS = {  # by a phrase of the example that each is for
+    "FeatureDataset(": check_stream,
+    "class StereoVae": check_plugin,
+    "save_tracks(": check_saved_tracks,
+    "client.predict(": check_client,
+}
+
+
+@pytest.mark.slow
 @blocks("python")
 def test_code(text):
+    checks = [check for phrase, check in CHECKS.items() if phrase in text]
+    assert checks, "Add a check of this example's result to CHECKS."
     names = {"samples": [{"audio": noise(48000, 2)}]}
     exec(text, names)
-    assert len(names) > 3
-    if isinstance(dataset := names.get("dataset"), inspector.FeatureDataset):
-        assert [sample["latents"].shape[1] for sample in dataset] == [25]
+    for check in checks:
+        check(names)
 
 
 @blocks("toml")

@@ -7,11 +7,13 @@ import venv
 from pathlib import Path
 
 import httpx
+import pytest
 
 from tests.builders import tone, wav
 from tests.conftest import ROOT, free_ports
 
 
+@pytest.mark.slow
 def test_a_wheel_serves_the_app_with_its_assets_and_stops_cleanly(tmp_path):
     def python(*arguments):
         subprocess.run([sys.executable, "-m", *arguments], check=True, capture_output=True)

@@ -13,6 +13,7 @@ from tests.builders import SPEECH
 from tests.conftest import free_ports
 
 
+@pytest.mark.slow
 def test_a_client_runs_a_model_and_decodes_a_row_behind_the_login(tmp_path, monkeypatch):
     monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path / "gradio"))
     server = launch(Workspace(Settings()), ServerOptions(port=free_ports(1)[0], login=("ada", "secret")))
