@@ -21,7 +21,7 @@ from inspector.datasets.metadata.metadata import Metadata
 from inspector.datasets.metadata.records import Record
 from inspector.datasets.row import Row
 from inspector.datasets.search.fields import Fields, fields_index
-from inspector.datasets.stores import open_store
+from inspector.datasets.stores.registry import open_store
 from inspector.datasets.stores.sidecars import metadata_beside, named_alike
 from inspector.errors import InspectorError
 from inspector.jobs import UNWATCHED, Job
@@ -228,6 +228,8 @@ class Dataset:
             yield f"{name}: no metadata of its name lies beside it, so rows have no source. Give --meta."
         if metadata is None:
             return
+        if self._given:
+            yield from self._given.warnings
         first = metadata.first(RECORDS_CHECKED)
         if self._given is not None and not self.stated.meta and not named_alike(self.path, metadata.location):
             yield f"{metadata.name}: was taken as the only metadata beside the store. Confirm it with --meta."

@@ -11,10 +11,11 @@ from pathlib import Path, PurePosixPath
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.layout.file import VERSION_KEY, is_layout_file
 from inspector.datasets.listing import DatasetListing, Entry, FolderListing, Listing, ManifestListing, file_sizes
-from inspector.datasets.metadata.formats import kaldi
+from inspector.datasets.metadata.formats import companions
 from inspector.datasets.metadata.formats.parquet import is_parquet
 from inspector.datasets.stores.locate import UNFINISHED
-from inspector.datasets.stores.sidecars import METADATA_NAME, STORE_SUFFIXES
+from inspector.datasets.stores.registry import store_suffixes
+from inspector.datasets.stores.sidecars import METADATA_NAME
 from inspector.datasets.stores.token_lines import has_codes
 from inspector.errors import InspectorError
 from inspector.jobs import Job
@@ -93,7 +94,7 @@ class Opener:
         if not sizes:
             raise InspectorError(f"{shown(location)}: is empty. Name a folder of media, a manifest or a dataset.")
         top_level = {name: file for file in sizes if "/" not in (name := name_inside(folder, file))}
-        if any(is_layout_file(name) or name == UNFINISHED or name.endswith(STORE_SUFFIXES) for name in top_level):
+        if any(is_layout_file(name) or name == UNFINISHED or name.endswith(store_suffixes()) for name in top_level):
             return None
         media = {file: size for file, size in sizes.items() if is_media(file) and self.allows(file)}
         if not media:
@@ -119,7 +120,7 @@ class Opener:
         return self._manifest(location)
 
     def _manifest(self, location: str) -> ManifestListing:
-        for companion in kaldi.companions(location).values():
+        for companion in companions(location):
             if not self.allows(companion):
                 raise InspectorError(f"{shown(companion)}: links outside the folders that this app may open. Copy it.")
         manifest = ManifestListing(location, self.options, self.job)

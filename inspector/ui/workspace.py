@@ -9,7 +9,7 @@ from typing import Any
 
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.listing import media_files
-from inspector.datasets.metadata.formats import kaldi
+from inspector.datasets.metadata.formats import companions
 from inspector.datasets.stores.locate import DEMOS, locate
 from inspector.datasets.stores.sidecars import metadata_beside
 from inspector.errors import InspectorError
@@ -121,7 +121,7 @@ class Workspace:
         return Dataset(stated.overridden_by(corrections), job)
 
     def _check_metadata(self, location: str) -> str:
-        for each in [location, *kaldi.companions(location).values()]:
+        for each in [location, *companions(location)]:
             self.folders.check(each)
         return location
 

@@ -54,6 +54,9 @@ FORMS = {
     "excel.csv": lambda: "\ufeffsep=;\r\n" + table(";", lineterminator="\r\n").replace("1.5", "1,5") + ";;;\r\n",
     "titled.csv": lambda: "Clips, by hand\n\n" + table(quoting=csv.QUOTE_ALL),
     "m.tsv": lambda: table("\t").encode("utf-16"),
+    "windows.csv": lambda: table().encode("cp1252"),
+    "windows.jsonl": lambda: JSONL.replace("\\u00e9", "é").encode("cp1252"),
+    "unmarked.tsv": lambda: table("\t").encode("utf-16-be"),
     "m.csv.gz": lambda: gzip.compress(table().encode()),
     "m.parquet": parquet_bytes,
 }
@@ -73,12 +76,41 @@ def test_any_text_survives_a_table(texts, delimiter):
 
 def test_a_bad_line_of_a_table_keeps_its_place():
     records = read("m.csv", b'id,text\na,"never closed\nb,fine\n\nc,one,too many\nd,caf\xe9\ne,"fine, too"\n')
-    assert [record.fields.get("id") for record in records] == [None, "b", None, None, "e"]
+    assert [record.fields.get("id") for record in records] == [None, "b", None, "d", "e"]
     assert [(record.line, record.fault) for record in records if record.fault] == [
         (2, "has a quote that is not closed where its cell ends"),
         (5, "has 3 cells under a header of 2"),
-        (6, "is not UTF-8 text"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        *((text, "cp1252") for text in ("café", "Grüße aus Köln", "el niño está aquí", "São João", "it\u2019s €5")),
+        *((text, "cp1252") for text in ("très", "déjà vu", "naïve")),
+        ("今日はとても良い天気です", "cp932"),
+        ("今天天气很好", "gb18030"),
+    ],
+)
+def test_a_windows_code_page_is_read_and_named(text, encoding):
+    path = store("codes", random_rows([5, 6]))
+    Path("m.tsv").write_bytes(f"id\ttext\na\t{text}\nb\t{text}\n".encode(encoding))
+    dataset = open_dataset(path, meta="m.tsv")
+    assert [row.fields["text"] for row in dataset] == [text, text]
+    assert any(f"is read as {encoding}" in warning for warning in dataset.warnings)
+
+
+@given(st.text(min_size=1), st.sampled_from(["", "<meta charset='cp1251'>", "+AGE-", "~{ab~}"]))
+def test_valid_utf8_is_never_taken_for_another_encoding(text, decoy):
+    record = {"id": decoy, "text": text}
+    name = f"{abs(hash((text, decoy)))}.jsonl"
+    assert [each.fields for each in read(name, json.dumps(record, ensure_ascii=False))] == [record]
+
+
+def test_after_a_long_ascii_start_utf8_is_read_and_other_bytes_name_their_line():
+    start = b"id,text\n" + (b"a," + b"word " * 200 + b"\n") * 300
+    *_, good, bad = read("m.csv", start + "b,café\n".encode() + b"c,caf\xe9\n")
+    assert (good.fields["text"], bad.line, bad.fault) == ("café", 303, "is not UTF-8 text")
 
 
 def test_quotes_in_a_tsv_that_was_never_quoted_are_text():
@@ -92,6 +124,7 @@ def test_quotes_in_a_tsv_that_was_never_quoted_are_text():
         ("m.csv", "a.wav,1.5\nb.wav,2\n", "line 1 is not a header"),
         ("m.json", '{\n "id": "a"\n}\n', "is not JSON lines: line 1"),
         ("m.jsonl.gz", gzip.compress(JSONL.encode())[:-20], "cannot be read"),
+        ("m.csv", "id,text\na,café\n".encode() + b"b,caf\xe9\n", "is UTF-8 except on line 3"),
         ("m.jsonl", b"\1\0\0\2" * 9, "is not text"),
     ],
 )
@@ -138,7 +171,7 @@ def test_the_first_records_do_not_wait_for_the_index_which_is_kept_and_renewed(m
     monkeypatch.setattr(metadata, "PAGE_BYTES", 300)
     Path("m.jsonl").write_text("".join(f'{{"id": {number}}}\n\n' for number in range(500)))
     with monkeypatch.context() as patch:
-        patch.setattr(metadata.Index, "start", lambda _: None)
+        patch.setattr(metadata.ParquetIndex, "start", lambda _: None)
         assert Metadata("m.jsonl")[3].fields == {"id": 3}
     assert (Metadata("m.jsonl")[499].line, [each.fields["id"] for each in Metadata("m.jsonl")]) == (999, [*range(500)])
 

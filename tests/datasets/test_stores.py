@@ -16,7 +16,8 @@ from hypothesis import strategies as st
 
 import inspector
 from inspector import InspectorError, open_dataset
-from inspector.datasets.stores import parquet
+from inspector.datasets.stores import parquet, registry
+from inspector.datasets.stores.base import Store
 from tests.builders import SPEECH, noise, random_rows, store, wav
 
 LENGTHS = [50, 61, 72, 83, 94, 37, 45]
@@ -195,6 +196,36 @@ def test_a_clip_finds_the_audio_and_the_transcript_beside_it():
     Path("codes/clip2.lab").write_text("hello\n")
     row = open_dataset(path)[1]
     assert (row.fields["text"], row.open_source().duration) == ("hello", 1)
+
+
+class HexStore(Store):
+    kind = "hex lines"
+    suffixes = (".hex",)
+
+    def __init__(self, files, stated, job):
+        super().__init__(files, stated, job)
+        self._lines = files[0].read(0, files[0].size).split()[1:]
+        self.rows = len(self._lines)
+        self.infer_from_rows(stated)
+
+    @classmethod
+    def recognizes(cls, file):
+        return file.read(0, 4) == b"HEX\n"
+
+    def read(self, row):
+        return np.frombuffer(bytes.fromhex(self._lines[row].decode()), np.uint8)
+
+
+def test_a_new_kind_of_store_needs_only_its_class_and_a_place_in_the_list(monkeypatch):
+    monkeypatch.setattr(registry, "STORES", [HexStore, *registry.STORES])
+    Path("set").mkdir()
+    Path("set/train.hex").write_text("HEX\n010203\n0a0b\n")
+    Path("set/train.csv").write_text("id\na\nb\n")
+    assert [(row.id, row.codes.values.ravel().tolist()) for row in open_dataset("set")] == [
+        ("a", [1, 2, 3]),
+        ("b", [10, 11]),
+    ]
+    assert inspector.info("set/train.hex")["store"] == "hex lines"
 
 
 class Trap:

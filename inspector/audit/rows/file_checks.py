@@ -6,7 +6,6 @@ from inspector.audit.findings import AuditNotes, Finding
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.metadata.joining import record_keys, row_keys
 from inspector.datasets.metadata.records import Record
-from inspector.datasets.stores.fixed import FixedStore
 from inspector.jobs import UNWATCHED, Job
 from inspector.storage.locations import base_name, redacted
 from inspector.text import counted, listed
@@ -15,7 +14,7 @@ NO_RECORD_FAULT = "has no record for"  # how a join marks a row that no record n
 
 
 def note_truncation(notes: AuditNotes, dataset: Dataset) -> None:
-    if not isinstance(dataset.store, FixedStore):
+    if dataset.store.spare_bytes is None:
         return notes.skip("truncated", reason="The store is not one file with rows of a fixed size.")
     notes.ran("truncated")
     if spare := dataset.store.spare_bytes:

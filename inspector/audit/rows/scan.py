@@ -13,8 +13,6 @@ from inspector.audit.journal import ScanJournal
 from inspector.audit.rows.kernel import BLANK, FACTS, OUT_OF_RANGE, UNREADABLE, Rules, check_rows
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.layout.layout import BadRow, Layout
-from inspector.datasets.stores.fixed import FixedStore
-from inspector.datasets.stores.parquet import ParquetStore
 from inspector.errors import Cancelled
 from inspector.jobs import Job
 from inspector.models.devices import cpu_cores
@@ -118,14 +116,14 @@ def _in_order(dataset: Dataset, result: Scan, done: int, job: Job) -> Iterator[t
 
 
 def _workers(dataset: Dataset) -> int:
-    if isinstance(dataset.store, ParquetStore):  # it is read from a cursor, which threads would pull to and fro
+    if dataset.store.is_sequential:
         return 1
     cores = cpu_cores()
     return max(cores, REMOTE_READERS) if dataset.store.is_remote else cores
 
 
 def _read_in_blocks(dataset: Dataset) -> bool:
-    return isinstance(dataset.store, FixedStore) and dataset.layout.is_aligned and not dataset.layout.holds_floats
+    return dataset.store.has_fixed_rows and dataset.layout.is_aligned and not dataset.layout.holds_floats
 
 
 def _check(dataset: Dataset, result: Scan, part: slice, jobs: tuple[Job, Job]) -> np.ndarray:
@@ -143,12 +141,10 @@ def _check(dataset: Dataset, result: Scan, part: slice, jobs: tuple[Job, Job]) -
 
 
 def _blocks(dataset: Dataset, rows: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
-    store = dataset.store
-    assert isinstance(store, FixedStore)
     size = max(1, (REMOTE_READ_BYTES if dataset.store.is_remote else LOCAL_READ_BYTES) // dataset.layout.row_bytes)
     for first, last in spans(rows):
         for start in range(first, last + 1, size):
-            block = store.read_rows(start, min(start + size, last + 1))
+            block = dataset.store.read_rows(start, min(start + size, last + 1))
             yield np.ascontiguousarray(block, block.dtype.newbyteorder("=")), 0
 
 

@@ -1,14 +1,14 @@
-"""Records by number. The first are read at once; behind that, all are numbered into a Parquet index."""
+"""Records by number. The first ones are read at once, while all are copied to an index in the background."""
 
 import threading
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from cachetools import LRUCache, cached
 
 from inspector.datasets.metadata.formats import open_manifest
 from inspector.datasets.metadata.index import ParquetIndex
@@ -19,22 +19,32 @@ from inspector.storage import cache
 from inspector.storage.files import File
 from inspector.storage.locations import shown
 
-INDEX_VERSION = 1  # of the index, and of what the readers make of a file
-PAGE_BYTES = 1 << 20  # a row group: what is read to get at one record
+VERSION = 1  # saved audits are filed under it, so changing it loses them
+INDEX_VERSION = 2  # raise it when the index changes, or what the readers make of a file
+PAGE_BYTES = 1 << 20  # the size of a row group, which is read whole to get one record
 
 
 class Metadata:
     def __init__(self, source: str | Manifest, job: Job = UNWATCHED) -> None:
-        self.file = File(source) if isinstance(source, str) else None
-        self._manifest = manifest = source if isinstance(source, Manifest) else open_manifest(self.file or File(source))
-        self.location, self.name = manifest.location, shown(manifest.location)
-        self.version = cache.digest(INDEX_VERSION, Limit.LINE.most, manifest.version)
-        self.index = ParquetIndex("records", self.version, lambda folder, job: _write_index(manifest, folder, job))
+        self.file: File | None = None
+        if isinstance(source, str):
+            self.file = File(source)
+            manifest = open_manifest(self.file)
+        else:
+            manifest = source
+        self.location = manifest.location
+        self.name = shown(manifest.location)
+        self.warnings = manifest.warnings
+        self.version = cache.digest(VERSION, Limit.LINE.most, manifest.version)
+        self.index_key = cache.digest(INDEX_VERSION, self.version)
+        self.index = ParquetIndex("records", self.index_key, lambda folder, job: _write_index(manifest, folder, job))
         self._pages: _Pages | None = None
-        self._head, self._is_all_in_head = SCHEMA.empty_table(), False
+        self._head = SCHEMA.empty_table()  # the first records, which need no index
+        self._is_all_in_head = False
         if not self.index.is_built:
             first = list(islice(manifest.batches(job), 2))
-            self._head, self._is_all_in_head = pa.concat_tables([self._head, *first]), len(first) < 2
+            self._head = pa.concat_tables([self._head, *first])
+            self._is_all_in_head = len(first) < 2
             if not self._is_all_in_head:
                 self.index.start()
 
@@ -47,14 +57,14 @@ class Metadata:
         return len(self._head) if self._is_all_in_head else int(self._open(job).starts[-1])
 
     def __bool__(self) -> bool:
-        """Or Python would count the records to answer."""
+        """Without this, `if metadata` would call `__len__`, which waits for the index."""
         return True
 
     def __len__(self) -> int:
         return self.count(UNWATCHED)
 
     def get(self, number: int, job: Job = UNWATCHED) -> Record | None:
-        """None past the end. Any but the first records wait for the index."""
+        """The record, or None past the end. Only the first records are returned without waiting for the index."""
         if 0 <= number < len(self._head):
             return next(unbatched(self._head.slice(number, 1)))
         if not 0 <= number < self.count(job):
@@ -75,7 +85,7 @@ class Metadata:
         return (record for page in self.pages(UNWATCHED) for record in unbatched(page))
 
     def first(self, count: int) -> list[Record]:
-        """As many of the first records as need no waiting."""
+        """Up to `count` of the first records, without waiting for the index."""
         page = self._head if len(self._head) else next(self.pages(UNWATCHED), self._head)
         return list(unbatched(page.slice(0, count)))
 
@@ -91,14 +101,14 @@ class Metadata:
 
 
 class _Pages:
-    """The file stays open, so it can be read after it is evicted."""
+    """The index's row groups. Its file stays open, so it can still be read after the cache evicts it."""
 
     def __init__(self, folder: Path) -> None:
         self._file = pq.ParquetFile(pa.OSFile(str(folder / "records.parquet")), page_checksum_verification=True)
         about = self._file.metadata
         self.starts = np.cumsum([0, *(about.row_group(page).num_rows for page in range(about.num_row_groups))])
         self._lock = threading.Lock()
-        self._recent = lru_cache(16)(self.read)
+        self._recent = cached(LRUCache(16), lock=threading.Lock())(self.read)
 
     def read(self, page: int) -> pa.Table:
         with self._lock:

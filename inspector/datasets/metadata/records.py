@@ -42,6 +42,7 @@ class Manifest:
     location: str  # what relative sources are relative to
     version: str
     batches: Callable[[Job], Iterator[pa.Table]]
+    warnings: tuple[str, ...] = ()
 
     def records(self, job: Job) -> Iterator[Record]:
         return (record for batch in self.batches(job) for record in unbatched(batch))
@@ -53,7 +54,7 @@ def fold(name: str) -> str:
 
 
 def as_text(value: Any) -> str:
-    """JavaScript would round a long number."""
+    """Values go to the page as text, because JavaScript would round a long number."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
@@ -63,7 +64,8 @@ def as_shown(value: Any) -> str:
 
 def batched(records: Iterable[Record]) -> Iterator[pa.Table]:
     """The first batches are small, so that the first rows need not wait."""
-    upcoming, size = iter(records), 2000
+    upcoming = iter(records)
+    size = 2000
     while some := list(islice(upcoming, size)):
         columns = [[it.line for it in some], [json.dumps(it.fields) for it in some], [it.fault for it in some]]
         yield pa.table(columns, schema=SCHEMA)
@@ -87,13 +89,10 @@ def parse(line: int, text: str, fault: str | None = None) -> Record:
 
 
 def _is_deeper(value: Any, levels: float) -> bool:
-    level, depth = [value], 0
-    while (level := [each for each in level if isinstance(each, dict | list)]) and depth <= levels:
-        level, depth = (
-            [inner for each in level for inner in (each.values() if isinstance(each, dict) else each)],
-            depth + 1,
-        )
-    return depth > levels
+    if not isinstance(value, dict | list):
+        return False
+    children = value.values() if isinstance(value, dict) else value
+    return levels < 1 or any(_is_deeper(child, levels - 1) for child in children if isinstance(child, dict | list))
 
 
 _DECODER = json.JSONDecoder(parse_constant=lambda _: None)

@@ -26,7 +26,7 @@ ORDERS = ("<", "<=", ">", ">=")
 
 
 def fields_index(metadata: Metadata) -> ParquetIndex:
-    return ParquetIndex("fields", metadata.version, lambda folder, job: _build(metadata, folder, job))
+    return ParquetIndex("fields", metadata.index_key, lambda folder, job: _build(metadata, folder, job))
 
 
 class Fields:

@@ -1,9 +1,10 @@
 """What every store is: numbered rows of numbers, and a layout that says what they mean."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,7 +14,9 @@ from inspector.datasets.metadata.records import Manifest, fold
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.settings import LayoutOptions, NamedDataset
+from inspector.storage import cache
 from inspector.storage.files import File
+from inspector.storage.locations import shown
 from inspector.text import listed
 
 CODES_FIELDS = (
@@ -25,20 +28,61 @@ RAGGED = "its lists differ in length. Pad its codebooks to one length."
 
 
 class Store(ABC):
-    kind: str
-    name: str
-    version: str  # changes when the content does
+    """A new kind defines `kind`, `recognizes`, `__init__` and `read`, and is listed in `registry.STORES`."""
+
+    kind: str  # what users are told that it is
+    suffixes: tuple[str, ...] = ()  # a file that ends so is a whole store
+    shared_suffixes: tuple[str, ...] = ()  # a file that ends so may also be a shard, one clip or metadata
+    shard_name: re.Pattern[str] | None = None  # which files of a folder may be shards, if this kind has them
+    is_sequential = False  # whether rows are read through one cursor, so that threads would slow each other
+    has_fixed_rows = False  # whether every row is stored at one size, which `read_rows` needs
+
     rows: int
     layout: Layout
     basis: dict[str, Basis]
-    is_remote: bool
-    files: Sequence[File] = ()  # those that are watched for changes
-    manifest: Manifest | None = None  # if its rows have fields of their own
+    manifest: Manifest | None = None  # the rows' own fields, if they have any
     warnings: tuple[str, ...] = ()
+    spare_bytes: int | None = None  # after the last whole row, if it is one file with rows of a fixed size
+
+    def __init__(self, files: Sequence[File], stated: NamedDataset, job: Job) -> None:
+        """A subclass then sets `rows`, and usually calls `infer_from_rows` to set `layout` and `basis`."""
+        self.files = files  # watched for changes
+        self.name = shown(stated.path)
+        self.is_remote = files[0].is_remote
+        self.version = cache.digest([file.version for file in files])  # saved audits are filed under it
+
+    @classmethod
+    def recognizes(cls, file: File) -> bool:
+        """Whether a file that the user named is of this kind."""
+        return False
+
+    @classmethod
+    def holds_codes(cls, file: File) -> bool:
+        """The same for a file that was only found. A kind that can be mistaken for metadata is stricter here."""
+        return cls.recognizes(file)
+
+    @classmethod
+    def recognizes_folder(cls, locations: Collection[str], stated: NamedDataset) -> bool:
+        """Whether a folder with these files is one store, for `open_folder`. Shards need only `shard_name`."""
+        return False
+
+    @classmethod
+    def open(cls, files: Sequence[File], stated: NamedDataset, job: Job) -> Self:
+        """Opens one file, or all the shards of a folder."""
+        return cls(files, stated, job)
+
+    @classmethod
+    def open_folder(cls, files: Mapping[str, object], stated: NamedDataset, job: Job) -> Self:
+        """`files` maps each location in the folder to a stamp that changes with its content."""
+        return cls.open([File(location) for location in files], stated, job)
 
     @abstractmethod
     def read(self, row: int) -> np.ndarray:
-        """As it is stored: flat, or on two axes."""
+        """The row as it is stored: flat, or on two axes. Raises BadRow if only this row is damaged."""
+
+    def read_rows(self, first: int, stop: int) -> np.ndarray:
+        """[n, max_frames, columns], padding included. Only for a store that `has_fixed_rows`."""
+        raise NotImplementedError
 
     def row_name(self, row: int) -> str:
         return f"{self.name}, row {row}"
@@ -47,7 +91,7 @@ class Store(ABC):
         return self.layout.frames(self.read(row), self.row_name(row))
 
     def lengths(self, job: Job) -> np.ndarray:
-        """Frames in each row; none in one that cannot be read."""
+        """The number of frames in each row: 0 for a row that cannot be read."""
         lengths = np.zeros(self.rows, np.int32)
         for row in range(self.rows):
             job.step("Measuring rows", row / self.rows)
@@ -59,7 +103,8 @@ class Store(ABC):
         """Sets the layout of a store whose rows keep their own length."""
         if not self.rows:
             raise InspectorError(f"{self.name}: has no rows. Write or copy it again.")
-        samples, faults = [], []
+        samples = []
+        faults = []
         for row in range(min(self.rows, ROWS_SAMPLED)):
             try:
                 samples.append(self.read(row))
@@ -71,7 +116,8 @@ class Store(ABC):
         if stated.made_by:  # its writer would have stated a pad
             known.settle("pad", (None, "inferred"))
         _settle_rows([each for each in samples if each.size] or samples, known)
-        self.layout, self.basis = known.layout(self.name), known.basis
+        self.layout = known.layout(self.name)
+        self.basis = known.basis
 
 
 def choose_field(names: Collection[str], stated: LayoutOptions, where: str) -> str:
@@ -113,11 +159,14 @@ def _settle_rows(samples: list[np.ndarray], known: Guesses) -> None:
         usual = np.median(shapes, axis=0).astype(int)
         steady = (shapes == usual).mean(axis=0)
         columns = known.values.get("columns")
-        across = int(usual[1] == columns if columns in usual else steady.argmax() if np.ptp(steady) else usual.argmin())
-        known.settle(
-            "axes", ("time-major" if across else "codebook-major", "inferred" if np.ptp(steady) else "assumed")
-        )
-        known.settle("columns", (int(usual[int(known.values["axes"] == "time-major")]), "inferred"))
+        one_is_steadier = steady[0] != steady[1]
+        if columns in usual:
+            codebook_axis = 1 if usual[1] == columns else 0
+        else:
+            codebook_axis = int(steady.argmax() if one_is_steadier else usual.argmin())
+        basis: Basis = "inferred" if one_is_steadier else "assumed"
+        axes = known.settle("axes", ("time-major" if codebook_axis == 1 else "codebook-major", basis))
+        known.settle("columns", (int(usual[1 if axes == "time-major" else 0]), "inferred"))
     known.settle("axes", ("time-major", "assumed"))
     columns = known.settle("columns", (known.codebooks or 1, "assumed"))
 
@@ -132,7 +181,7 @@ def _settle_rows(samples: list[np.ndarray], known: Guesses) -> None:
 
 
 def _pad(rows: list[np.ndarray]) -> int | None:
-    """Only rows of one length are padded: with a value that fills their last frames and is no code."""
+    """The pad, if all rows have one length: a value that fills a row's last frames, and is unlikely to be a code."""
     if len(rows) < 2 or len({len(row) for row in rows}) > 1:
         return None
     tails = [row[-2:, row.shape[1] // 2 :] for row in rows]

@@ -2,21 +2,23 @@
 
 import io
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from inspector.datasets.layout.layout import BadRow
+from inspector.datasets.metadata.formats.lines import first_text
 from inspector.datasets.metadata.records import Manifest, Record, batched
 from inspector.datasets.stores.base import Store, as_row, choose_field
 from inspector.errors import InspectorError, cause
+from inspector.jobs import Job
 from inspector.media.containers import SUFFIXES
 from inspector.settings import NamedDataset
 from inspector.storage import cache
-from inspector.storage.files import File, child, name_inside
-from inspector.storage.locations import Unreachable, is_url, shown
+from inspector.storage.files import File, child, name_inside, parent
+from inspector.storage.locations import Unreachable, base_name, is_url, shown
 
 CLIP_SUFFIXES = (".npy", ".npz", ".pt")
 TRANSCRIPT_SUFFIXES = (".lab", ".txt")
@@ -25,19 +27,36 @@ LARGEST_CLIP_BYTES = 1 << 30
 
 class ClipStore(Store):
     kind = "a file for each clip"
+    shared_suffixes = CLIP_SUFFIXES
 
     def __init__(self, folder: str, files: Mapping[str, object], stated: NamedDataset) -> None:
-        self.name, self.is_remote, self._stated = shown(folder), is_url(folder), stated
+        self.files = ()  # there are too many to watch
+        self.name = shown(folder)
+        self.is_remote = is_url(folder)
+        self.version = cache.digest(list(files.items()))
+        self._stated = stated
         self._clips = [location for location in files if location.endswith(CLIP_SUFFIXES)]
-        if not self._clips:
-            raise InspectorError(
-                f"{self.name}: holds no store (.bin, .npy, .npz, .pt, Parquet or token lines). Name the file itself."
-            )
-        self.rows, self.version = len(self._clips), cache.digest(list(files.items()))
+        self.rows = len(self._clips)
         self._beside = {location for location in files if location.lower().endswith((*SUFFIXES, *TRANSCRIPT_SUFFIXES))}
         self._prefix = child(folder, "_").removesuffix("_")
         self.manifest = Manifest(child(folder, "*"), self.version, lambda _: batched(self._records()))
         self.infer_from_rows(stated)
+
+    @classmethod
+    def recognizes(cls, file: File) -> bool:
+        return base_name(file.location).endswith(CLIP_SUFFIXES)
+
+    @classmethod
+    def recognizes_folder(cls, locations: Collection[str], stated: NamedDataset) -> bool:
+        return any(location.endswith(CLIP_SUFFIXES) for location in locations)
+
+    @classmethod
+    def open(cls, files: Sequence[File], stated: NamedDataset, job: Job) -> Self:
+        return cls(parent(stated.path), {file.location: file.version for file in files}, stated)
+
+    @classmethod
+    def open_folder(cls, files: Mapping[str, object], stated: NamedDataset, job: Job) -> Self:
+        return cls(stated.path, files, stated)
 
     def row_name(self, row: int) -> str:
         return shown(self._clips[row])
@@ -75,7 +94,7 @@ class ClipStore(Store):
                     fields["path"] = name_inside(self._prefix, source)
                 for transcript in self._beside.intersection(stem + ending for ending in TRANSCRIPT_SUFFIXES):
                     with suppress(InspectorError):
-                        fields["text"] = File(transcript).read(0, 1 << 16).decode("utf-8-sig", "replace").strip()
+                        fields["text"] = first_text(File(transcript)).strip()
             yield Record(0, fields)
 
 

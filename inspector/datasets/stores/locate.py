@@ -1,12 +1,10 @@
-"""From a store, its folder or its layout file, to the store and all that is stated about it."""
+"""Given a store, its folder or its layout file, find the store and everything that is stated about it."""
 
-import re
 from pathlib import Path
 
 from inspector.datasets.layout.file import VERSION_KEY, is_layout_file, read_layout_file
-from inspector.datasets.stores.clips import CLIP_SUFFIXES
-from inspector.datasets.stores.shards import holds_codes, shards_among
-from inspector.datasets.stores.sidecars import STORE_SUFFIXES, files_in, layout_beside
+from inspector.datasets.stores.registry import holds_codes, is_named_like_a_store, only_store, store_suffixes
+from inspector.datasets.stores.sidecars import files_in, layout_beside
 from inspector.errors import InspectorError
 from inspector.settings import ASSETS, NamedDataset, Settings
 from inspector.storage.files import File, child, is_folder, list_files
@@ -15,7 +13,6 @@ from inspector.text import listed
 
 DEMOS = {file.parent.name: str(file.parent) for file in sorted(ASSETS.glob("demo*/layout.json"))}
 UNFINISHED = "UNFINISHED"  # a file that a writer keeps in its folder until it is done
-OTHER_SUFFIXES = (".json", ".jsonl", ".jsonl.gz", ".parquet", *CLIP_SUFFIXES)
 
 
 def locate(text: str, settings: Settings) -> NamedDataset:
@@ -27,11 +24,7 @@ def locate(text: str, settings: Settings) -> NamedDataset:
 
 
 def is_dataset(text: str, settings: Settings) -> bool:
-    if (
-        text in settings.datasets
-        or text in DEMOS
-        or base_name(text).lower().endswith((*STORE_SUFFIXES, *OTHER_SUFFIXES))
-    ):
+    if text in settings.datasets or text in DEMOS or is_named_like_a_store(base_name(text)):
         return True
     return is_folder(text) or (not is_url(text) and Path(text).is_file() and holds_codes(File(text)))
 
@@ -53,17 +46,9 @@ def _in_folder(folder: str) -> NamedDataset:
     _refuse_unfinished(list(files.values()))
     if "layout.json" in files:
         return read_layout_file(files["layout.json"])
-    stores = [location for name, location in files.items() if name.lower().endswith(STORE_SUFFIXES)]
+    stores = [location for name, location in files.items() if name.lower().endswith(store_suffixes())]
     stores = stores or [location for name, location in files.items() if is_layout_file(name)]
-    arrays = [location for name, location in files.items() if name.endswith(CLIP_SUFFIXES)]
-    if (
-        not stores
-        and len(arrays) == 1
-        and re.search(rb"'shape': \((?!1,)\d+, \d+, \d+\)", File(arrays[0]).read(0, 256))
-    ):
-        stores = arrays
-    if not (stores or arrays) and len(shards := shards_among(files.values())) == 1:
-        stores = [shards[0].location]
+    stores = stores or only_store(folder, files.values())
     if len(stores) > 1:
         raise InspectorError(f"{shown(folder)}: holds several stores ({listed(map(base_name, stores))}). Name one.")
     return _at(stores[0]) if stores else NamedDataset(path=folder)

@@ -1,5 +1,6 @@
 """A list column of a Parquet file, or of a folder of them."""
 
+import re
 import threading
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -16,16 +17,19 @@ from inspector.jobs import Job
 from inspector.settings import NamedDataset
 from inspector.storage import cache
 from inspector.storage.files import File
-from inspector.storage.locations import base_name, shown
+from inspector.storage.locations import base_name
 
 BATCH_VALUES = 4 << 20  # held in memory at a time
 
 
 class ParquetStore(Store):
     kind = "Parquet"
+    shared_suffixes = (".parquet",)
+    shard_name = re.compile(r"[^.]+(\.tar)?|.*\.parquet")  # CosyVoice names its Parquet files .tar
+    is_sequential = True
 
     def __init__(self, files: Sequence[File], stated: NamedDataset, job: Job) -> None:
-        self.files, self.name, self.is_remote = files, shown(stated.path), files[0].is_remote
+        super().__init__(files, stated, job)
         self._groups: list[tuple[File, int, str]] = []  # each row group, with its file and the codes' column there
         sizes = []
         for done, file in enumerate(files):
@@ -37,23 +41,32 @@ class ParquetStore(Store):
             self._groups += [(file, group, column) for group in range(opened.num_row_groups)]
             sizes += [opened.metadata.row_group(group).num_rows for group in range(opened.num_row_groups)]
         self._starts = np.cumsum([0, *sizes])
-        self.rows, version = int(self._starts[-1]), cache.digest([file.version for file in files])
-        self.version = cache.digest(version, column)
-        self.manifest = Manifest(files[0].location, version, partial(parquet.batches, files))
-        # A row group can only be read from its start, so the place in one is kept.
-        self._group, self._first, self._batch = -1, 0, pa.array([])
+        self.rows = int(self._starts[-1])
+        self.manifest = Manifest(files[0].location, self.version, partial(parquet.batches, files))
+        self.version = cache.digest(self.version, column)
+        # A row group can only be read from its start, so a cursor keeps the latest batch and its first row.
+        self._group = -1
+        self._first = 0
+        self._batch = pa.array([])
         self._upcoming: Iterator[pa.RecordBatch] = iter(())
         self._lock = threading.Lock()
         self.infer_from_rows(stated)
+
+    @classmethod
+    def recognizes(cls, file: File) -> bool:
+        return parquet.is_parquet(file)
 
     def read(self, row: int) -> np.ndarray:
         group = int(np.searchsorted(self._starts, row, "right")) - 1
         with self._lock, parquet.explaining(self._groups[group][0]):
             if group != self._group or row < self._first:
-                self._upcoming, self._first, self._batch = self._batches(group), self._starts[group], pa.array([])
-            self._group = -1  # until the reading has gone well
+                self._upcoming = self._batches(group)
+                self._first = self._starts[group]
+                self._batch = pa.array([])
+            self._group = -1  # so that the cursor starts again if this read fails
             while row >= self._first + len(self._batch):
-                self._first, self._batch = self._first + len(self._batch), next(self._upcoming).column(0)
+                self._first += len(self._batch)
+                self._batch = next(self._upcoming).column(0)
             self._group = group
             cell = self._batch.slice(row - self._first, 1)
         return _array(cell, self.row_name(row))

@@ -5,14 +5,16 @@ from contextlib import suppress
 from pathlib import Path
 
 from inspector.datasets.layout.file import read_layout_file
+from inspector.datasets.metadata.formats import FORMATS
+from inspector.datasets.stores.registry import store_suffixes
 from inspector.datasets.stores.token_lines import has_codes
 from inspector.errors import InspectorError
 from inspector.settings import NamedDataset
 from inspector.storage.files import File, is_folder, list_files, parent
 from inspector.storage.locations import base_name, is_url
 
-STORE_SUFFIXES = (".bin", ".memmap", ".mmap", ".dat", ".bin.xz")
-METADATA_NAME = re.compile(r".*\.(jsonl|ndjson|csv|tsv|scp|json|parquet)(\.gz)?")
+METADATA_SUFFIXES = [suffix for each in FORMATS for suffix in each.suffixes]
+METADATA_NAME = re.compile(rf".*({'|'.join(map(re.escape, METADATA_SUFFIXES))})(\.gz)?")
 SURELY_METADATA = re.compile(r".*\.(jsonl|csv|tsv|scp)(\.gz)?|.*(meta|manifest).*")
 NEVER_METADATA = re.compile(r"(.*\.)?layout\.json|errors\.jsonl|.*(config|info|stats|state|verdicts).*")
 SPLITS = {"train", "training", "tr", "val", "valid", "validation", "dev", "eval", "test"}
@@ -20,7 +22,7 @@ GENERIC_WORDS = {"data", "codes", "tokens", "latents", "meta", "metas", "metadat
 
 
 def files_in(location: str, *, beside: bool) -> list[str]:
-    """What lies beside it, or in it. Nothing, if that may not be listed."""
+    """The files beside a location, or inside it. Empty if the folder cannot be listed."""
     with suppress(InspectorError):
         return list_files(parent(location) if beside else location, recursive=False)
     return []
@@ -29,8 +31,10 @@ def files_in(location: str, *, beside: bool) -> list[str]:
 def layout_beside(store: str) -> NamedDataset | None:
     by_name = {base_name(location): location for location in files_in(store, beside=True)}
     for name in (layout_name(store), "layout.json"):
-        if name in by_name and _is_same((saved := read_layout_file(by_name[name])).path, store):
-            return saved
+        if name in by_name:
+            saved = read_layout_file(by_name[name])
+            if _is_same(saved.path, store):
+                return saved
     return None
 
 
@@ -47,7 +51,8 @@ def metadata_beside(store: str) -> list[str]:
     if in_folder:
         return [location for location in sure if not has_codes(File(location))]
     split = _split(store)
-    others = [_split(it) for it, name in names.items() if name.endswith((*STORE_SUFFIXES, Path(store).suffix or "/"))]
+    endings = (*store_suffixes(), *Path(store).suffixes[-1:])
+    others = [_split(it) for it, name in names.items() if name.endswith(endings)]  # the other stores' splits
     same_split = [it for it in sure if _split(it) == split] or [it for it in files if split and _split(it) == split]
     return same_split or [it for it in sure if _split(it) not in others and not _conflict(split, _split(it))]
 
@@ -61,12 +66,13 @@ def _is_same(a: str, b: str) -> bool:
 
 
 def _conflict(ours: set[str], theirs: set[str]) -> bool:
-    """Another split's or shard's file is never taken: that is the very fault that people come here to find."""
+    """Whether two names are of different splits or shards. Pairing those would give rows the wrong records."""
     splits = [words & SPLITS for words in (ours, theirs)]
     numbers = [set(filter(str.isdecimal, words)) for words in (ours, theirs)]
     return any(a and b and a != b for a, b in (splits, numbers))
 
 
 def _split(location: str) -> set[str]:
+    """The words and numbers that set a file's name apart: {"val", "3"} for `data_val_3.bin`."""
     stem = re.sub(r"(\.[a-z]+)?(\.gz|\.xz)?$", "", base_name(location).lower(), count=1)
     return set(re.findall(r"\d+|[^\W\d_]+", stem)) - GENERIC_WORDS

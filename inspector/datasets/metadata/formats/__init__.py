@@ -1,21 +1,21 @@
-"""A reader for each way that people save metadata. A file is known by its content."""
+"""The formats that metadata is saved in, and which of them a file has."""
 
-from functools import partial
-
-from inspector.datasets.metadata.formats import delimited, json_lines, kaldi, parquet
-from inspector.datasets.metadata.formats.lines import first_text
+from inspector.datasets.metadata.formats.base import MetadataFormat
+from inspector.datasets.metadata.formats.delimited import Delimited
+from inspector.datasets.metadata.formats.json_lines import JsonLines
+from inspector.datasets.metadata.formats.kaldi import Kaldi
+from inspector.datasets.metadata.formats.parquet import Parquet
 from inspector.datasets.metadata.records import Manifest
-from inspector.errors import InspectorError
 from inspector.storage.files import File
+
+# The first format that recognizes a file reads it. Delimited takes any file, so it stays last.
+FORMATS: list[MetadataFormat] = [Parquet(), Kaldi(), JsonLines(), Delimited()]
 
 
 def open_manifest(file: File) -> Manifest:
-    if parquet.is_parquet(file):
-        return Manifest(file.location, file.version, partial(parquet.batches, [file]))
-    text = first_text(file)
-    if "\0" in text:
-        raise InspectorError(f"{file.name}: is not text. Save the metadata as JSONL, CSV, TSV or Parquet.")
-    if kaldi.companions(file.location):
-        return kaldi.manifest(file)
-    reader = json_lines if json_lines.is_json(file, text) else delimited
-    return Manifest(file.location, file.version, partial(reader.batches, file))
+    return next(each for each in FORMATS if each.recognizes(file)).open(file)
+
+
+def companions(location: str) -> list[str]:
+    """The other files that reading this one may open. A server must be allowed to read them too."""
+    return [companion for each in FORMATS for companion in each.companions(location)]

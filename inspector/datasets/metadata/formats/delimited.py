@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from inspector.datasets.metadata.field_names import ID_FIELDS, SOURCE_FIELDS, TEXT_FIELDS
+from inspector.datasets.metadata.formats.base import MetadataFormat
 from inspector.datasets.metadata.formats.lines import fault_of, numbered_lines
 from inspector.datasets.metadata.records import Record, batched, fold
 from inspector.errors import InspectorError
@@ -30,8 +31,14 @@ Cells = list[str] | str  # or why the line has none
 csv.field_size_limit(2**31 - 1)  # lines have a limit of their own
 
 
-def batches(file: File, job: Job) -> Iterator[pa.Table]:
-    return batched(_records(file, job))
+class Delimited(MetadataFormat):
+    suffixes = (".csv", ".tsv")
+
+    def recognizes(self, file: File) -> bool:
+        return True
+
+    def batches(self, file: File, job: Job) -> Iterator[pa.Table]:
+        return batched(_records(file, job))
 
 
 def _records(file: File, job: Job) -> Iterator[Record]:
@@ -40,11 +47,7 @@ def _records(file: File, job: Job) -> Iterator[Record]:
     if not any(text.strip() for _, text in sample):
         return
     delimiter, line, header = _header(sample, file.name)
-    is_ljspeech = header is LJSPEECH
-    names, seen = [], Counter[str]()
-    for at, name in enumerate(cell.strip() for cell in header):
-        seen[name] += 1
-        names.append(f"column_{at + 1}" if not name else name if seen[name] == 1 else f"{name}_{seen[name]}")
+    names = _column_names(header)
     may_be_number = [fold(name) not in NEVER_NUMBERS for name in names]
     for number, cells in _rows((each for each in chain(sample, lines) if each[0] > line), delimiter, len(names)):
         if isinstance(cells, str):
@@ -56,8 +59,27 @@ def _records(file: File, job: Job) -> Iterator[Record]:
                 _value(cell, delimiter) if numeric else cell or None
                 for cell, numeric in zip(cells, may_be_number, strict=False)
             ]
-            fields = {name: value for name, value in zip(names, values, strict=False) if value or name[:7] != "column_"}
-            yield Record(number, fields | {"path": f"wavs/{cells[0]}.wav"} if is_ljspeech else fields)
+            fields = {
+                name: value
+                for name, value in zip(names, values, strict=False)
+                if value or not name.startswith("column_")
+            }
+            if header is LJSPEECH:
+                fields["path"] = f"wavs/{cells[0]}.wav"
+            yield Record(number, fields)
+
+
+def _column_names(header: list[str]) -> list[str]:
+    """An empty name becomes `column_3`, and a repeated one `text_2`."""
+    names = []
+    seen = Counter[str]()
+    for position, name in enumerate(map(str.strip, header), 1):
+        seen[name] += 1
+        if not name:
+            names.append(f"column_{position}")
+        else:
+            names.append(name if seen[name] == 1 else f"{name}_{seen[name]}")
+    return names
 
 
 def _header(sample: list[NumberedLine], name: str) -> tuple[str, int, list[str]]:
@@ -67,20 +89,22 @@ def _header(sample: list[NumberedLine], name: str) -> tuple[str, int, list[str]]
         delimiter: [(number, cells) for number, cells in _rows(sample, delimiter) if isinstance(cells, list)]
         for delimiter in DELIMITERS
     }
-    known = [
-        (-len(cells), number, delimiter, cells)
-        for delimiter, rows in tables.items()
-        for number, cells in [row for row in rows[:10] if any(fold(cell) in NEVER_NUMBERS for cell in row[1])][:1]
-    ]
+    known = []  # for each delimiter, the first row with a well-known column name. The widest is the header.
+    for delimiter, rows in tables.items():
+        for number, cells in rows[:10]:
+            if any(fold(cell) in NEVER_NUMBERS for cell in cells):
+                known.append((-len(cells), number, delimiter, cells))
+                break
     if known:
         _, number, delimiter, cells = min(known)
         return delimiter, number, cells
 
     def commonest(delimiter: str) -> tuple[int, int]:
+        """How many rows have the commonest width, and that width."""
         widths = Counter(len(cells) for _, cells in tables[delimiter] if len(cells) > 1)
         return max(((times, width) for width, times in widths.items()), default=(0, 1))
 
-    delimiter = max(DELIMITERS, key=lambda each: commonest(each)[0] * (1.01 if each in "\t|" else 1))
+    delimiter = max(DELIMITERS, key=lambda each: commonest(each)[0] * (1.01 if each in "\t|" else 1))  # rarer in prose
     width = commonest(delimiter)[1]
     number, cells = next((row for row in tables[delimiter] if len(row[1]) >= width), (1, []))
     if delimiter == "|" and width in (2, 3) and re.search(r"\d", cells[0]):
@@ -91,8 +115,9 @@ def _header(sample: list[NumberedLine], name: str) -> tuple[str, int, list[str]]
 
 
 def _rows(lines: Iterable[NumberedLine], delimiter: str, width: int | None = None) -> Iterator[tuple[int, Cells]]:
-    """Each row with its first line. One with nothing in its cells is a blank line."""
-    upcoming, returned = iter(lines), deque[NumberedLine]()
+    """Each row with the number of its first line. A row of empty cells is skipped, as a blank line is."""
+    upcoming = iter(lines)
+    returned = deque[NumberedLine]()  # lines that an unclosed quote borrowed, to be read again
 
     def next_line() -> NumberedLine | None:
         return returned.popleft() if returned else next(upcoming, None)
@@ -124,8 +149,10 @@ def _rows(lines: Iterable[NumberedLine], delimiter: str, width: int | None = Non
                 cells = cells if unquoted_fits else "has a quote that is not closed where its cell ends"
         if fault := fault_of(text):
             yield number, fault
-        elif isinstance(cells, str) or any(cells := [cell.strip() for cell in cells]):
+        elif isinstance(cells, str):
             yield number, cells
+        elif any(cell.strip() for cell in cells):
+            yield number, [cell.strip() for cell in cells]
 
 
 def _value(cell: str, delimiter: str) -> Any:

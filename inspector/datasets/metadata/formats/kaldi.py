@@ -4,9 +4,12 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
+import pyarrow as pa
+
 from inspector.datasets.metadata.field_names import COMMAND_FIELD
+from inspector.datasets.metadata.formats.base import MetadataFormat
 from inspector.datasets.metadata.formats.lines import fault_of, numbered_lines
-from inspector.datasets.metadata.records import Manifest, Record, batched
+from inspector.datasets.metadata.records import Record, batched
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.storage import cache
@@ -16,19 +19,30 @@ from inspector.storage.locations import base_name, resolve
 COMPANIONS = {"text": "text", "utt2spk": "speaker"}  # each file, and the field that it fills
 
 
-def companions(location: str) -> dict[str, str]:
-    """The other files that may be read for this one: none, unless it is a `wav.scp`."""
-    is_kaldi = re.search(r"\.scp(\.gz)?$", base_name(location).lower())
-    return {name: resolve(name, location) for name in ("segments", *COMPANIONS) if is_kaldi}
+class Kaldi(MetadataFormat):
+    suffixes = (".scp",)
 
+    def recognizes(self, file: File) -> bool:
+        return bool(self.companions(file.location))
 
-def manifest(file: File) -> Manifest:
-    beside = {}
-    for name, location in companions(file.location).items():
-        with suppress(InspectorError):
-            beside[name] = File(location)
-    version = cache.digest(file.version, [each.version for each in beside.values()])
-    return Manifest(file.location, version, lambda job: batched(_records(file, beside, job)))
+    def batches(self, file: File, job: Job) -> Iterator[pa.Table]:
+        return batched(_records(file, self._beside(file), job))
+
+    def companions(self, location: str) -> list[str]:
+        if not re.search(r"\.scp(\.gz)?$", base_name(location).lower()):
+            return []
+        return [resolve(name, location) for name in ("segments", *COMPANIONS)]
+
+    def version(self, file: File) -> str:
+        return cache.digest(file.version, [each.version for each in self._beside(file).values()])
+
+    def _beside(self, file: File) -> dict[str, File]:
+        """The companions that exist, by name."""
+        beside = {}
+        for location in self.companions(file.location):
+            with suppress(InspectorError):
+                beside[base_name(location)] = File(location)
+        return beside
 
 
 def _records(file: File, beside: dict[str, File], job: Job) -> Iterator[Record]:
@@ -52,8 +66,10 @@ def _entries(file: File, job: Job) -> Iterator[tuple[int, str, str]]:
 
 def _recordings(file: File, job: Job) -> Iterator[Record]:
     for number, key, rest in _entries(file, job):
-        if fault := fault_of(key + rest) or (not rest and "is not a key, a space and a path"):
+        if fault := fault_of(key + rest):
             yield Record(number, {}, fault)
+        elif not rest:
+            yield Record(number, {}, "is not a key, a space and a path")
         else:
             yield Record(number, {"id": key, COMMAND_FIELD if rest.endswith("|") else "path": rest})
 

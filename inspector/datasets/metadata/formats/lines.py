@@ -8,41 +8,64 @@ import lzma
 import re
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO, Any
+
+import chardet
 
 from inspector.errors import InspectorError, cause
 from inspector.jobs import UNWATCHED, Job
 from inspector.limits import Limit
 from inspector.storage.files import File
 from inspector.storage.locations import base_name
+from inspector.text import listed
 
 BLOCK_BYTES = (256 << 10, 16 << 20)  # the first, which the first row waits for, and the largest
 UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ": lzma.open, b"BZh9": bz2.open}
-NOT_UTF8 = "is not UTF-8 text"
+HEAD_BYTES = 200_000  # the encoding is detected from these
+UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+# Only one single-byte code page: given more, chardet often takes a short Western file for Cyrillic or Polish.
+CODE_PAGES = ("cp1252", "cp932", "cp949", "gb18030")
 
 
 def blocks(file: File, job: Job) -> Iterator[bytes]:
-    """Whole lines, each ending in a line feed. One that is too long is cut, but stays too long."""
-    size, longest = BLOCK_BYTES[0], longest_line()
-    try:
-        with file.open() as packed:
-            text = _as_text(packed)
-            while block := _bytes(text.read(size)):
-                job.step(f"Indexing {base_name(file.location)}", min(packed.tell() / file.size, 1))
+    """UTF-8 in whole lines, each ending in a line feed. A line over the limit is cut, but is still over it."""
+    size = BLOCK_BYTES[0]
+    longest = longest_line()
+    with _open_text(file) as (packed, text, _):
+        while block := _bytes(text.read(size)):
+            job.step(f"Indexing {base_name(file.location)}", min(packed.tell() / file.size, 1))
+            rest = _bytes(text.readline(longest + 2))
+            block += rest
+            while rest and not rest.endswith(b"\n"):
                 rest = _bytes(text.readline(longest + 2))
-                block += rest
-                while rest and not rest.endswith(b"\n"):
-                    rest = _bytes(text.readline(longest + 2))
-                if codecs.BOM_UTF8[:1] in block:  # files that were joined have one at each seam
-                    block = block.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
-                yield block if block.endswith(b"\n") else block.removesuffix(b"\x1a") + b"\n"
-                size = min(4 * size, BLOCK_BYTES[1])
-    except (OSError, EOFError, UnicodeError, lzma.LZMAError, zlib.error) as error:
-        raise InspectorError(f"{file.name}: cannot be read ({cause(error)}). Copy or save it again.") from None
+            if codecs.BOM_UTF8[:1] in block:  # files that were joined have a byte order mark at each seam
+                block = block.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
+            yield block if block.endswith(b"\n") else block.removesuffix(b"\x1a") + b"\n"
+            size = min(4 * size, BLOCK_BYTES[1])
+
+
+def check_text(file: File) -> tuple[str, ...]:
+    """Refuses a file that is not text in one encoding. Returns a warning if that encoding is a guess."""
+    if "\0" in first_text(file):
+        raise InspectorError(f"{file.name}: is not text. Save the metadata as JSONL, CSV, TSV or Parquet.")
+    with _open_text(file) as (_, text, encoding):
+        if encoding in UNICODE:
+            return ()
+        lines = text.read(HEAD_BYTES).encode(encoding, "surrogateescape").split(b"\n")
+    is_utf8 = {
+        number: not _is_undecoded(line.decode(errors="surrogateescape"))
+        for number, line in enumerate(lines, 1)
+        if not line.isascii()
+    }
+    if any(is_utf8.values()):  # a code page would garble those lines
+        others = listed(number for number, valid in is_utf8.items() if not valid)
+        raise InspectorError(f"{file.name}: is UTF-8 except on line {others}. Correct that, and save it as UTF-8.")
+    return (f"{file.name}: is not UTF-8, and is read as {encoding}. If its text looks wrong, save it as UTF-8.",)
 
 
 def numbered_lines(file: File, job: Job) -> Iterator[tuple[int, str]]:
-    """Without their endings. Bytes that are not UTF-8 become surrogates, which `fault_of` finds."""
+    """The lines without their endings. Bytes that cannot be decoded become surrogates, which `fault_of` finds."""
     lines = (line for block in blocks(file, job) for line in block.decode(errors="surrogateescape").split("\n")[:-1])
     return enumerate((line.rstrip("\r") for line in lines), 1)
 
@@ -50,7 +73,7 @@ def numbered_lines(file: File, job: Job) -> Iterator[tuple[int, str]]:
 def fault_of(line: str) -> str | None:
     if len(line) > 1000 and len(line.encode(errors="replace")) > longest_line():
         return Limit.LINE.excess
-    return NOT_UTF8 if not line.isascii() and re.search("[\udc80-\udcff]", line) else None
+    return "is not UTF-8 text" if _is_undecoded(line) else None
 
 
 def longest_line() -> int:
@@ -62,20 +85,28 @@ def first_text(file: File) -> str:
     return next(blocks(file, UNWATCHED), b"")[: 1 << 16].decode(errors="replace")
 
 
-def _as_text(packed: IO[bytes]) -> IO[Any]:
-    """Plain UTF-8 stays bytes, as decoding it would halve the speed."""
-    magic = packed.read(8)
-    packed.seek(0)
-    stream = next((unpack(packed) for start, unpack in UNPACKERS.items() if magic.startswith(start)), packed)
-    head = stream.read(1 << 16)
-    stream.seek(0)
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return io.TextIOWrapper(stream, "utf-16")
-    if re.match(rb"([^\0]\0){8}", head):
-        return io.TextIOWrapper(stream, "utf-16-le")
-    if head.count(b"\r") > 2 * head.count(b"\n"):
-        return io.TextIOWrapper(stream, "utf-8", errors="surrogateescape")
-    return stream
+@contextmanager
+def _open_text(file: File) -> Iterator[tuple[IO[bytes], IO[Any], str]]:
+    """The file as it is stored, its text and its encoding. Plain UTF-8 stays bytes, as decoding halves the speed."""
+    try:
+        with file.open() as packed:
+            magic = packed.read(8)
+            packed.seek(0)
+            stream = next((unpack(packed) for start, unpack in UNPACKERS.items() if magic.startswith(start)), packed)
+            head = stream.read(HEAD_BYTES)
+            stream.seek(0)
+            found = chardet.detect(head, include_encodings=UNICODE + CODE_PAGES, compat_names=False)["encoding"]
+            encoding = "utf-8" if found in (None, "ascii", "utf-8-sig") else str(found)
+            ends_lines_with_cr = head.count(b"\r") > 2 * head.count(b"\n")
+            if encoding != "utf-8" or ends_lines_with_cr:
+                stream = io.TextIOWrapper(stream, encoding, errors="surrogateescape")
+            yield packed, stream, encoding
+    except (OSError, EOFError, UnicodeError, lzma.LZMAError, zlib.error) as error:
+        raise InspectorError(f"{file.name}: cannot be read ({cause(error)}). Copy or save it again.") from None
+
+
+def _is_undecoded(line: str) -> bool:
+    return not line.isascii() and re.search("[\udc80-\udcff]", line) is not None
 
 
 def _bytes(text: str | bytes) -> bytes:

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from inspector.datasets.metadata.formats.base import MetadataFormat
 from inspector.datasets.metadata.records import SCHEMA
 from inspector.datasets.search.sql import connect
 from inspector.errors import InspectorError, cause
@@ -15,6 +16,17 @@ from inspector.storage.files import File
 from inspector.storage.locations import base_name
 
 BATCH_ROWS = 16_384
+
+
+class Parquet(MetadataFormat):
+    suffixes = (".parquet",)
+    is_text = False
+
+    def recognizes(self, file: File) -> bool:
+        return is_parquet(file)
+
+    def batches(self, file: File, job: Job) -> Iterator[pa.Table]:
+        return batches([file], job)
 
 
 def is_parquet(file: File) -> bool:
@@ -30,7 +42,7 @@ def explaining(file: File) -> Iterator[None]:
 
 
 def open_parquet(file: File) -> pq.ParquetFile:
-    """It is read in pieces, as a row group can be gigabytes."""
+    """Opens it to be read in pieces, as a row group can be gigabytes."""
     return pq.ParquetFile(
         pa.OSFile(str(file.path)) if file.path else file.open(), buffer_size=1 << 20, pre_buffer=False
     )
@@ -48,13 +60,15 @@ def batches(files: Sequence[File], job: Job) -> Iterator[pa.Table]:
     with connect() as database:
         for done, file in enumerate(files):
             with explaining(file):
-                parquet, rows = open_parquet(file), 0
-                columns = [name for field in parquet.schema_arrow for name in _described(field)]
+                parquet = open_parquet(file)
+                rows = 0
+                columns = [name for field in parquet.schema_arrow for name in _metadata_columns(field)]
                 for batch in parquet.iter_batches(BATCH_ROWS, columns=columns, use_threads=False):
                     job.step(
                         f"Indexing {base_name(file.location)}", (done + rows / parquet.metadata.num_rows) / len(files)
                     )
-                    count, rows = batch.num_rows, rows + batch.num_rows
+                    count = batch.num_rows
+                    rows += count
                     texts = pa.repeat("{}", count)
                     if columns:
                         database.register("batch", batch)
@@ -62,8 +76,8 @@ def batches(files: Sequence[File], job: Job) -> Iterator[pa.Table]:
                     yield pa.table([np.zeros(count, np.int64), texts, pa.nulls(count)], schema=SCHEMA)
 
 
-def _described(field: pa.Field, prefix: str = "") -> list[str]:
+def _metadata_columns(field: pa.Field, prefix: str = "") -> list[str]:
     if pa.types.is_struct(field.type):
-        return [name for inner in field.type for name in _described(inner, f"{prefix}{field.name}.")]
+        return [name for inner in field.type for name in _metadata_columns(inner, f"{prefix}{field.name}.")]
     bulky = holds_numbers(field.type) or pa.types.is_binary(field.type) or pa.types.is_large_binary(field.type)
     return [] if bulky else [prefix + field.name]
