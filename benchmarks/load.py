@@ -45,12 +45,12 @@ class Visitor:
         return self.http.post(path, **content).raise_for_status().json()
 
     def look_at(self, url: str) -> dict[str, Any]:
-        while (state := self.get(f"{url}/state?seen=0").json())["progress"]:
+        while (state := self.get(url).json())["progress"]:
             pass
-        assert not state["error"] and not state["scene"]["errors"], state
+        assert not state["error"] and not state["result"]["errors"], state
         for path in ("source/mid/overview?depth=0", "source/seconds/0?rate=48000", "0/seconds/0?rate=48000"):
             self.get(f"{url}/sounds/{path}")
-        return state["scene"]
+        return state["result"]
 
     def inspect(self, models: list[str]) -> None:
         """Every visitor's file has the same name, and a length of its own."""
@@ -58,7 +58,7 @@ class Visitor:
         with wave.open(file, "wb") as wav:
             wav.setparams((1, 2, 16000, samples, "NONE", ""))
             wav.writeframes(self.random.integers(-9000, 9000, samples, np.int16).tobytes())
-        label = self.post(f"inspector/visits/{self.session}/uploads?name=a.wav", content=file.getvalue())["label"]
+        label = self.post(f"inspector/sessions/{self.session}/uploads?name=a.wav", content=file.getvalue())["label"]
         scene = self.look_at(self.event("show", label, {"ticked": models})[0]["url"])
         assert scene["duration"] == samples / 16000 and len(scene["models"]) == len(models), scene
         self.uploads += 1

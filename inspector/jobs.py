@@ -38,7 +38,7 @@ UNWATCHED = Job()  # for callers that neither show progress nor cancel
 
 
 class Background(Generic[T]):
-    """Work on a thread of its own. Any number of others may watch it, or wait for it."""
+    """Work on a thread of its own. Any number of other threads may watch it, or wait for it."""
 
     def __init__(self, work: Callable[[Job], T]) -> None:
         self.progress: tuple[str, float | None] = ("Starting", None)
@@ -55,12 +55,16 @@ class Background(Generic[T]):
     def error(self) -> BaseException | None:
         return self._outcome.exception() if self.finished else None
 
+    @property
+    def succeeded(self) -> bool:
+        return self.finished and self.error is None
+
     def wait(self, seconds: float) -> bool:
         """Returns whether it has finished."""
         return bool(wait([self._outcome], seconds).done)
 
     def result(self, job: Job = UNWATCHED) -> T:
-        """Waits, and passes the progress on to `job`. Cancelling that ends only the waiting."""
+        """Waits, and passes the progress on to `job`. Cancelling `job` ends the wait, but not the work."""
         while not self.wait(0.1):
             job.step(*self.progress)
         return self._outcome.result()

@@ -91,10 +91,10 @@ def test_a_job_past_the_queues_limit_is_told_so_at_once(monkeypatch):
         release.wait()
         return iter(())
 
-    first = [SceneTask(slow) for _ in range(2)]
+    first = [SceneTask("Slow", slow) for _ in range(2)]
     assert started.acquire(timeout=30) and started.acquire(timeout=30)
-    refused = SceneTask(slow)
-    while (state := refused.state(0))["progress"]:
+    refused = SceneTask("Slow", slow)
+    while (state := refused.state("", 0)).progress:
         pass
     release.set()
-    assert "The server is busy" in state["error"] and [each.state(0)["error"] for each in first] == [None, None]
+    assert "The server is busy" in state.error and [each.state("", 0).error for each in first] == [None, None]

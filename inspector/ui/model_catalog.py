@@ -1,13 +1,30 @@
-"""The models on offer. A visitor picks among them by name, and so can never load a checkpoint."""
+"""The models that the page lists. A visitor picks among them by name, and so can never load a checkpoint."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypedDict
 
 from inspector.errors import InspectorError
 from inspector.models.info import Option
 from inspector.models.loading.download import download_status
 from inspector.models.specs import ModelSpec, apply_options, model_names, resolve_model, shown_model
 from inspector.settings import Settings
+
+
+class OptionControl(TypedDict):
+    key: str
+    value: object
+    help: str
+    choices: tuple[object, ...]
+    limits: tuple[float, float] | None
+
+
+class ModelCard(TypedDict):
+    name: str
+    gives: str
+    prompted: bool
+    invitation: str | None
+    options: list[OptionControl]
+    weights: dict[str, tuple[str, str | None]]  # download status and licence, by variant; "" is the default
 
 
 class ModelCatalog:
@@ -21,10 +38,10 @@ class ModelCatalog:
         texts = list(dict.fromkeys(listed + own_codecs))
         specs = apply_options([resolve_model(text, settings) for text in texts], options)
         self._by_text = dict(zip(texts, specs, strict=True))
-        self._by_name = {spec.name: spec for spec in map(self._by_text.__getitem__, listed)}  # the last one wins
+        self._by_name = {self._by_text[text].name: self._by_text[text] for text in listed}  # the last one wins
         self.extractors = {name: spec for name, spec in self._by_name.items() if spec.info.extracts}
         self.ticked = [self._by_text[text].name for text in ticked]
-        decoders = [*map(self._by_text.__getitem__, own_codecs), *self._by_name.values()]
+        decoders = [self._by_text[text] for text in own_codecs] + list(self._by_name.values())
         self.codecs = {spec.label: spec for spec in decoders if spec.info.decodes}
         named = [self._by_text[name] for name in model_names(settings)]
         self.portable_codecs = [spec.label for spec in named]  # those that a layout file may name
@@ -42,8 +59,8 @@ class ModelCatalog:
     def extractor_named(self, name: str, options: Mapping[str, Any]) -> ModelSpec:
         if (spec := self.extractors.get(name)) is None:
             raise InspectorError(f"{shown_model(name)}: no such model. Choose from {', '.join(self.extractors)}.")
-        for key in options.keys() - _on_page(spec).keys():
-            raise InspectorError(f"{name}: has no option {key!r} that a visitor may set. Leave it out.")
+        if refused := sorted(options.keys() - _on_page(spec).keys()):
+            raise InspectorError(f"{name}: has no option {refused[0]!r} that a visitor may set. Leave it out.")
         return spec.with_options(options)
 
     def pick(self, names: Sequence[str], options: Mapping[str, Mapping[str, Any]]) -> tuple[list[ModelSpec], list[str]]:
@@ -57,25 +74,33 @@ class ModelCatalog:
                 errors.append(str(error))
         return specs, errors
 
-    def describe(self) -> list[dict[str, Any]]:
+    def describe(self) -> list[ModelCard]:
         return [_describe(spec) for spec in self.extractors.values()]
 
 
 def _on_page(spec: ModelSpec) -> dict[str, Option]:
-    """Which variant a checkpoint of the operator's own is, only they know."""
+    """The options that a visitor may set. The variant of the operator's own checkpoint is not one of them."""
     known = spec.info.options or {}
     return {
         key: option for key, option in known.items() if option.on_page and (key != "variant" or not spec.own_checkpoint)
     }
 
 
-def _describe(spec: ModelSpec) -> dict[str, Any]:
-    options = [
-        {"key": key, "value": spec.options[key], "help": it.help, "choices": it.choices, "limits": it.limits}
-        for key, it in _on_page(spec).items()
-    ]
-    choices = _on_page(spec)["variant"].choices if "variant" in _on_page(spec) else ()
-    variants = {"": spec} | {name: spec.with_options({"variant": name}) for name in choices}
-    weights = {name: [download_status(it), it.published and it.published.licence] for name, it in variants.items()}
-    about = {"name": spec.name, "gives": spec.info.gives, "prompted": spec.info.prompted}
-    return about | {"invitation": spec.info.invitation, "options": options, "weights": weights}
+def _describe(spec: ModelSpec) -> ModelCard:
+    options = _on_page(spec)
+    variants = {"": spec}
+    if "variant" in options:
+        variants |= {name: spec.with_options({"variant": name}) for name in options["variant"].choices}
+    return {
+        "name": spec.name,
+        "gives": spec.info.gives,
+        "prompted": spec.info.prompted,
+        "invitation": spec.info.invitation,
+        "options": [
+            {"key": key, "value": spec.options[key], "help": it.help, "choices": it.choices, "limits": it.limits}
+            for key, it in options.items()
+        ],
+        "weights": {
+            name: (download_status(it), it.published.licence if it.published else None) for name, it in variants.items()
+        },
+    }

@@ -2,11 +2,14 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import gradio as gr
 
+from inspector.jobs import Job
+from inspector.limits import Limit
 from inspector.storage import cache
+from inspector.ui.sessions import Session
 
 FOLDER = Path(__file__).parent / "widgets"
 FILES = {path.relative_to(FOLDER).as_posix(): path for path in FOLDER.rglob("*") if path.suffix in (".js", ".css")}
@@ -25,3 +28,19 @@ def widget(name: str, **options: Any) -> Any:
     url = json.dumps(f"inspector/widgets/{VERSION}/{name}.js")
     script = f"import(new URL({url}, document.baseURI)).then(it => it.default({{element, props, trigger, watch}}))"
     return gr.HTML(html_template="", js_on_load=script, apply_default_css=False, padding=False, **options)
+
+
+class UploadTarget(TypedDict):
+    """The value of the uploader widget."""
+
+    url: str
+    limit: float  # MB
+
+
+def upload_target(session: Session) -> UploadTarget:
+    return {"url": f"{session.url}/uploads", "limit": Limit.UPLOAD.most}
+
+
+def progress_job(progress: gr.Progress) -> Job:
+    """A job for work inside a Gradio event, whose progress Gradio shows."""
+    return Job(lambda doing, done: progress(done, desc=doing))

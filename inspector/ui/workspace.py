@@ -1,11 +1,12 @@
 """What the operator offers every visitor: models, clips and datasets."""
 
 import threading
-from collections import OrderedDict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
+
+from cachetools import LRUCache
 
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.listing import media_files
@@ -61,9 +62,9 @@ class Workspace:
             self.models.codec_named(layout.codec)
 
         self.runner = Runner(settings)
-        self._scenes: OrderedDict[str, Scene] = OrderedDict()
-        self._datasets: OrderedDict[str, Dataset] = OrderedDict()
-        self._lock = threading.Lock()
+        self._scenes: LRUCache[str, Scene] = LRUCache(MOST_KEPT)
+        self._datasets: LRUCache[str, Dataset] = LRUCache(MOST_KEPT)
+        self._lock = threading.Lock()  # for both caches
 
     def clip_location(self, choice: str) -> str:
         """Where a listed clip, or a path that a visitor typed, is."""
@@ -77,10 +78,12 @@ class Workspace:
         """The last few scenes are kept, so that ticking a model or going back to a clip decodes nothing again."""
         path = fetch(location, job)
         key = cache.digest(path.is_file() and cache.fingerprint(path), name)
-        earlier = self._scenes.get(key)
+        with self._lock:
+            earlier = self._scenes.get(key)
         clip = earlier.clip if earlier and earlier.clip else open_clip(location, job, name)
         for scene in clip_scenes(clip, specs, self.runner, job, prompts, earlier):
-            self._keep(self._scenes, key, scene)
+            with self._lock:
+                self._scenes[key] = scene
             yield scene
 
     def open_dataset(
@@ -88,10 +91,12 @@ class Workspace:
     ) -> Dataset:
         """A listed dataset, or one that a visitor found under the operator's folders. Visitors share its indexes."""
         key = cache.digest(choice, corrections.model_dump())
-        dataset = self._datasets.get(key)
+        with self._lock:
+            dataset = self._datasets.get(key)
         if dataset is None or dataset.is_stale:
             dataset = self._open_dataset(choice, corrections, job)
-        self._keep(self._datasets, key, dataset)
+            with self._lock:
+                self._datasets[key] = dataset
         return self.with_codec(dataset, codec, job)
 
     def with_codec(self, dataset: Dataset, codec: ModelSpec | None, job: Job) -> Dataset:
@@ -124,13 +129,6 @@ class Workspace:
         for each in [location, *companions(location)]:
             self.folders.check(each)
         return location
-
-    def _keep(self, recent: OrderedDict[str, Any], key: str, value: object) -> None:
-        with self._lock:
-            recent[key] = value
-            recent.move_to_end(key)
-            if len(recent) > MOST_KEPT:
-                recent.popitem(last=False)
 
     def _list_clips(self) -> dict[str, str]:
         clips = {}

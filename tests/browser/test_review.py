@@ -73,11 +73,11 @@ def test_the_next_row_sounds_with_no_server_and_a_blind_test_scores_what_is_hear
     tab = app(datasets=[path], layout=LayoutOptions(codec="mel-codec")).shows("Row 0")
     page = tab.page
     page.get_by_label("Autoplay").check()
-    expect(tab.viewer.locator(".root")).to_have_attribute("data-ahead", re.compile("showings"))
+    expect(tab.viewer.locator(".root")).to_have_attribute("data-ahead", re.compile("tasks/dataset"))
     held = []
-    page.route("**/inspector/visits/**", lambda route: held.append(route))
+    page.route("**/inspector/sessions/**", lambda route: held.append(route))
     assert strongest_hertz(tab.listen(0.2, lambda: tab.press("]"))[0], 24000) == 2000
-    page.unroute("**/inspector/visits/**")
+    page.unroute("**/inspector/sessions/**")
 
     sent = {}
     page.on("response", lambda it: "/x/seconds/0" in it.url and sent.update({it.url: {**it.headers, "date": ""}}))

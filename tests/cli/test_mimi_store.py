@@ -57,6 +57,6 @@ def test_the_map_cuts_its_windows_at_the_codecs_rate_whatever_was_cached(path, c
 
 def test_a_clip_finds_its_own_row_among_the_token_histograms(path):
     workspace = Workspace(Settings(), datasets=[path], layout=LayoutOptions(codec="mimi"))
-    view = make_map(workspace, DatasetPosition(), path, AUTOMATIC, "", 30, 100, 0, UNWATCHED)
+    view = make_map(workspace, DatasetPosition(), path, AUTOMATIC, "", 30, 100, UNWATCHED)
     nearest = view.list_near_clip(str(SOURCES[3]), "clip", UNWATCHED)
     assert nearest["points"][0] == 3 and nearest["scores"][0] > 0.99 > 0.5 > nearest["scores"][1]

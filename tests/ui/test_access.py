@@ -40,13 +40,13 @@ class Visitor:
 
     def open(self, choice):
         url = self.event("show", [str(choice), {"ticked": []}]).json()["data"][0]["url"]
-        while (state := self.http.get(f"{url}/state?seen=0").json())["progress"]:
+        while (state := self.http.get(url).json())["progress"]:
             pass
-        return state["error"] or state["scene"]["title"]
+        return state["error"] or state["result"]["title"]
 
     def upload(self, name, content):
         self.event("start", [])
-        return self.http.post(f"inspector/visits/{self.session}/uploads", params={"name": name}, content=content)
+        return self.http.post(f"inspector/sessions/{self.session}/uploads", params={"name": name}, content=content)
 
 
 @pytest.fixture
@@ -54,8 +54,8 @@ def serve():
     servers = []
 
     def start(login=None, settings=None, **offered):
-        door = ServerOptions(port=free_ports(1)[0], login=login)
-        servers.append(launch(Workspace(settings or Settings(), **offered), door))
+        options = ServerOptions(port=free_ports(1)[0], login=login)
+        servers.append(launch(Workspace(settings or Settings(), **offered), options))
         return servers[-1].url
 
     yield start
@@ -102,7 +102,7 @@ def test_a_visitor_cannot_name_other_metadata_or_stores(secret):
             workspace.open_dataset(choice, LayoutOptions(meta=meta), UNWATCHED)
 
 
-def test_an_upload_is_its_visitors_alone_and_goes_with_the_visit(serve, monkeypatch, tmp_path):
+def test_an_upload_is_its_visitors_alone_and_goes_with_the_session(serve, monkeypatch, tmp_path):
     monkeypatch.setenv("INSPECTOR_CACHE", str(tmp_path / "cache"))  # inside the operator's folder
     url = serve()
     owner, other = Visitor(url), Visitor(url)
@@ -111,7 +111,7 @@ def test_an_upload_is_its_visitors_alone_and_goes_with_the_visit(serve, monkeypa
     assert owner.open(label) == "../mine.flac"
     assert "no such file" in other.open(label)
     assert "outside the folders" in other.open(stored)
-    monkeypatch.setattr(sessions, "MOST_VISITS", 1)
+    monkeypatch.setattr(sessions, "MOST_SESSIONS", 1)
     other.open(label)
     assert not stored.exists()
 
@@ -151,9 +151,9 @@ def test_the_login_covers_every_route(serve):
     url = serve(login=("ada", "secret"))
     member, stranger = Visitor(url), Visitor(url)
     member.http.post("login", data={"username": "ada", "password": "secret"})
-    showing = member.event("start", []).json()["data"][2]["url"]
+    scene = member.event("start", []).json()["data"][2]["url"]
     dataset = member.event("correct", ["demo", *[""] * len(KEYS)]).json()["data"][0]["url"]
-    for route in (f"{showing}/state?seen=0", f"{dataset}/rows?first=0&count=1", "inspector/widgets/v/viewer/viewer.js"):
+    for route in (scene, f"{dataset}/rows?first=0&count=1", "inspector/widgets/v/viewer/viewer.js"):
         assert (member.http.get(route).status_code, stranger.http.get(route).status_code) == (200, 401)
 
     ours = get_openapi(title="routes", version="1", routes=routes.router.routes)["paths"]
@@ -162,7 +162,7 @@ def test_the_login_covers_every_route(serve):
     asked += [("post", f"/gradio_api/{path}") for path in ("upload", "queue/join", "run/run", "run/decode", "cancel")]
     assert len(asked) > 40
     for method, path in asked:
-        filled = re.sub(r"{\w+}", "0", path.replace("{visit}", member.session))
+        filled = re.sub(r"{\w+}", "0", path.replace("{session_key}", member.session))
         assert stranger.http.request(method, filled, json={}).status_code == 401, path
 
     member.event("correct", ["demo", *[""] * len(KEYS)])
@@ -234,8 +234,8 @@ def test_credentials_in_a_rows_source_are_never_shown(serve, caplog):
     source = f"http://me:hunter2@127.0.0.1:{free_ports(1)[0]}/a.wav?v=7&X-Amz-Signature=hunter2"
     visitor = Visitor(serve(datasets=[store(".", random_rows([5]), [{"url": source}])]))
     dataset = visitor.event("correct", ["data_val.bin", *[""] * len(KEYS)]).json()["data"][0]["url"]
-    showing = visitor.http.post(f"{dataset}/show", json={"row": 0}).json()["url"]
-    while (state := visitor.http.get(f"{showing}/state?seen=0")).json()["progress"]:
+    scene = visitor.http.post(f"{dataset}/show", json={"row": 0}).json()["url"]
+    while (state := visitor.http.get(scene)).json()["progress"]:
         pass
     page = state.text + visitor.http.get(f"{dataset}/rows?first=0&count=1").text
     assert "cannot be reached" in page and "a.wav?v=7" in page and "hunter2" not in page + caplog.text

@@ -24,7 +24,7 @@ def view_of(location, model=None, codec=None):
     collection = Opener(LayoutOptions(), inspector.open_dataset, UNWATCHED).open(str(location))
     spec, codec = (it and resolve_model(it, Settings()) for it in (model, codec))
     embedder = choose_embedder(RowAudio(Runner(), collection.dataset, codec), spec, [], UNWATCHED)
-    return MapView(embed(collection, embedder, UNWATCHED), "", 0)
+    return MapView(embed(collection, embedder, UNWATCHED), "")
 
 
 def by_name(view, found):

@@ -14,7 +14,7 @@ from inspector.settings import Compute
 from inspector.ui.app.endpoints import Endpoints
 from inspector.ui.audit.tab import AuditTab
 from inspector.ui.dataset.tab import DatasetTab
-from inspector.ui.inspect.tab import InspectTab
+from inspector.ui.inspect.tab import InspectTab, Picked
 from inspector.ui.map.tab import map_tab
 from inspector.ui.sessions import Sessions
 from inspector.ui.widget import INSTANT, widget
@@ -30,35 +30,38 @@ THEME = gr.themes.Base(
 )
 
 
-def build_page(workspace: Workspace, visits: Sessions, endpoints: Endpoints) -> gr.Blocks:
+def build_page(workspace: Workspace, sessions: Sessions, endpoints: Endpoints) -> gr.Blocks:
     with gr.Blocks(title="Inspector", analytics_enabled=False, fill_width=True, delete_cache=(600, 3600)) as page:
-        endpoints.add_to(page)  # first, or an event's function of the same name would take theirs
+        endpoints.add_to(page)  # first, so that no event below takes an endpoint's name
         header = gr.HTML(_header("checking…"), elem_id="header", padding=False, apply_default_css=False)
         page.load(lambda: _header(_device(workspace.settings)), None, header, **INSTANT)
         with gr.Tabs(selected=workspace.opening_tab, elem_id="tabs") as tabs:
             with gr.Tab("Inspect", id="inspect"):
-                inspect = InspectTab(page, workspace, visits)
+                inspect = InspectTab(page, workspace, sessions)
             with gr.Tab("Dataset", id="dataset") as tab:
-                dataset = DatasetTab(workspace, visits)
+                dataset = DatasetTab(workspace, sessions)
                 tab.select(dataset.open_first, dataset.choice, dataset.outputs, **dataset.opening)
             with gr.Tab("Audit", id="audit"):
-                AuditTab(workspace, visits)
+                AuditTab(workspace, sessions)
             with gr.Tab("Map", id="map") as tab:
-                map_tab(tab, workspace, visits)
+                map_tab(tab, workspace, sessions)
         links = widget("app/links", elem_id="links")
         outputs = [tabs, dataset.choice, *dataset.outputs]
 
         def go_to(link: Mapping[str, str], request: gr.Request, progress: gr.Progress) -> list[Any]:
             name = link.get("tab") or ("dataset" if "dataset" in link else workspace.opening_tab)
-            view = dataset.follow(link, request, progress) if name == "dataset" else [gr.skip()] * (len(outputs) - 1)
-            is_named = name in TABS and ("tab" in link or "dataset" in link)  # or it would undo a visitor's first click
+            view = [gr.skip() for _ in outputs[1:]]
+            if name == "dataset":
+                view = dataset.follow(link, request, progress)
+            # Selecting a tab that the link does not name would undo a visitor's first click.
+            is_named = name in TABS and ("tab" in link or "dataset" in link)
             return [gr.Tabs(selected=name) if is_named else gr.skip(), *view]
 
         def arrive(request: gr.Request, progress: gr.Progress = gr.Progress()) -> list[Any]:
             return go_to(dict(request.query_params), request, progress)
 
         def follow(
-            picked: dict[str, Any], event: gr.EventData, request: gr.Request, progress: gr.Progress = gr.Progress()
+            picked: Picked, event: gr.EventData, request: gr.Request, progress: gr.Progress = gr.Progress()
         ) -> list[Any]:
             link = {key: str(value) for key, value in event.link.items() if value is not None}
             clip = link.get("clip")
@@ -67,7 +70,7 @@ def build_page(workspace: Workspace, visits: Sessions, endpoints: Endpoints) -> 
 
         page.load(arrive, None, outputs, **dataset.opening)
         links.select(follow, inspect.picker, [inspect.clip, inspect.viewer, *outputs], **INSTANT)
-        page.unload(visits.leave)
+        page.unload(sessions.leave)
     return page.queue(max_size=math.ceil(Limit.QUEUE.most))
 
 

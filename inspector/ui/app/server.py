@@ -56,12 +56,12 @@ class ServerOptions:
 class Server:
     url: str
     _page: gr.Blocks = field(repr=False)
-    _visits: Sessions = field(repr=False)
+    _sessions: Sessions = field(repr=False)
     _endpoints: Endpoints = field(repr=False)
 
     def close(self) -> None:
         self._page.close(verbose=False)
-        self._visits.close()
+        self._sessions.close()
         self._endpoints.close()
 
     def wait(self) -> None:
@@ -84,16 +84,16 @@ def serve(
     return launch(workspace, ServerOptions(port=port))
 
 
-def launch(workspace: Workspace, door: ServerOptions) -> Server:
-    visits, endpoints = Sessions(), Endpoints(workspace)
-    page = build_page(workspace, visits, endpoints)
+def launch(workspace: Workspace, options: ServerOptions) -> Server:
+    sessions, endpoints = Sessions(), Endpoints(workspace)
+    page = build_page(workspace, sessions, endpoints)
     try:
         app, local_url, shared_url = page.launch(
-            server_name=door.host,
-            server_port=door.port,
-            auth=door.login,
-            share=door.share,
-            root_path=door.root_path and "/" + door.root_path.strip("/"),
+            server_name=options.host,
+            server_port=options.port,
+            auth=options.login,
+            share=options.share,
+            root_path=options.root_path and "/" + options.root_path.strip("/"),
             theme=THEME,
             css=CSS.read_text(encoding="utf-8"),
             app_kwargs={
@@ -116,10 +116,10 @@ def launch(workspace: Workspace, door: ServerOptions) -> Server:
         )
     except OSError:
         raise InspectorError(
-            f"Cannot listen on {door.host}, port {door.port or '7860 and up'}. Choose another --port or --host."
+            f"Cannot listen on {options.host}, port {options.port or '7860 and up'}. Choose another --port or --host."
         ) from None
-    app.state.workspace, app.state.visits = workspace, visits
-    server = Server(shared_url or local_url, page, visits, endpoints)
+    app.state.workspace, app.state.sessions = workspace, sessions
+    server = Server(shared_url or local_url, page, sessions, endpoints)
 
     # Finding the device imports torch, which takes seconds, so the page is up first.
     finding = Background(lambda _: resolve_device(workspace.settings.device))

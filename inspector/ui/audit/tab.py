@@ -1,30 +1,50 @@
 """The Audit tab: what to check, and what was found."""
 
+import threading
 import time
-from typing import Any
+from functools import partial
+from typing import Any, TypedDict
 
 import gradio as gr
 
-from inspector.audit.results import saved
+from inspector.audit.results import folder_of, saved
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.ranges import parse_ranges
 from inspector.errors import InspectorError
-from inspector.jobs import Job
 from inspector.settings import LayoutOptions
-from inspector.ui.audit.state import FAULTS_DEMO, Audits, AuditView
+from inspector.ui.audit.state import FAULTS_DEMO, AuditView
 from inspector.ui.sessions import Session, Sessions
-from inspector.ui.widget import INSTANT, widget
+from inspector.ui.tasks import Task
+from inspector.ui.widget import INSTANT, progress_job, widget
 from inspector.ui.workspace import Workspace
 
-TAB = "audit"
 NO_CODEC, NO_OTHER = "None: scan only", "No other dataset"
 SAMPLES = {"All rows": None, "A sample of 100,000": 100_000, "A sample of 1,000": 1000}
 LISTENED = {"No rows": 0, "50 rows": 50, "500 rows": 500, "All rows": None}
 
 
+class AuditValue(TypedDict):
+    """The value of the audit widget."""
+
+    url: str | None  # of the saved audits, if a dataset is open
+    task: str | None  # the URL of the dataset's latest audit on this server
+    error: str | None
+    at: float  # the time. Gradio ignores a value that equals the last
+
+
+class AuditTask(Task[object]):
+    """It runs in a shared slot, so it goes on when its page is closed, and every page can follow it."""
+
+    waits_when_cancelled = True  # the next audit cannot resume until this one has let go of the journal
+
+    def report(self, seen: int) -> tuple[int, None]:
+        return 0, None  # the page loads the result that the audit has saved
+
+
 class AuditTab:
-    def __init__(self, workspace: Workspace, visits: Sessions) -> None:
-        self._workspace, self._visits, self._audits = workspace, visits, Audits(workspace.runner)
+    def __init__(self, workspace: Workspace, sessions: Sessions) -> None:
+        self._workspace, self._sessions = workspace, sessions
+        self._starting = threading.Lock()
         names = list(workspace.datasets)
         first = FAULTS_DEMO if names[0] == "demo" and FAULTS_DEMO in names else names[0]
         with gr.Row(elem_classes="workbench"):
@@ -50,62 +70,76 @@ class AuditTab:
         gr.on([run.click, results.submit, rows.submit], self.run, form, results, **opening)
 
     def come_back(self, choice: str, request: gr.Request, progress: gr.Progress = gr.Progress()) -> tuple[Any, Any]:
-        """A codec that the visitor picked stays."""
-        is_open = self._view(self._visits.of(request)).name == choice
+        """Opens the dataset again when the tab comes into view, and keeps the codec that the visitor picked."""
+        is_open = self._sessions.of(request).state(AuditView).name == choice
         value, codec = self.open(choice, request, progress)
         return value, gr.skip() if is_open else codec
 
     def open(self, choice: str, request: gr.Request, progress: gr.Progress = gr.Progress()) -> tuple[Any, Any]:
-        visit = self._visits.of(request)
-        view = self._view(visit)
+        session = self._sessions.of(request)
+        view = session.state(AuditView)
         try:
-            dataset = self._open(visit, choice, progress)
-            view.codec = visit.place.codec if dataset is visit.place.dataset else None
+            dataset = self._open(session, choice, progress)
+            view.codec = session.position.codec if dataset is session.position.dataset else None
             if dataset.codec and view.codec is None:
                 view.codec = self._workspace.models.codec_named(dataset.codec)
             if view.codec is None:  # the one that its last audit listened through, so that findings open with sound
                 label = next((result.codec for result in saved(dataset) if result.codec), "")
                 view.codec = self._workspace.models.codecs.get(label)
         except InspectorError as error:
-            return self._value(visit, error), NO_CODEC
-        return self._value(visit), view.codec.label if view.codec else NO_CODEC
+            return self._value(session, error), NO_CODEC
+        return self._value(session), view.codec.label if view.codec else NO_CODEC
 
     def run(
         self, request: gr.Request, progress: gr.Progress = gr.Progress(), choice: str = "", *form: str
-    ) -> dict[str, Any]:
-        from inspector.audit.run import AuditPlan  # imports numba, which would slow the start
+    ) -> AuditValue:
+        from inspector.audit.run import AuditPlan, audit  # imports numba, which would slow the start
 
-        visit = self._visits.of(request)
+        session = self._sessions.of(request)
         codec, sample, listen, rows, other = form
         try:
-            dataset = self._open(visit, choice, progress)
-            if rows := (rows or "").strip():
+            dataset = self._open(session, choice, progress)
+            rows = (rows or "").strip()
+            if rows:
                 parse_ranges(rows, len(dataset), "Rows")
-            against = None if other in (NO_OTHER, "", None) else self._dataset(visit, other, progress)
-            spec = self._view(visit).codec = self._workspace.models.codecs.get(codec)
-            self._audits.start(dataset, AuditPlan(rows or None, SAMPLES[sample], LISTENED[listen], spec, against))
+            against = None if other in (NO_OTHER, "", None) else self._dataset(session, other, progress)
+            spec = self._workspace.models.codecs.get(codec)
+            session.state(AuditView).codec = spec
+            plan = AuditPlan(rows or None, SAMPLES[sample], LISTENED[listen], spec, against)
+            with self._starting:
+                latest = session.tasks.newest(_slot(dataset))
+                if latest and not latest.finished:
+                    raise InspectorError("This dataset is being audited already. Wait for that, or cancel it.")
+                task = AuditTask(f"Auditing {choice}", partial(audit, dataset, plan, self._workspace.runner))
+                session.tasks.start(_slot(dataset), task, shared=True)
         except InspectorError as error:
-            return self._value(visit, error)
-        return self._value(visit)
+            return self._value(session, error)
+        return self._value(session)
 
-    def _view(self, visit: Session) -> AuditView:
-        return visit.keep(TAB, AuditView)
-
-    def _open(self, visit: Session, choice: str, progress: gr.Progress) -> Dataset:
-        view = self._view(visit)
-        view.name, view.dataset, view.audits = choice, None, self._audits
-        view.dataset = self._dataset(visit, choice, progress)
+    def _open(self, session: Session, choice: str, progress: gr.Progress) -> Dataset:
+        view = session.state(AuditView)
+        view.name = choice
+        view.dataset = None  # it stays so if opening fails
+        view.dataset = self._dataset(session, choice, progress)
         return view.dataset
 
-    def _dataset(self, visit: Session, choice: str, progress: gr.Progress) -> Dataset:
-        """As the Dataset tab has it, if it does, so that corrections to its layout hold here too."""
-        place = visit.place
-        if place.dataset is not None and place.name == choice and not place.dataset.is_stale:
-            return place.dataset
-        job = Job(lambda doing, done: progress(done, desc=doing))
-        return self._workspace.open_dataset(choice or "", LayoutOptions(), job)
+    def _dataset(self, session: Session, choice: str, progress: gr.Progress) -> Dataset:
+        """Uses the Dataset tab's copy if that is the same dataset, so that corrections to its layout hold here too."""
+        position = session.position
+        if position.dataset is not None and position.name == choice and not position.dataset.is_stale:
+            return position.dataset
+        return self._workspace.open_dataset(choice or "", LayoutOptions(), progress_job(progress))
 
-    def _value(self, visit: Session, error: InspectorError | None = None) -> dict[str, Any]:
-        """The time makes it a new value, so that the widget looks again."""
-        url = None if self._view(visit).dataset is None else f"{visit.url}/audit"
-        return {"url": url, "error": error and str(error), "at": time.time()}
+    def _value(self, session: Session, error: InspectorError | None = None) -> AuditValue:
+        value = AuditValue(url=None, task=None, error=str(error) if error else None, at=time.time())
+        dataset = session.state(AuditView).dataset
+        if dataset is not None:
+            value["url"] = f"{session.url}/audit"
+            if task := session.tasks.newest(_slot(dataset)):
+                value["task"] = session.tasks.url(_slot(dataset), task)
+        return value
+
+
+def _slot(dataset: Dataset) -> str:
+    """One for each store, under whatever name it was opened."""
+    return f"audit-{folder_of(dataset).name}"

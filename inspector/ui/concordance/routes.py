@@ -2,30 +2,39 @@
 
 import base64
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal, TypedDict
 
 import numpy as np
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import APIRouter, Body, Depends, Response
 from fastapi import Path as InPath
 
 from inspector.analysis.mel import SHOWN_DB, Mel
-from inspector.concordance.search import Concordance
+from inspector.concordance.search import Concordance, HitCounts
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.listing import entry_of
 from inspector.datasets.row_audio import Excerpt, RowAudio
 from inspector.errors import InspectorError
-from inspector.jobs import UNWATCHED, Background, Job
+from inspector.jobs import UNWATCHED
 from inspector.maps.extracted import made_by
 from inspector.models.specs import ModelSpec
 from inspector.scene import ROW
 from inspector.settings import LayoutOptions
 from inspector.tracks import Tokens
-from inspector.ui.polling import state_of
+from inspector.ui.http import (
+    TASK,
+    PathIndex,
+    Rate,
+    ThisSession,
+    ThisWorkspace,
+    json_response,
+    task_in_url,
+)
+from inspector.ui.tasks import Task
 from inspector.ui.viewer import excerpts
 from inspector.ui.viewer.payload import ViewerPayload
-from inspector.ui.viewer.routes import PathIndex, Rate, ThisExhibit, ThisVisit, json_response
+from inspector.ui.viewer.scene_task import ThisPayload
 
 SNIPPET_BANDS = 64
 SNIPPET_RATE = 16_000
@@ -44,16 +53,54 @@ class Scope:
     codec: ModelSpec | None
 
 
-class Search:
-    def __init__(self, serial: int, concordance: Concordance, sounds: RowAudio) -> None:
-        self.serial, self.concordance = serial, concordance
+class SearchableColumn(TypedDict):
+    """A codebook of a track on screen, and the column of the dataset that holds tokens of its kind."""
+
+    track: int
+    codebook: int
+    column: int
+    name: str
+    spells: bool  # whether its tokens have labels, so that a word can be searched for
+
+
+class ScopeInfo(TypedDict):
+    dataset: str
+    version: str
+    codec: str | None
+    columns: list[SearchableColumn]
+
+
+class NewHits(TypedDict):
+    hits: list[tuple[int, float]]  # each is a row, and seconds into it
+    tally: HitCounts  # of the whole search so far
+    rows: int  # in the dataset
+
+
+class HitInfo(excerpts.ExcerptInfo):
+    name: str
+    span: tuple[float, float]  # where the hit is in the excerpt, in seconds
+    mel: str  # bytes [bands, T] from the highest band down, in base 64
+    bands: int
+
+
+class SearchTask(Task[None]):
+    waits_when_cancelled = True  # as it stops, it adds the hits that it was holding back
+
+    def __init__(self, title: str, concordance: Concordance, sounds: RowAudio) -> None:
+        self.concordance = concordance
         self.frame_rate = concordance.dataset.layout.frame_rate
-        self.work, self.lifetime = Background(concordance.search), Job()
         self.snippet = lru_cache(excerpts.KEPT)(self._snippet)
         self._sounds = sounds
+        super().__init__(title, concordance.search)
 
-    def _snippet(self, index: int, version: Version, context: int) -> tuple[Excerpt, dict[str, Any]]:
-        """The sound of a hit, and where the hit is in that."""
+    def report(self, seen: int) -> tuple[int, NewHits]:
+        """The revision is the number of hits that the page has."""
+        concordance = self.concordance
+        hits = [(hit.row, hit.first / self.frame_rate) for hit in concordance.hits[seen:]]
+        return seen + len(hits), {"hits": hits, "tally": concordance.counts(), "rows": len(concordance.dataset)}
+
+    def _snippet(self, index: int, version: Version, context: int) -> tuple[Excerpt, str, tuple[float, float]]:
+        """The sound around a hit, its row's name, and where the hit is in that sound."""
         if index >= len(self.concordance.hits):
             raise InspectorError(f"The search has no hit {index}. Search again.")
         hit = self.concordance.hits[index]
@@ -62,112 +109,66 @@ class Search:
         end = min(hit.stop / self.frame_rate, start + LONGEST_SECONDS)
         since = max(0, start - context / 1000)
         excerpt = self._sounds.excerpt(item, since, end + context / 1000, self.lifetime, version == "decoded")
-        return excerpt.faded(), {"name": item.name, "span": [start - since, end - since]}
-
-    def close(self) -> None:
-        self.work.job.cancel()
-        self.lifetime.cancel()
+        return excerpt.faded(), item.name, (start - since, end - since)
 
 
-class Searches(dict[str, Search]):
-    """A visitor's latest in each tab."""
-
-    def close(self) -> None:
-        for search in list(self.values()):
-            search.close()
-
-
-async def _searches(owner: ThisVisit) -> Searches:
-    return owner.keep("searches", Searches)
-
-
-TheseSearches = Annotated[Searches, Depends(_searches)]
-
-
-async def _search(searches: TheseSearches, serial: int) -> Search:
-    for search in list(searches.values()):
-        if search.serial == serial:
-            return search
-    raise InspectorError("This search is no longer on the server. Search again.")
-
-
-def _scope(request: Request, owner: ThisVisit) -> Scope:
+def _scope(workspace: ThisWorkspace, session: ThisSession) -> Scope:
     """The Dataset tab's dataset, or the one that it will open with."""
-    place, workspace = owner.place, request.app.state.workspace
-    if place.dataset is not None:
-        return Scope(place.name, place.dataset, place.codec)
+    position = session.position
+    if position.dataset is not None:
+        return Scope(position.name, position.dataset, position.codec)
     name = next(iter(workspace.datasets))
     dataset = workspace.open_dataset(name, LayoutOptions(), UNWATCHED)
     return Scope(name, dataset, workspace.models.codec_named(dataset.codec) if dataset.codec else None)
 
 
-ThisSearch = Annotated[Search, Depends(_search)]
+ThisSearch = Annotated[SearchTask, task_in_url(SearchTask)]
 ThisScope = Annotated[Scope, Depends(_scope)]
 
-router = APIRouter()
+router = APIRouter(prefix=TASK)
 
 
-@router.get("/showings/{tab}/{serial}/concordance")
-def searchable(scope: ThisScope, exhibit: ThisExhibit) -> Response:
-    """For each track on show whose tokens the dataset holds, the columns of the dataset that they are in."""
-    about = {"dataset": scope.name, "version": scope.dataset.version, "codec": scope.codec and scope.codec.label}
-    return json_response(about | {"columns": list(_columns(scope, exhibit))})
+@router.get("/concordance")
+def searchable(scope: ThisScope, payload: ThisPayload) -> Response:
+    codec = scope.codec.label if scope.codec else None
+    columns = list(_columns(scope, payload))
+    return json_response(ScopeInfo(dataset=scope.name, version=scope.dataset.version, codec=codec, columns=columns))
 
 
-@router.post("/showings/{tab}/{serial}/concordance")
-def start(
-    request: Request,
-    owner: ThisVisit,
-    searches: TheseSearches,
+@router.post("/concordance")
+def search(
+    workspace: ThisWorkspace,
+    session: ThisSession,
     scope: ThisScope,
-    tab: str,
-    column: int,
-    query: Annotated[str, Query(max_length=1000)],
+    slot: str,
+    column: Annotated[int, Body()],
+    query: Annotated[str, Body(max_length=1000)],
 ) -> Response:
+    """`slot` is that of the scene on screen, so each tab has a search of its own."""
     concordance = Concordance(scope.dataset, column, query)
-    if tab in searches:
-        searches[tab].close()
-    sounds = RowAudio(request.app.state.workspace.runner, scope.dataset, scope.codec)
-    search = searches[tab] = Search(owner.serial(), concordance, sounds)
-    return json_response({"url": f"{owner.url}/searches/{search.serial}"})
+    task = SearchTask(f"Finding {query}", concordance, RowAudio(workspace.runner, scope.dataset, scope.codec))
+    return json_response(session.tasks.start_and_follow(f"{slot}-concordance", task))
 
 
-@router.get("/searches/{serial}/state")
-def state(search: ThisSearch, seen: Annotated[int, Query(ge=0)] = 0) -> Response:
-    """Has the hits from number `seen` on, each as its row and its start in seconds."""
-    answer, concordance = state_of(search.work), search.concordance
-    if answer["cancelled"]:
-        search.work.wait(1)  # for the hits that it was holding back
-    hits = [[hit.row, hit.first / search.frame_rate] for hit in concordance.hits[seen:]]
-    tally = asdict(concordance.counts())
-    return json_response(answer | {"tally": tally, "hits": hits, "rows": len(concordance.dataset)})
-
-
-@router.post("/searches/{serial}/cancel")
-async def cancel(search: ThisSearch) -> None:
-    search.work.job.cancel()
-
-
-@router.get("/searches/{serial}/{version}/{context}/sounds/{hit}")
+@router.get("/hits/{version}/{context}/sounds/{hit}")
 def sound(search: ThisSearch, version: Version, context: Context, hit: PathIndex) -> Response:
-    """With its mel spectrogram, as bytes [bands, T] from the highest band down."""
-    excerpt, about = search.snippet(hit, version, context)
+    excerpt, name, span = search.snippet(hit, version, context)
     mel = Mel(excerpt.audio.mean().resampled(SNIPPET_RATE), SNIPPET_BANDS)
     levels = np.interp(mel.read(0, max(1, len(mel))), SHOWN_DB, (0, 255)).astype(np.uint8)
-    picture = {"mel": base64.b64encode(levels.T[::-1].tobytes()).decode(), "bands": SNIPPET_BANDS}
-    return json_response(excerpts.describe(excerpt) | about | picture)
+    picture = base64.b64encode(levels.T[::-1].tobytes()).decode()
+    return json_response(HitInfo(**excerpts.describe(excerpt), name=name, span=span, mel=picture, bands=SNIPPET_BANDS))
 
 
-@router.get("/searches/{serial}/{version}/{context}/sounds/{hit}/seconds/{second}")
+@router.get("/hits/{version}/{context}/sounds/{hit}/seconds/{second}")
 def samples(
     search: ThisSearch, version: Version, context: Context, hit: PathIndex, second: PathIndex, rate: Rate
 ) -> Response:
     return excerpts.samples(search.snippet(hit, version, context)[0], second, rate)
 
 
-def _columns(scope: Scope, exhibit: ViewerPayload) -> Iterator[dict[str, Any]]:
+def _columns(scope: Scope, payload: ViewerPayload) -> Iterator[SearchableColumn]:
     layout = scope.dataset.layout
-    for index, (key, track) in enumerate(exhibit.scene.tracks.items()):
+    for index, (key, track) in enumerate(payload.scene.tracks.items()):
         model, _, name = key.rpartition(".")
         if not isinstance(track, Tokens) or layout.holds_floats:
             continue
@@ -177,11 +178,15 @@ def _columns(scope: Scope, exhibit: ViewerPayload) -> Iterator[dict[str, Any]]:
             continue
         first, stop = (layout.semantic_columns, layout.columns) if is_acoustic else (0, layout.semantic_columns)
         for codebook, column in zip(range(track.values.shape[1]), range(first, stop), strict=False):
-            title = f"codebook {codebook}" if is_acoustic else "semantic" + f" {codebook}" * (stop > 1)
+            title = f"codebook {codebook}" if is_acoustic else f"semantic {codebook}"
+            if not is_acoustic and layout.semantic_columns == 1:
+                title = "semantic"
             yield {"track": index, "codebook": codebook, "column": column, "name": title, "spells": bool(track.labels)}
 
 
 def _made_semantic(dataset: Dataset, model: str, name: str, tokens: Tokens) -> bool:
     """Whether the dataset's semantic columns are this model's, by their labels or by its layout file."""
-    made, same_labels = made_by(dataset.stated), tokens.labels and tokens.labels == dataset.layout.semantic_labels
-    return bool(same_labels) or (made.get("name"), made.get("track")) == (model, name)
+    if tokens.labels and tokens.labels == dataset.layout.semantic_labels:
+        return True
+    made = made_by(dataset.stated)
+    return made.get("name") == model and made.get("track") == name

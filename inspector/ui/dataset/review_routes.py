@@ -1,28 +1,36 @@
 """The routes that judge the Dataset tab's rows, and export them."""
 
 import getpass
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Body, Depends, Request, Response
-from fastapi.responses import FileResponse
 from pydantic import BaseModel, Field
-from starlette.background import BackgroundTask
 
 from inspector.datasets.review import exports
-from inspector.datasets.search.statistics import tally
+from inspector.datasets.review.database import VerdictEntry
+from inspector.datasets.search.statistics import ValueCounts, tally
 from inspector.datasets.stores.sidecars import layout_name
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.storage.locations import base_name
 from inspector.text import file_name
-from inspector.ui.dataset.routes import Browsing, Serial, ThisBrowsing
-from inspector.ui.viewer.routes import json_response
+from inspector.ui.dataset.routes import Browsing, ThisBrowsing
+from inspector.ui.http import (
+    TASK,
+    ThisWorkspace,
+    download_response,
+    json_response,
+    task_in_url,
+)
+from inspector.ui.tasks import Task
 
 Export = Literal["rows.jsonl", "rows.csv", "verdicts.jsonl", "verdicts.csv", "keep.txt", "layout.json"]
+DATASET = "/datasets/{opening}"
 
-router = APIRouter(prefix="/visits/{visit}/datasets/{opening}")
+router = APIRouter()
 
 
 class Judgement(BaseModel):
@@ -35,8 +43,20 @@ class Judgement(BaseModel):
 
 
 @dataclass(frozen=True)
+class RowVerdicts:
+    """What has been said of one row, and how far the review of the selection has come."""
+
+    entries: list[VerdictEntry]
+    changed: list[bool]  # for each entry: whether the row's codes have changed since
+    tags: list[str]  # all that are in use, as suggestions
+    login: str | None
+    tally: ValueCounts
+    orphans: int  # verdicts on clips that are no longer in the dataset
+
+
+@dataclass(frozen=True)
 class Caller:
-    login: str | None  # their own. A server's only login is taken to be shared, and names nobody
+    login: str | None  # None if the server has only one login: that is probably shared, so it names nobody
     user: str  # the reviewer, if they give no name
 
 
@@ -50,16 +70,17 @@ async def _caller(request: Request) -> Caller:
 ThisCaller = Annotated[Caller, Depends(_caller)]
 
 
-@router.get("/verdicts/{row}")
+@router.get(DATASET + "/verdicts/{row}")
 def verdicts(browsing: ThisBrowsing, row: int, caller: ThisCaller) -> Response:
     review, entries = browsing.review, browsing.review.entries()
-    said = [asdict(entry) | {"changed": review.has_changed(row, entry)} for entry in entries.get(row, ())]
+    said = list(entries.get(row, ()))
+    changed = [review.has_changed(row, entry) for entry in said]
     tags = sorted({tag for each in entries.values() for entry in each for tag in entry.tags})
-    counts = asdict(tally(review.verdicts(), browsing.selection)) | {"orphans": len(review.orphans)}
-    return json_response({"entries": said, "tags": tags[:200], **asdict(caller), **counts})
+    counts = tally(review.verdicts(), browsing.selection)
+    return json_response(RowVerdicts(said, changed, tags[:200], caller.login, counts, len(review.orphans)))
 
 
-@router.post("/verdicts/{row}")
+@router.post(DATASET + "/verdicts/{row}")
 def judge(browsing: ThisBrowsing, row: int, said: Judgement, caller: ThisCaller) -> Response:
     browsing.check_row(row)
     reviewer = caller.login or said.reviewer.strip() or caller.user
@@ -71,33 +92,37 @@ def judge(browsing: ThisBrowsing, row: int, said: Judgement, caller: ThisCaller)
     return json_response({"verdict": browsing.review.verdicts().get(row)})
 
 
-@router.post("/export")
-def export(request: Request, browsing: ThisBrowsing, kind: Annotated[Export, Body()], serial: Serial) -> Response:
-    def work(job: Job) -> dict[str, Any]:
-        path, store = browsing.visit.new_file(), browsing.dataset.path
-        _write(kind, path, browsing, request.app.state.workspace.models.portable_codecs, job)
-        name = (
-            layout_name(store) if kind == "layout.json" else file_name(f"{base_name(store).partition('.')[0]}-{kind}")
-        )
-        _exports(browsing)[serial] = path, name
-        return {"name": name}
+class ExportTask(Task[None]):
+    def __init__(self, kind: Export, browsing: Browsing, portable_codecs: list[str]) -> None:
+        store = browsing.dataset.path
+        stem = base_name(store).partition(".")[0]
+        self.name = layout_name(store) if kind == "layout.json" else file_name(f"{stem}-{kind}")
+        self.path = browsing.session.new_file()
+        super().__init__(f"Exporting {self.name}", partial(_write, kind, self.path, browsing, portable_codecs))
 
-    return json_response(browsing.tasks.poll("export", (browsing.place.opening, serial), work))
+    def report(self, seen: int) -> tuple[int, dict[str, str]]:
+        return 0, {"name": self.name}
 
 
-@router.get("/export/{serial}")
-def exported(browsing: ThisBrowsing, serial: int) -> Response:
-    path, name = _exports(browsing).pop(serial, (None, None))
-    if path is None:
-        raise InspectorError("That export has been downloaded already. Make it again.")
-    return FileResponse(path, filename=name, background=BackgroundTask(path.unlink, missing_ok=True))
+@router.post(DATASET + "/export")
+def export(workspace: ThisWorkspace, browsing: ThisBrowsing, kind: Annotated[Export, Body(embed=True)]) -> Response:
+    task = ExportTask(kind, browsing, workspace.models.portable_codecs)
+    return json_response(browsing.session.tasks.start_and_follow("export", task))
 
 
-def _write(kind: Export, path: Path, browsing: Browsing, names: list[str], job: Job) -> None:
-    dataset, selection, review, codec = browsing.dataset, browsing.selection, browsing.review, browsing.place.codec
+@router.get(TASK + "/file")
+def exported_file(task: Annotated[ExportTask, task_in_url(ExportTask)]) -> Response:
+    if not (task.succeeded and task.path.exists()):
+        raise InspectorError("That export is unfinished, or has been downloaded already. Make it again.")
+    return download_response(task.path, task.name)
+
+
+def _write(kind: Export, path: Path, browsing: Browsing, portable_codecs: list[str], job: Job) -> None:
+    dataset, selection, review = browsing.dataset, browsing.selection, browsing.review
     write = exports.write_csv if kind.endswith(".csv") else exports.write_jsonl
     if kind == "layout.json":
-        name = codec.name if codec and codec.label in names else None
+        codec = browsing.position.codec
+        name = codec.name if codec and codec.label in portable_codecs else None
         exports.save_layout(path, dataset, name, beside_store=True)
     elif kind == "keep.txt":
         exports.write_lines(path, exports.keep_list(dataset, selection, review, job))
@@ -105,11 +130,6 @@ def _write(kind: Export, path: Path, browsing: Browsing, names: list[str], job: 
         write(path, exports.row_lines(dataset, selection, review, job))
     else:
         write(path, exports.verdict_lines(dataset, review, job))
-
-
-def _exports(browsing: Browsing) -> dict[int, tuple[Path, str]]:
-    """Those that are yet to be downloaded, each with its name."""
-    return browsing.visit.keep("exports", dict)
 
 
 def _system_user() -> str:

@@ -1,13 +1,15 @@
 """The routes of the Dataset tab: find rows, list them and show one."""
 
-from collections.abc import Iterator
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, TypedDict
 
-from fastapi import APIRouter, Body, Depends, Query, Request, Response
+from fastapi import APIRouter, Body, Depends, Query, Response
 
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.layout.layout import BadRow
@@ -15,16 +17,22 @@ from inspector.datasets.metadata.field_names import TEXT_FIELDS
 from inspector.datasets.metadata.records import Record, as_shown
 from inspector.datasets.review.review import Review
 from inspector.datasets.search.columns import column_named, column_names
+from inspector.datasets.search.query import Query as RowQuery
 from inspector.datasets.search.selection import Selection, select
-from inspector.datasets.search.statistics import histogram
+from inspector.datasets.search.statistics import Histogram, histogram
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.models.runtime.runner import Runner
 from inspector.models.specs import ModelSpec
 from inspector.scene import Scene, row_scenes
+from inspector.ui.http import (
+    ThisSession,
+    ThisWorkspace,
+    json_response,
+)
 from inspector.ui.sessions import DatasetPosition, Session
-from inspector.ui.tasks import Tasks
-from inspector.ui.viewer.routes import ThisVisit, json_response
+from inspector.ui.tasks import Progress, Task
+from inspector.ui.viewer.scene_task import MakeScenes, SceneTask
 
 TAB = "dataset"
 ASK_FOR_CODEC = (
@@ -32,21 +40,55 @@ ASK_FOR_CODEC = (
     "or start Inspector with --codec file.py:Class=CHECKPOINT."
 )
 SUBTITLE_FIELDS = (*TEXT_FIELDS, "label", "dataset")  # shown under a row's id
+INDEXING_POLL_SECONDS = 0.05
 
-router = APIRouter(prefix="/visits/{visit}/datasets/{opening}")
+router = APIRouter(prefix="/datasets/{opening}")
+
+
+@dataclass(frozen=True)
+class IndexStatus:
+    indexing: list[Progress]  # of each index that is being built
+    warnings: tuple[str, ...]
+    columns: list[str] | None  # None until the fields are indexed
+    measured: bool  # whether every row's length is known
+
+
+class FoundRows(TypedDict):
+    count: int
+    drawnFrom: int | None  # how many rows a sample was drawn from
+    query: RowQuery
+
+
+@dataclass(frozen=True)
+class TableLine:
+    index: int
+    id: str | None
+    text: str
+    duration: float
+    warnings: Sequence[str]
+    verdict: str | None
+
+
+@dataclass(frozen=True)
+class ShownRow:
+    row: int
+    position: int | None  # in the selection, if it is in it
+    url: str  # of its scene task
+    next: "ShownRow | None" = None
 
 
 class Browsing:
-    """A request about the dataset that is open. One about an earlier dataset must never reach the next."""
+    """A request about the dataset that is open. One that was meant for an earlier dataset is refused."""
 
-    def __init__(self, visit: ThisVisit, opening: int) -> None:
-        place = visit.place
-        if place.opening != opening or not (place.dataset and place.review and place.selection is not None):
+    def __init__(self, session: ThisSession, opening: int) -> None:
+        position = session.position
+        if position.opening != opening or not (position.dataset and position.review and position.selection is not None):
             raise InspectorError("That dataset is no longer open. Choose it again.")
-        self.visit, self.place, self.tasks = visit, place, visit.keep("dataset tasks", Tasks)
-        self.dataset: Dataset = place.dataset
-        self.review: Review = place.review
-        self.selection: Selection = place.selection
+        self.session = session
+        self.position = position
+        self.dataset: Dataset = position.dataset
+        self.review: Review = position.review
+        self.selection: Selection = position.selection
 
     def check_row(self, row: int) -> int:
         if not 0 <= row < len(self.dataset):
@@ -55,43 +97,67 @@ class Browsing:
 
 
 ThisBrowsing = Annotated[Browsing, Depends()]
-Serial = Annotated[int, Body()]  # the page counts its requests, so that it can ask after one
 
 
-@router.get("/status")
-def status(browsing: ThisBrowsing) -> Response:
-    dataset = browsing.dataset
-    dataset.start_indexing()
-    work = [{"doing": doing, "done": done} for doing, done in dataset.indexing]
-    names = column_names(dataset.fields()) if dataset.has_fields else None
-    measured = dataset.is_measured
-    return json_response(
-        {"indexing": work, "warnings": dataset.warnings_so_far, "columns": names, "measured": measured}
-    )
+class IndexTask(Task[None]):
+    """Watches the dataset's indexes being built. They are shared by all visitors, so cancelling only ends the watch."""
+
+    def __init__(self, name: str, dataset: Dataset) -> None:
+        self._dataset = dataset
+        dataset.start_indexing()
+        super().__init__(f"Indexing {name}", self._watch)
+
+    def report(self, seen: int) -> tuple[int, IndexStatus]:
+        dataset = self._dataset
+        indexing = [Progress(*each) for each in dataset.indexing]
+        columns = column_names(dataset.fields()) if dataset.has_fields else None
+        return 0, IndexStatus(indexing, dataset.warnings_so_far, columns, dataset.is_measured)
+
+    def _watch(self, job: Job) -> None:
+        while indexing := self._dataset.indexing:
+            job.step(*indexing[0])
+            time.sleep(INDEXING_POLL_SECONDS)
+
+
+class RowScenes:
+    """A session's scene tasks for the row on screen and the row after it."""
+
+    def __init__(self) -> None:
+        self._tasks: dict[int, SceneTask] = {}
+        self._lock = threading.Lock()
+
+    def prepare(self, session: Session, makers: Mapping[int, MakeScenes], again: bool) -> list[str]:
+        """Returns each row's URL. A row that is under way or ready is kept, unless it is wanted `again`."""
+        with self._lock:
+            earlier = {} if again else {row: task for row, task in self._tasks.items() if task.is_reusable}
+            self._tasks = {row: earlier.get(row) or SceneTask(f"Row {row}", make) for row, make in makers.items()}
+            session.tasks.keep_only(TAB, list(self._tasks.values()))
+            return [session.tasks.url(TAB, task) for task in self._tasks.values()]
+
+
+@router.post("/index")
+def index(browsing: ThisBrowsing) -> Response:
+    task = IndexTask(browsing.position.name, browsing.dataset)
+    return json_response(browsing.session.tasks.start_and_follow("index", task))
 
 
 @router.post("/find")
-def find(browsing: ThisBrowsing, text: Annotated[str, Body()], serial: Serial) -> Response:
-    def work(job: Job) -> dict[str, Any]:
+def find(browsing: ThisBrowsing, text: Annotated[str, Body(embed=True)]) -> Response:
+    def work(job: Job) -> FoundRows:
         selection = select(browsing.dataset, text, browsing.review, job)
         job.step("Searching")  # a search that was replaced ends here
-        browsing.visit.move(browsing.place.opening, selection=selection)
-        return {"count": len(selection), "drawnFrom": selection.drawn_from, "query": asdict(selection.query)}
+        browsing.session.move(browsing.position.opening, selection=selection)
+        return {"count": len(selection), "drawnFrom": selection.drawn_from, "query": selection.query}
 
-    return json_response(browsing.tasks.poll("find", (browsing.place.opening, serial), work))
+    return json_response(browsing.session.tasks.start_and_follow("find", Task("Finding rows", work)))
 
 
 @router.post("/histogram")
-def column_histogram(browsing: ThisBrowsing, name: Annotated[str, Body()], serial: Serial) -> Response:
-    def work(job: Job) -> dict[str, Any]:
-        return asdict(histogram(column_named(name, browsing.dataset, browsing.review, job), browsing.selection))
+def column_histogram(browsing: ThisBrowsing, name: Annotated[str, Body(embed=True)]) -> Response:
+    def work(job: Job) -> Histogram:
+        return histogram(column_named(name, browsing.dataset, browsing.review, job), browsing.selection)
 
-    return json_response(browsing.tasks.poll("histogram", (browsing.place.opening, serial), work))
-
-
-@router.post("/cancel/{kind}")
-def cancel(browsing: ThisBrowsing, kind: str) -> None:
-    browsing.tasks.cancel(kind)
+    return json_response(browsing.session.tasks.start_and_follow("histogram", Task(f"Counting {name}", work)))
 
 
 @router.get("/rows")
@@ -99,50 +165,56 @@ def rows(
     browsing: ThisBrowsing, first: Annotated[int, Query(ge=0)], count: Annotated[int, Query(ge=1, le=100)]
 ) -> Response:
     """A page of the selection."""
-    verdicts, indices = {}, map(int, browsing.selection.rows[first : first + count])
+    indices = map(int, browsing.selection.rows[first : first + count])
+    verdicts = {}
     with suppress(InspectorError):  # the review bar says why; the rows are still of use
         verdicts = browsing.review.verdicts()
     with ThreadPoolExecutor(8 if browsing.dataset.store.is_remote else 1) as pool:
-        lines = pool.map(partial(_table_line, browsing.dataset), indices)
-        return json_response([line | {"verdict": verdicts.get(line["index"])} for line in lines])
+        return json_response(list(pool.map(partial(_table_line, browsing.dataset, verdicts), indices)))
 
 
 @router.post("/show")
 def show(
-    request: Request,
+    workspace: ThisWorkspace,
     browsing: ThisBrowsing,
     row: Annotated[int | None, Body()] = None,
     position: Annotated[int | None, Body(ge=0)] = None,
     again: Annotated[bool, Body()] = False,
 ) -> Response:
-    """Shows a row, given by its number or its place in the selection, and prepares the one after it."""
-    visit, selection, runner = browsing.visit, browsing.selection, request.app.state.workspace.runner
+    """Shows a row, given by its number or its position in the selection, and prepares the one after it."""
+    session, selection = browsing.session, browsing.selection
     if position is not None and position < len(selection):
         row = int(selection.rows[position])
     else:
-        row = browsing.check_row(browsing.place.row if row is None else row)
+        row = browsing.check_row(browsing.position.row if row is None else row)
         position = selection.position_of(row)
     following = 0 if position is None else position + 1
     after = [int(each) for each in selection.rows[following : following + 1]]
-    place = visit.move(browsing.place.opening, row=row)
+    current = session.move(browsing.position.opening, row=row)
     if not again and browsing.dataset.is_stale:
         return json_response({"stale": True})
-    url, *ahead = visit.show_rows(TAB, {each: partial(_scenes, place, each, runner) for each in [row, *after]}, again)
-    upcoming = {"row": after[0], "position": following, "url": ahead[0]} if ahead else None
-    return json_response({"row": row, "position": position, "url": url, "next": upcoming})
+    makers = {each: partial(_scenes, current, each, workspace.runner) for each in [row, *after]}
+    url, *ahead = session.state(RowScenes).prepare(session, makers, again)
+    upcoming = ShownRow(after[0], following, ahead[0]) if ahead else None
+    return json_response(ShownRow(row, position, url, upcoming))
 
 
-def show_failure(visit: Session, message: str) -> str:
+def show_failure(session: Session, message: str) -> str:
+    """The URL of a scene task that fails at once, so that the viewer shows the message."""
+
     def scenes(_: Job) -> Iterator[Scene]:
         raise InspectorError(message)
 
-    return visit.show(TAB, scenes)["url"]
+    return session.tasks.start(TAB, SceneTask("Opening a dataset", scenes))
 
 
-def _scenes(place: DatasetPosition, row: int, runner: Runner, job: Job) -> Iterator[Scene]:
-    assert place.dataset
-    general = (*place.dataset.warnings_so_far, *(place.warnings or _codec_advice(place.dataset, place.codec)))
-    for scene in row_scenes(place.dataset.row(row, job=job), place.codec, runner, job):
+def _scenes(position: DatasetPosition, row: int, runner: Runner, job: Job) -> Iterator[Scene]:
+    assert position.dataset
+    general = (
+        *position.dataset.warnings_so_far,
+        *(position.warnings or _codec_advice(position.dataset, position.codec)),
+    )
+    for scene in row_scenes(position.dataset.row(row, job=job), position.codec, runner, job):
         yield replace(scene, warnings=general + scene.warnings)
 
 
@@ -154,15 +226,12 @@ def _codec_advice(dataset: Dataset, codec: ModelSpec | None) -> list[str]:
     return [f"{ASK_FOR_CODEC} Until then, times assume {dataset.layout.frame_rate:g} frames a second."]
 
 
-def _table_line(dataset: Dataset, index: int) -> dict[str, Any]:
+def _table_line(dataset: Dataset, verdicts: Mapping[int, str], index: int) -> TableLine:
     record = dataset.record(index) or Record(0, {})
-    line = {
-        "index": index,
-        "id": dataset.field_names.label(record),
-        "text": as_shown(record.find(*SUBTITLE_FIELDS) or "")[:200],
-    }
+    label = dataset.field_names.label(record)
+    text = as_shown(record.find(*SUBTITLE_FIELDS) or "")[:200]
     try:
         row = dataset[index]
     except BadRow as fault:
-        return line | {"duration": 0, "warnings": [str(fault)]}
-    return line | {"duration": row.duration, "warnings": row.warnings}
+        return TableLine(index, label, text, 0, [str(fault)], verdicts.get(index))
+    return TableLine(index, label, text, row.duration, row.warnings, verdicts.get(index))

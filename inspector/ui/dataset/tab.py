@@ -1,9 +1,8 @@
 """The Dataset tab: which dataset is open, with which layout and codec. Its widgets find, show and judge the rows."""
 
-import threading
+import time
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, TypedDict
 
 import gradio as gr
 
@@ -12,14 +11,13 @@ from inspector.datasets.metadata.field_names import ID_FIELDS, SOURCE_FIELDS
 from inspector.datasets.review.review import Review
 from inspector.datasets.search.selection import Selection
 from inspector.errors import InspectorError
-from inspector.jobs import Job
 from inspector.models.specs import ModelSpec
 from inspector.settings import LayoutOptions, validated
 from inspector.storage.locations import base_name
 from inspector.text import counted, listed
 from inspector.ui.dataset.routes import show_failure
 from inspector.ui.sessions import DatasetPosition, Session, Sessions
-from inspector.ui.widget import INSTANT, widget
+from inspector.ui.widget import INSTANT, progress_job, widget
 from inspector.ui.workspace import Workspace
 
 NO_CODEC = "None: tokens and source only"
@@ -47,9 +45,23 @@ RATE_BASIS = {"stated": "", "inferred": ", from the codec", "assumed": ", assume
 KEYS = [key for line in FORM for key in line]
 
 
+class TableValue(TypedDict, total=False):
+    """The value of the table widget, which hands it on to the tab's other widgets."""
+
+    name: str
+    failure: str  # the URL of a task that says why the dataset did not open. Then there is nothing else but the name
+    url: str
+    at: float  # the time. Gradio ignores a value that equals the last
+    codec: str | None  # for the page's URL; None if the dataset names this codec itself
+    rows: int
+    row: int | None  # None for the first that the filter picks
+    about: list[str]
+    filter: str  # if it is left out, the page does not search again
+
+
 class DatasetTab:
-    def __init__(self, workspace: Workspace, visits: Sessions) -> None:
-        self._workspace, self._visits = workspace, visits
+    def __init__(self, workspace: Workspace, sessions: Sessions) -> None:
+        self._workspace, self._sessions = workspace, sessions
         names = list(workspace.datasets)
         with gr.Row(elem_classes="workbench"):
             with gr.Column(elem_classes="sidebar", scale=0, min_width=272):
@@ -75,33 +87,33 @@ class DatasetTab:
         self.codec.input(self.use_codec, self.codec, [self.table, *self.fields], **self.opening)
 
     def open_first(self, choice: str, request: gr.Request, progress: gr.Progress = gr.Progress()) -> list[Any]:
-        """When the tab comes into view, unless a link has brought it there."""
-        visit = self._visits.of(request)
-        with _turn(visit):
-            return self.open(visit.place.name or choice, request, progress)
+        """Opens the chosen dataset when the tab comes into view, unless a link has opened another."""
+        session = self._sessions.of(request)
+        with session.opening_lock:
+            return self.open(session.position.name or choice, request, progress)
 
     def open(self, choice: str, request: gr.Request, progress: gr.Progress = gr.Progress()) -> list[Any]:
-        """Unless it is open already, as when a link has set the dropdown."""
-        visit = self._visits.of(request)
-        with _turn(visit):
-            if choice == visit.place.name:
+        """Does nothing if the dataset is open already, as it is when a link has set the dropdown."""
+        session = self._sessions.of(request)
+        with session.opening_lock:
+            if choice == session.position.name:
                 return [gr.skip()] * len(self.outputs)
-            visit.place = DatasetPosition(choice)
+            session.position = DatasetPosition(choice)
             return self.correct(request, progress, choice, *[""] * len(KEYS))
 
     def follow(self, link: Mapping[str, str], request: gr.Request, progress: gr.Progress) -> list[Any]:
         """The values of the dropdown and of `outputs` for a link's view."""
-        visit = self._visits.of(request)
-        name = link.get("dataset") or visit.place.name or next(iter(self._workspace.datasets))
+        session = self._sessions.of(request)
+        name = link.get("dataset") or session.position.name or next(iter(self._workspace.datasets))
         _, *form = self.open(name, request, progress)
-        if visit.place.dataset is None:
-            return [name, _failure(visit), *form]
+        if session.position.dataset is None:
+            return [name, _failure(session), *form]
         row = link.get("row", "")
         asked = int(row) if row.isascii() and row.isdecimal() and len(row) < 19 else None
-        with _turn(visit):
-            codec = self._workspace.models.codecs.get(link.get("codec", ""), visit.place.codec)
-            dataset = self._change_codec(visit, codec, progress)
-        view = _table(visit) | {"filter": link.get("filter", ""), "row": asked}
+        with session.opening_lock:
+            codec = self._workspace.models.codecs.get(link.get("codec", ""), session.position.codec)
+            dataset = self._change_codec(session, codec, progress)
+        view = _table(session) | {"filter": link.get("filter", ""), "row": asked}
         _, layout, *fields = form
         fields = [field | hint for field, hint in zip(fields, _placeholders(dataset), strict=True)]
         return [name, view, codec.label if codec else NO_CODEC, layout, *fields]
@@ -110,93 +122,89 @@ class DatasetTab:
         self, request: gr.Request, progress: gr.Progress = gr.Progress(), choice: str = "", *typed: str
     ) -> list[Any]:
         """Opens the dataset with the fields that are filled in. The row, the filter and the codec stay."""
-        visit = self._visits.of(request)
-        place = visit.place
+        session = self._sessions.of(request)
+        position = session.position
         try:
             stated = {key: text.strip() for key, text in zip(KEYS, typed, strict=True) if text and text.strip()}
             corrections = validated(LayoutOptions, stated, "Layout")
-            dataset = self._workspace.open_dataset(choice or "", corrections, _job(progress), place.codec)
+            dataset = self._workspace.open_dataset(choice or "", corrections, progress_job(progress), position.codec)
         except InspectorError as error:
-            visit.move(place.opening, warnings=(str(error),))
-            hints: dict[str, Any] = {} if place.dataset else {"placeholder": ""}
+            session.move(position.opening, warnings=(str(error),))
+            hints: dict[str, Any] = {} if position.dataset else {"placeholder": ""}
             fields = [gr.update(value=text, **hints) for text in typed]
-            table = _table(visit) if place.dataset else _failure(visit)  # a slip in the form leaves what was open
+            table = (
+                _table(session) if position.dataset else _failure(session)
+            )  # a slip in the form leaves what was open
             return [table, gr.skip(), gr.update(open=True), *fields]
 
-        codec, warnings = place.codec, []
+        codec, warnings = position.codec, []
         try:
             if dataset.codec and not codec:
                 codec = self._workspace.models.codec_named(dataset.codec)
         except InspectorError as error:
             warnings.append(str(error))
-        row, everything = min(place.row, len(dataset) - 1), Selection(range(len(dataset)))
-        visit.place = DatasetPosition(choice, dataset, Review(dataset), everything, row, codec, tuple(warnings))
-        self._visits.stop_unwatched_indexing()
-        table = _table(visit) | ({"filter": place.selection.text} if place.selection is not None else {"filter": ""})
+        row = min(position.row, len(dataset) - 1)
+        everything = Selection(range(len(dataset)))
+        session.position = DatasetPosition(choice, dataset, Review(dataset), everything, row, codec, tuple(warnings))
+        self._sessions.stop_unwatched_indexing()
+        table = _table(session)
+        table["filter"] = "" if position.selection is None else position.selection.text
+        table["row"] = row if position.dataset else None
         layout = gr.update(open=True) if dataset.metadata_choices else gr.skip()
         fields = [hint | {"value": text} for hint, text in zip(_placeholders(dataset), typed, strict=True)]
-        return [table | {"row": row if place.dataset else None}, codec.label if codec else NO_CODEC, layout, *fields]
+        return [table, codec.label if codec else NO_CODEC, layout, *fields]
 
     def use_codec(self, label: str, request: gr.Request, progress: gr.Progress = gr.Progress()) -> Any:
         """The row and the filter stay. The filter is run again if the codec changes the rows' seconds."""
-        visit, codec = self._visits.of(request), self._workspace.models.codecs.get(label)
-        with _turn(visit):
-            place = visit.place
+        session, codec = self._sessions.of(request), self._workspace.models.codecs.get(label)
+        with session.opening_lock:
+            position = session.position
             # A dropdown also sends its input when it only loses the focus.
-            if codec is place.codec or place.dataset is None or place.selection is None:
+            if codec is position.codec or position.dataset is None or position.selection is None:
                 return gr.skip()
-            visit.move(place.opening, warnings=())
-            dataset = self._change_codec(visit, codec, progress)
-            return [_table(visit) | {"filter": place.selection.text}, *_placeholders(dataset)]
+            session.move(position.opening, warnings=())
+            dataset = self._change_codec(session, codec, progress)
+            return [_table(session) | {"filter": position.selection.text}, *_placeholders(dataset)]
 
-    def _change_codec(self, visit: Session, codec: ModelSpec | None, progress: gr.Progress) -> Dataset:
-        opening, earlier = visit.place.opening, visit.place.dataset
+    def _change_codec(self, session: Session, codec: ModelSpec | None, progress: gr.Progress) -> Dataset:
+        opening, earlier = session.position.opening, session.position.dataset
         assert earlier is not None
-        dataset = self._workspace.with_codec(earlier, codec, _job(progress))
-        place = visit.move(opening, dataset=dataset, codec=codec)
-        if place.opening == opening and dataset.layout != earlier.layout:
+        dataset = self._workspace.with_codec(earlier, codec, progress_job(progress))
+        position = session.move(opening, dataset=dataset, codec=codec)
+        if position.opening == opening and dataset.layout != earlier.layout:
             # As a new opening, it makes the page drop the rows, the search and the histograms of the old rate.
             everything = Selection(range(len(dataset)))
-            visit.place = DatasetPosition(
-                place.name, dataset, place.review, everything, place.row, codec, place.warnings
+            session.position = DatasetPosition(
+                position.name, dataset, position.review, everything, position.row, codec, position.warnings
             )
         return dataset
 
 
-def _job(progress: gr.Progress) -> Job:
-    return Job(lambda doing, done: progress(done, desc=doing))
-
-
-def _turn(visit: Session) -> AbstractContextManager[Any]:
-    """A link and the tab's own event can ask for a dataset at once. The second must find it open, not opening."""
-    return visit.keep("opening", threading.RLock)
-
-
-def _table(visit: Session) -> dict[str, Any]:
-    """The widgets' value. They search again only if it has a "filter"."""
-    place = visit.place
-    assert place.dataset
-    dataset, layout = place.dataset, place.dataset.layout
+def _table(session: Session) -> TableValue:
+    position = session.position
+    assert position.dataset
+    dataset, layout = position.dataset, position.dataset.layout
     padding = "No pad" if layout.pad is None else f"Pad {layout.pad}"
     kind = f"shape {dataset.basis['max_frames']}" if dataset.store.kind == "memmap" else dataset.store.kind
-    is_usual = place.codec is None or place.codec.name == dataset.codec
+    is_usual = position.codec is None or position.codec.name == dataset.codec
     rate = f"{layout.frame_rate:g} frames a second{RATE_BASIS[dataset.basis['frame_rate']]}"
     return {
-        "url": f"{visit.url}/datasets/{place.opening}",
-        "serial": visit.serial(),
-        "name": place.name,
-        "codec": None if is_usual or place.codec is None else place.codec.label,
+        "url": f"{session.url}/datasets/{position.opening}",
+        "at": time.time(),
+        "name": position.name,
+        "codec": None if is_usual or position.codec is None else position.codec.label,
         "rows": len(dataset),
-        "row": place.row,
+        "row": position.row,
         "about": [f"{counted(len(dataset), 'row')} of {layout.shape}", f"{padding}; {kind}", rate],
     }
 
 
-def _failure(visit: Session) -> dict[str, Any]:
-    return {"failure": show_failure(visit, " ".join(visit.place.warnings)), "name": visit.place.name}
+def _failure(session: Session) -> TableValue:
+    return {"failure": show_failure(session, " ".join(session.position.warnings)), "name": session.position.name}
 
 
-def _placeholders(dataset: Dataset) -> list[dict[str, Any]]:
+def _placeholders(dataset: Dataset) -> list[Any]:
+    """A Gradio update for each field of the form."""
     return [gr.update(placeholder=_in_use(dataset, key)) for key in KEYS]
 
 

@@ -1,24 +1,37 @@
 """The Inspect tab: one clip, and what the ticked models make of it."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 import gradio as gr
 
 from inspector.errors import InspectorError
 from inspector.jobs import Job
-from inspector.limits import Limit
 from inspector.scene import Scene
 from inspector.ui.sessions import Sessions
-from inspector.ui.widget import INSTANT, widget
+from inspector.ui.viewer.scene_task import SceneTask
+from inspector.ui.widget import INSTANT, upload_target, widget
 from inspector.ui.workspace import Workspace
 
 TAB = "inspect"
 
 
+class Picked(TypedDict):
+    """What the visitor has chosen in the list of models."""
+
+    ticked: list[str]
+    options: NotRequired[dict[str, dict[str, object]]]  # by model
+    prompts: NotRequired[str]  # one on each line
+
+
+class ViewerValue(TypedDict):
+    url: str  # of the scene task
+    link: dict[str, str | None]  # what the viewer writes into the page's URL
+
+
 class InspectTab:
-    def __init__(self, page: gr.Blocks, workspace: Workspace, visits: Sessions) -> None:
-        self._workspace, self._visits = workspace, visits
+    def __init__(self, page: gr.Blocks, workspace: Workspace, sessions: Sessions) -> None:
+        self._workspace, self._sessions = workspace, sessions
         with gr.Row(elem_classes="workbench"):
             with gr.Column(elem_classes="sidebar", scale=0, min_width=272):
                 self.clip = gr.Dropdown(
@@ -36,25 +49,30 @@ class InspectTab:
 
     def start(self, request: gr.Request) -> tuple[Any, ...]:
         workspace, models = self._workspace, self._workspace.models
-        picked = {"ticked": models.ticked, "options": {}, "prompts": "\n".join(workspace.settings.open.prompts)}
-        upload_to = {"url": f"{self._visits.of(request).url}/uploads", "limit": Limit.UPLOAD.most}
+        picked: Picked = {"ticked": models.ticked, "options": {}, "prompts": "\n".join(workspace.settings.open.prompts)}
         linked = dict(request.query_params).get("clip")
         viewer = self.show(linked or workspace.opening_clip, picked, request)
-        return upload_to, {"models": models.describe(), **picked}, viewer, linked or gr.skip()
+        return (
+            upload_target(self._sessions.of(request)),
+            {"models": models.describe(), **picked},
+            viewer,
+            linked or gr.skip(),
+        )
 
-    def show(self, choice: str | None, picked: dict[str, Any], request: gr.Request) -> dict[str, Any]:
-        workspace, visit = self._workspace, self._visits.of(request)
+    def show(self, choice: str | None, picked: Picked, request: gr.Request) -> ViewerValue:
+        workspace, session = self._workspace, self._sessions.of(request)
 
         def scenes(job: Job) -> Iterator[Scene]:
             if not choice:
                 raise InspectorError("No clip is chosen. Pick one, type its path, or upload a file.")
-            path, name = visit.uploads.get(choice) or (workspace.clip_location(choice), None)
+            path, name = session.uploads.get(choice) or (workspace.clip_location(choice), None)
             specs, errors = workspace.models.pick(picked["ticked"], picked.get("options", {}))
             prompts = picked.get("prompts", "").strip().splitlines()
             return (scene.with_errors(*errors) for scene in workspace.inspect(str(path), name, specs, prompts, job))
 
-        is_linkable = choice not in visit.uploads and choice != workspace.opening_clip
-        return visit.show(TAB, scenes) | {"link": {"clip": choice if is_linkable else None}}
+        is_linkable = choice not in session.uploads and choice != workspace.opening_clip
+        url = session.tasks.start(TAB, SceneTask(f"Inspecting {choice}", scenes))
+        return {"url": url, "link": {"clip": choice if is_linkable else None}}
 
     def choose_upload(self, upload: gr.EventData, request: gr.Request) -> Any:
-        return gr.update(choices=[*self._visits.of(request).uploads, *self._workspace.clips], value=upload.label)
+        return gr.update(choices=[*self._sessions.of(request).uploads, *self._workspace.clips], value=upload.label)

@@ -1,7 +1,7 @@
 """What a map can be coloured by: any field, the verdicts, or the audit's findings."""
 
 import base64
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
@@ -17,21 +17,34 @@ TELLING_FIELDS = ("label", "dataset", "class", "genre", "speaker", "folder", "la
 MOST_FIELDS = 200
 
 
+class LegendEntry(TypedDict):
+    code: int
+    name: str
+    count: int
+
+
+class ColouringInfo(TypedDict):
+    codes: str  # a byte for each point, in base 64
+    legend: list[LegendEntry]
+    limits: tuple[float, float] | None  # of a scale
+
+
 class Colours:
     def __init__(self, points: Points) -> None:
         self._points = points
 
     def choices(self) -> list[tuple[str, str]]:
-        """Keys with their names, the likeliest to tell something first."""
+        """Keys with their names, the most informative first."""
         names = self._points.field_names()[:MOST_FIELDS]
         telling = [name for wanted in TELLING_FIELDS for name in names if name.lower() == wanted]
         best = next((name for name in [*telling, *names[:20]] if self._divides(name)), None)
         fields = [(FIELD + name, name) for name in sorted(names, key=lambda name: name != best)]
-        reviewed = [(VERDICT, "Verdict"), (FINDING, "Audit finding")] * (self._points.collection.dataset is not None)
+        has_rows = self._points.collection.dataset is not None
+        reviewed = [(VERDICT, "Verdict"), (FINDING, "Audit finding")] if has_rows else []
         length = [(LENGTH, "Length in seconds")]
         return [*fields, *length, *reviewed] if best else [*length, *fields, *reviewed]
 
-    def describe(self, key: str) -> dict[str, Any]:
+    def describe(self, key: str) -> ColouringInfo:
         found, missing = self._colouring(key)
         counts = np.bincount(found.codes, minlength=MISSING + 1)
         named = [*enumerate(found.categories or []), (OTHER, "other values"), (MISSING, missing)]
@@ -44,7 +57,7 @@ class Colours:
         }
 
     def _colouring(self, key: str) -> tuple[Colouring, str]:
-        """With what to call the points that have no value."""
+        """The colouring, and what to call the points that have no value."""
         points, dataset = self._points, self._points.collection.dataset
         if key.startswith(FIELD):
             name = key.removeprefix(FIELD)
@@ -67,11 +80,12 @@ class Colours:
 
 
 def _by_audit(points: Points, dataset: Dataset) -> tuple[Colouring, str]:
-    """From every saved audit of the dataset as it is now. A row that was not checked never reads as sound."""
+    """From every saved audit of the dataset as it is now. A row that was not checked is never shown as clean."""
     results = [result for result in saved(dataset) if result.dataset_version == version_of(dataset)]
     findings: dict[str, list[tuple[int, int]]] = {}
     for finding in sorted((it for result in results for it in result.findings), key=lambda it: it.severity):
         findings.setdefault(finding.title, []).extend(finding.rows)
-    is_whole = any(result.rows_checked == result.rows for result in results)
-    rest = "no finding" if is_whole else "no finding, or not checked" if results else "not audited"
+    rest = "no finding, or not checked" if results else "not audited"
+    if any(result.rows_checked == result.rows for result in results):
+        rest = "no finding"
     return by_finding(points.rows, findings), rest

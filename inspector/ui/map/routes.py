@@ -5,134 +5,116 @@ from typing import Annotated, Literal
 
 import numpy as np
 from fastapi import APIRouter, Body, Depends, Query, Response
-from fastapi.responses import FileResponse
-from starlette.background import BackgroundTask
 
 from inspector.datasets.review.exports import write_csv, write_jsonl
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.maps.map_file import lines, write_map
 from inspector.maps.points import ProjectionName
-from inspector.ui.concordance import routes as concordance_routes
-from inspector.ui.map.state import Listing, MapState, MapView
-from inspector.ui.polling import state_of, succeeded
+from inspector.ui.http import (
+    TASK,
+    PathIndex,
+    Rate,
+    ThisSession,
+    array_response,
+    download_response,
+    json_response,
+    task_in_url,
+)
+from inspector.ui.map.state import ARRANGE_SLOT, LIST_SLOT, MapTask, MapView, PointList
+from inspector.ui.tasks import Task
 from inspector.ui.viewer import excerpts
-from inspector.ui.viewer.routes import PathIndex, Rate, ThisVisit, json_response
 
 
-async def _desk(owner: ThisVisit) -> MapState:
-    return owner.keep("map", MapState)
-
-
-ThisDesk = Annotated[MapState, Depends(_desk)]
-
-
-async def _view(desk: ThisDesk, serial: int) -> MapView:
-    return desk.view(serial)
+async def _view(task: Annotated[MapTask, task_in_url(MapTask)]) -> MapView:
+    if not task.succeeded:
+        raise InspectorError("There is no map yet. Choose a collection.")
+    return task.result()
 
 
 ThisMap = Annotated[MapView, Depends(_view)]
-QueryText = Annotated[str, Query(max_length=1000)]
+ListKind = Literal["outliers", "duplicates", "text", "upload"]
 
-router = APIRouter(prefix="/visits/{visit}")
-router.include_router(concordance_routes.router)
-
-
-@router.get("/map/state")
-def state(desk: ThisDesk) -> Response:
-    if (work := desk.work) is None:
-        raise InspectorError("There is no map yet. Choose a collection.")
-    answer = state_of(work)
-    return json_response(answer | {"result": work.result().description if succeeded(work) else None})
+router = APIRouter(prefix=TASK + "/map")
 
 
-@router.post("/map/cancel")
-async def cancel(desk: ThisDesk) -> None:
-    if desk.work:
-        desk.work.job.cancel()
+@router.post("/arrange")
+def arrange(session: ThisSession, view: ThisMap, projection: Annotated[ProjectionName, Body(embed=True)]) -> Response:
+    task = Task("Arranging the map", partial(view.arrange, projection))
+    return json_response(session.tasks.start_and_follow(ARRANGE_SLOT, task))
 
 
-@router.get("/maps/{serial}/tasks/places")
-def arrange(view: ThisMap, projection: ProjectionName, turn: int) -> Response:
-    """A task begins when its `turn` is new, and is then asked after."""
-    return json_response(view.tasks.poll("places", turn, partial(view.arrange, projection)))
-
-
-@router.get("/maps/{serial}/tasks/list")
+@router.post("/list")
 def make_list(
-    owner: ThisVisit,
-    view: ThisMap,
-    kind: Literal["outliers", "duplicates", "text", "upload"],
-    about: QueryText,
-    turn: int,
+    session: ThisSession, view: ThisMap, kind: Annotated[ListKind, Body()], about: Annotated[str, Body(max_length=1000)]
 ) -> Response:
-    def work(job: Job) -> Listing:
+    """`about` is the text to search for, or the label of an upload."""
+
+    def work(job: Job) -> PointList:
+        if kind == "outliers":
+            return view.list_outliers(job)
+        if kind == "duplicates":
+            return view.list_duplicates(job)
         if kind == "text":
             return view.list_for_text(about, job)
-        if kind != "upload":
-            return view.list_outliers(job) if kind == "outliers" else view.list_duplicates(job)
-        if about not in owner.uploads:
+        if about not in session.uploads:
             raise InspectorError(f"{about}: is no longer on the server. Upload it again.")
-        path, name = owner.uploads[about]
+        path, name = session.uploads[about]
         return view.list_near_clip(str(path), name, job)
 
-    return json_response(view.tasks.poll("list", turn, work))
+    return json_response(session.tasks.start_and_follow(LIST_SLOT, Task("Searching the map", work)))
 
 
-@router.post("/maps/{serial}/tasks/{kind}/cancel")
-async def cancel_task(view: ThisMap, kind: str) -> None:
-    view.tasks.cancel(kind)
-
-
-@router.get("/maps/{serial}/places/{projection}")
+@router.get("/places/{projection}")
 def places(view: ThisMap, projection: ProjectionName) -> Response:
     """Float32 [N, 2]."""
-    return Response(view.places(projection).astype(np.float32).tobytes(), media_type="application/octet-stream")
+    return array_response(view.places(projection).astype(np.float32))
 
 
-@router.get("/maps/{serial}/rows")
+@router.get("/rows")
 def rows(view: ThisMap) -> Response:
     """Float64 [N]: each point's row."""
-    return Response(view.points.rows.astype(np.float64).tobytes(), media_type="application/octet-stream")
+    return array_response(view.points.rows.astype(np.float64))
 
 
-@router.get("/maps/{serial}/colours")
-def colours(view: ThisMap, by: QueryText) -> Response:
+@router.get("/colours")
+def colours(view: ThisMap, by: Annotated[str, Query(max_length=1000)]) -> Response:
     return json_response(view.colours.describe(by))
 
 
-@router.get("/maps/{serial}/points")
+@router.get("/points")
 def points(view: ThisMap, point: Annotated[list[int], Query(max_length=100)]) -> Response:
     return json_response([view.describe_point(index) for index in point])
 
 
-@router.get("/maps/{serial}/points/{point}/neighbours")
+@router.get("/points/{point}/neighbours")
 def neighbours(view: ThisMap, point: PathIndex) -> Response:
     return json_response(view.list_near_point(point))
 
 
-@router.get("/maps/{serial}/sounds/{point}")
+@router.get("/sounds/{point}")
 def sound(view: ThisMap, point: PathIndex) -> Response:
     return json_response(excerpts.describe(view.excerpt(point)))
 
 
-@router.get("/maps/{serial}/sounds/{point}/seconds/{second}")
+@router.get("/sounds/{point}/seconds/{second}")
 def samples(view: ThisMap, point: PathIndex, second: PathIndex, rate: Rate) -> Response:
     return excerpts.samples(view.excerpt(point), second, rate)
 
 
-@router.post("/maps/{serial}/download/points.{suffix}")
+@router.post("/download/points.{suffix}")
 def download(
-    owner: ThisVisit,
+    session: ThisSession,
     view: ThisMap,
     suffix: Literal["csv", "jsonl", "parquet"],
     projection: ProjectionName,
     chosen: Annotated[list[int], Body(min_length=1)],
 ) -> Response:
-    path, where = owner.new_file(f".{suffix}"), view.places(projection)
+    path, where = session.new_file(f".{suffix}"), view.places(projection)
     chosen = [view.checked(index) for index in dict.fromkeys(chosen)]
     if suffix == "parquet":
         write_map(path, view.points, where, projection, chosen)
     else:
-        (write_csv if suffix == "csv" else write_jsonl)(path, lines(view.points, where, chosen))
-    return FileResponse(path, filename=f"map.{suffix}", background=BackgroundTask(path.unlink, missing_ok=True))
+        write = write_csv if suffix == "csv" else write_jsonl
+        write(path, lines(view.points, where, chosen))
+    return download_response(path, f"map.{suffix}")

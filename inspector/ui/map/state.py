@@ -1,8 +1,8 @@
 """One visitor's map: its points, and all that the page asks to have worked out from them."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import NotRequired, TypedDict
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from inspector.datasets.dataset import Dataset
 from inspector.datasets.metadata.records import as_shown
 from inspector.datasets.row_audio import Excerpt
 from inspector.errors import InspectorError
-from inspector.jobs import Background, Job
+from inspector.jobs import Job
 from inspector.maps.neighbourhoods import DUPLICATE_SIMILARITY, Neighbourhoods
 from inspector.maps.points import Points, ProjectionName
 from inspector.media.clip import open_clip
@@ -20,54 +20,87 @@ from inspector.models.specs import ModelSpec
 from inspector.storage.locations import is_url
 from inspector.text import counted
 from inspector.ui.map.colours import Colours
-from inspector.ui.polling import succeeded
-from inspector.ui.tasks import Tasks
+from inspector.ui.tasks import Task
 from inspector.ui.viewer import excerpts
 
 LISTED = 20  # neighbours or outliers
 MOST_DUPLICATES = 2000  # points
-MOST_FIELDS, LONGEST_FIELD = 24, 400  # shown of a point; characters
+MOST_FIELDS = 24  # that are shown of a point
+LONGEST_FIELD = 400  # characters
 MOST_REASONS = 100
+MAP_SLOT, ARRANGE_SLOT, LIST_SLOT = "map", "map-arrange", "map-list"
 
-Listing = dict[str, Any]  # points and their scores; for duplicates, each one's group too
+
+class PointList(TypedDict):
+    points: list[int]
+    scores: list[float]
+    groups: NotRequired[list[int]]  # of near-duplicates: each point's group
+    total: NotRequired[int]  # of near-duplicates, listed or not
+
+
+class MapInfo(TypedDict):
+    title: str
+    facts: list[str]
+    count: int  # of points
+    noun: str  # for what was mapped, such as "row"
+    dataset: str | None  # its name in the Dataset tab
+    notes: Sequence[str]
+    skipped: int
+    skippedReasons: Sequence[str]
+    takesText: bool
+    colourings: list[tuple[str, str]]
+    arranged: int  # the most points that t-SNE arranges
+    duplicateSimilarity: float
+
+
+class PointInfo(TypedDict):
+    point: int
+    row: int
+    name: str
+    start: float
+    end: float
+    fields: list[tuple[str, str]]
+    clip: dict[str, str | float] | None  # a link to its source in the Inspect tab
 
 
 class MapView:
-    def __init__(self, points: Points, choice: str, serial: int, dataset_name: str | None = None) -> None:
+    def __init__(self, points: Points, choice: str, dataset_name: str | None = None) -> None:
         """`dataset_name` opens the same dataset in the Dataset tab, if `choice` does not."""
-        self.points, self.serial = points, serial
+        self.points = points
         self.colours = Colours(points)
         self.lifetime = Job()
         self.excerpt = lru_cache(excerpts.KEPT)(self._excerpt)
         self._choice, self._dataset_name = choice, dataset_name or choice
         self._places: dict[str, np.ndarray] = {"pca": points.places("pca", self.lifetime)}
         self._neighbourhoods: Neighbourhoods | None = None
-        self.tasks = Tasks()
         self.opened_as: tuple[str, ModelSpec | None] | None = None  # a dataset's version and codec
 
     @cached_property
-    def description(self) -> dict[str, Any]:
+    def description(self) -> MapInfo:
         points, model = self.points, self.points.embedder.model
         collection, items = points.collection, len(np.unique(points.rows))
-        facts = [counted(len(points), "point")] * (items < len(points)) + [counted(items, collection.noun)]
+        size = counted(items, collection.noun)
+        if items < len(points):
+            size = f"{counted(len(points), 'point')} from {size}"
         return {
-            "serial": self.serial,
             "title": self._choice,
-            "facts": [" from ".join(facts), points.embedder.about],
+            "facts": [size, points.embedder.about],
             "count": len(points),
             "noun": collection.noun,
             "dataset": self._dataset_name if collection.dataset is not None else None,
             "notes": points.notes,
-            "skipped": {"count": len(points.skipped), "reasons": points.skipped[:MOST_REASONS]},
+            "skipped": len(points.skipped),
+            "skippedReasons": points.skipped[:MOST_REASONS],
             "takesText": bool(model and model.info.prompted),
             "colourings": self.colours.choices(),
             "arranged": MOST_ARRANGED,
             "duplicateSimilarity": DUPLICATE_SIMILARITY,
         }
 
-    def describe_point(self, index: int) -> dict[str, Any]:
-        item, (start, end) = self.points.entries[self.checked(index)], self.points.spans[index].tolist()
-        fields = [[key, as_shown(value)[:LONGEST_FIELD]] for key, value in item.fields.items() if value is not None]
+    def describe_point(self, index: int) -> PointInfo:
+        item = self.points.entries[self.checked(index)]
+        start, end = self.points.spans[index].tolist()
+        fields = [(key, as_shown(value)[:LONGEST_FIELD]) for key, value in item.fields.items() if value is not None]
         source = item.source if item.source and not is_url(item.source.location) else None
         return {
             "point": index,
@@ -76,7 +109,7 @@ class MapView:
             "start": start,
             "end": end,
             "fields": fields[:MOST_FIELDS],
-            "clip": source and {"clip": source.location, "t": source.offset + start},
+            "clip": {"clip": source.location, "t": source.offset + start} if source else None,
         }
 
     def checked(self, index: int) -> int:
@@ -89,18 +122,17 @@ class MapView:
             raise InspectorError("The points are not arranged yet. Choose the projection again.")
         return self._places[projection]
 
-    def arrange(self, projection: ProjectionName, job: Job) -> bool:
+    def arrange(self, projection: ProjectionName, job: Job) -> None:
         if projection not in self._places:
             self._places[projection] = self.points.places(projection, job)
-        return True
 
-    def list_near_point(self, index: int) -> Listing:
+    def list_near_point(self, index: int) -> PointList:
         space = self.points.space
         scores = space.unit @ space.unit[self.checked(index)]
         scores[index] = -np.inf
         return _listing(highest(scores, min(LISTED, len(space) - 1)), scores)
 
-    def list_near_clip(self, location: str, name: str, job: Job) -> Listing:
+    def list_near_clip(self, location: str, name: str, job: Job) -> PointList:
         points = self.points
         vector = points.embedder.embed_clip(open_clip(location, job, name), points.track, job)
         if len(vector) != len(points.space.mean):
@@ -108,15 +140,16 @@ class MapView:
         scores = points.space.similarity(vector)
         return _listing(highest(scores, LISTED), scores)
 
-    def list_for_text(self, text: str, job: Job) -> Listing:
+    def list_for_text(self, text: str, job: Job) -> PointList:
         scores = self.points.embedder.score(self.points.space.originals(), self.points.track, text, job)
         return _listing(highest(scores, LISTED), scores)
 
-    def list_outliers(self, job: Job) -> Listing:
-        compared, a_fifth = self._compared(job), (len(self.points) + 3) // 5
+    def list_outliers(self, job: Job) -> PointList:
+        compared = self._compared(job)
+        a_fifth = (len(self.points) + 3) // 5  # so that a small map is not all outliers
         return _listing(compared.outliers(min(LISTED, a_fifth)), compared.closeness())
 
-    def list_duplicates(self, job: Job) -> Listing:
+    def list_duplicates(self, job: Job) -> PointList:
         compared = self._compared(job)
         groups = compared.duplicates()
         members = np.concatenate([np.zeros(0, int), *groups])
@@ -124,45 +157,29 @@ class MapView:
         listing = _listing(members[:MOST_DUPLICATES], compared.similarities.max(axis=1, initial=-1))
         return listing | {"groups": numbers.tolist(), "total": len(members)}
 
-    def close(self) -> None:
-        self.lifetime.cancel()
-        self.tasks.close()
-
     def _compared(self, job: Job) -> Neighbourhoods:
         self._neighbourhoods = self._neighbourhoods or Neighbourhoods(self.points.space.unit, self.points.rows, job)
         return self._neighbourhoods
 
     def _excerpt(self, index: int) -> Excerpt:
-        item, (start, end) = self.points.entries[self.checked(index)], self.points.spans[index].tolist()
+        item = self.points.entries[self.checked(index)]
+        start, end = self.points.spans[index].tolist()
         return self.points.embedder.audio.excerpt(item, start, end, self.lifetime)
 
 
-class MapState:
-    """The map that a visitor is having made, or is looking at."""
-
-    def __init__(self) -> None:
-        self.work: Background[MapView] | None = None
-        self.seen = False  # the tab
-
-    def start(self, make: Callable[[Job], MapView]) -> None:
-        self.close()
-        self.work = Background(make)
+class MapTask(Task[MapView]):
+    def report(self, seen: int) -> tuple[int, MapInfo | None]:
+        return 0, self.result().description if self.succeeded else None
 
     def is_outdated(self, dataset: Dataset, codec: ModelSpec | None) -> bool:
         """Whether the finished map, which is of this dataset, was made with another layout or codec."""
-        return bool(self.work and succeeded(self.work) and self.work.result().opened_as != (dataset.version, codec))
-
-    def view(self, serial: int) -> MapView:
-        if not (self.work and succeeded(self.work) and self.work.result().serial == serial):
-            raise InspectorError("This map is no longer on the server. Choose the collection again.")
-        return self.work.result()
+        return self.succeeded and self.result().opened_as != (dataset.version, codec)
 
     def close(self) -> None:
-        if self.work:
-            self.work.job.cancel()
-            if succeeded(self.work):
-                self.work.result().close()
+        super().close()
+        if self.succeeded:
+            self.result().lifetime.cancel()
 
 
-def _listing(points: np.ndarray, scores: np.ndarray) -> Listing:
+def _listing(points: np.ndarray, scores: np.ndarray) -> PointList:
     return {"points": points.tolist(), "scores": scores[points].tolist()}

@@ -13,7 +13,6 @@ from inspector.datasets.row_audio import RowAudio
 from inspector.datasets.stores.locate import locate
 from inspector.errors import InspectorError
 from inspector.jobs import Job
-from inspector.limits import Limit
 from inspector.maps.collection import Opener
 from inspector.maps.embedders import choose_embedder
 from inspector.maps.extracted import with_embeddings
@@ -22,9 +21,9 @@ from inspector.models.loading.download import download_status
 from inspector.models.specs import ModelSpec
 from inspector.settings import LayoutOptions, Settings
 from inspector.storage.locations import is_url
-from inspector.ui.map.state import MapState, MapView
+from inspector.ui.map.state import ARRANGE_SLOT, LIST_SLOT, MAP_SLOT, MapTask, MapView
 from inspector.ui.sessions import DatasetPosition, Sessions
-from inspector.ui.widget import INSTANT, widget
+from inspector.ui.widget import INSTANT, upload_target, widget
 from inspector.ui.workspace import Workspace
 
 AUTOMATIC = "Automatic"
@@ -32,7 +31,11 @@ WINDOWS = (1.0, 5.0, 10.0, WINDOW_SECONDS, 300.0)
 SIZES = (2_000, MOST_POINTS, 200_000)
 
 
-def map_tab(tab: gr.Tab, workspace: Workspace, visits: Sessions) -> None:
+class MapTabState:
+    was_opened = False
+
+
+def map_tab(tab: gr.Tab, workspace: Workspace, sessions: Sessions) -> None:
     names = [*workspace.datasets, *_folders(workspace)]
     models = [(AUTOMATIC, AUTOMATIC), *map(_model_choice, workspace.models.extractors.values())]
     with gr.Row(elem_classes="workbench"):
@@ -55,32 +58,36 @@ def map_tab(tab: gr.Tab, workspace: Workspace, visits: Sessions) -> None:
             board = widget("map/map", elem_id="map")
 
     def draw(choice: str | None, model: str, layer: str, window: float, most: int, request: gr.Request) -> Any:
-        visit = visits.of(request)
-        make = partial(make_map, workspace, visit.place, choice, model, layer, window, most, visit.serial())
-        visit.keep("map", MapState).start(make)
-        upload_to = {"url": f"{visit.url}/uploads", "limit": Limit.UPLOAD.most}
+        session = sessions.of(request)
+        make = partial(make_map, workspace, session.position, choice, model, layer, window, most)
+        url = session.tasks.start(MAP_SLOT, MapTask(f"Mapping {choice}", make))
+        for slot in (ARRANGE_SLOT, LIST_SLOT):  # work on the last map
+            session.tasks.keep_only(slot, [])
         has_layers = model != AUTOMATIC and "layer" in (workspace.models.extractors[model].info.options or {})
-        return {"url": visit.url, "drawn": visit.serial()}, upload_to, gr.update(visible=has_layers or "hidden")
+        return {"url": url}, upload_target(session), gr.update(visible=has_layers or "hidden")
 
     def refresh(choice: str | None, model: str, layer: str, window: float, most: int, request: gr.Request) -> Any:
         """A change of codec or layout in the Dataset tab changes the points' seconds, and so their windows."""
-        visit = visits.of(request)
-        place = visit.place
-        if place.dataset is None or place.name != choice:
+        session = sessions.of(request)
+        position = session.position
+        if position.dataset is None or position.name != choice:
             return gr.skip()
-        if not visit.keep("map", MapState).is_outdated(place.dataset, _codec(workspace, place.dataset, place)):
+        task = session.tasks.newest(MAP_SLOT)
+        codec = _codec(workspace, position.dataset, position)
+        if not (isinstance(task, MapTask) and task.is_outdated(position.dataset, codec)):
             return gr.skip()
         return draw(choice, model, layer, window, most, request)
 
-    def compare(upload: gr.EventData, request: gr.Request) -> dict[str, str]:
-        return {"url": visits.of(request).url, "upload": upload.label}
+    def compare(upload: gr.EventData) -> dict[str, str]:
+        return {"upload": upload.label}
 
     def begin(request: gr.Request) -> Any:
         """The first map is of the dataset that the visitor has open."""
-        visit = visits.of(request)
-        desk = visit.keep("map", MapState)
-        was_seen, desk.seen = desk.seen, True
-        return gr.skip() if was_seen or visit.place.dataset is None else visit.place.name
+        session = sessions.of(request)
+        state = session.state(MapTabState)
+        is_first_time = not state.was_opened
+        state.was_opened = True
+        return session.position.name if is_first_time and session.position.dataset is not None else gr.skip()
 
     tab.select(begin, None, choice, **INSTANT)
     inputs = [choice, model, layer, window, most]
@@ -92,26 +99,25 @@ def map_tab(tab: gr.Tab, workspace: Workspace, visits: Sessions) -> None:
 
 def make_map(
     workspace: Workspace,
-    place: DatasetPosition,
+    position: DatasetPosition,
     choice: str | None,
     model: str,
     layer: str,
     window: float,
     most: int,
-    serial: int,
     job: Job,
 ) -> MapView:
     if not choice:
         raise InspectorError("Nothing is chosen. Pick a folder or a dataset, or type a path.")
     opener = _opener(workspace, job)
-    collection = _open(workspace, opener, choice, place)
+    collection = _open(workspace, opener, choice, position)
     dataset, spec = collection.dataset, _spec(workspace, model, layer, collection)
     collection = with_embeddings(collection, spec, _trusting_opener(job) if choice in workspace.datasets else opener)
-    sounds = RowAudio(workspace.runner, collection.dataset, _codec(workspace, collection.dataset, place))
+    sounds = RowAudio(workspace.runner, collection.dataset, _codec(workspace, collection.dataset, position))
     embedder = choose_embedder(sounds, spec, workspace.models.extractors.values(), job)
-    view = MapView(embed(collection, embedder, job, window, most), choice, serial, _location(workspace, choice))
+    view = MapView(embed(collection, embedder, job, window, most), choice, _location(workspace, choice))
     if dataset is not None:
-        view.opened_as = dataset.version, _codec(workspace, dataset, place)
+        view.opened_as = dataset.version, _codec(workspace, dataset, position)
     return view
 
 
@@ -140,9 +146,9 @@ def _location(workspace: Workspace, choice: str) -> str:
     return choice if choice in workspace.datasets else str(_folders(workspace).get(choice, choice))
 
 
-def _open(workspace: Workspace, opener: Opener, choice: str, place: DatasetPosition) -> Listing:
-    if place.dataset is not None and place.name == choice:  # with the corrections made in the Dataset tab
-        return DatasetListing(place.dataset, choice, opener.job)
+def _open(workspace: Workspace, opener: Opener, choice: str, position: DatasetPosition) -> Listing:
+    if position.dataset is not None and position.name == choice:  # with the corrections made in the Dataset tab
+        return DatasetListing(position.dataset, choice, opener.job)
     if choice in workspace.datasets:
         return opener.dataset(choice)
     return opener.open(workspace.folders.check(_location(workspace, choice)))
@@ -150,21 +156,21 @@ def _open(workspace: Workspace, opener: Opener, choice: str, place: DatasetPosit
 
 def _spec(workspace: Workspace, model: str, layer: str, collection: Listing) -> ModelSpec | None:
     """With no choice made, a dataset is mapped by what it stores, and files by the model that the app opens with."""
-    offer = workspace.models
+    catalog = workspace.models
     if model == AUTOMATIC:
-        usual = next((name for name in offer.ticked if name in offer.extractors), next(iter(offer.extractors)))
-        return None if collection.dataset is not None else offer.extractors[usual]
+        usual = next((name for name in catalog.ticked if name in catalog.extractors), next(iter(catalog.extractors)))
+        return None if collection.dataset is not None else catalog.extractors[usual]
     text = (layer or "").strip()
     options = {"layer": int(text) if text.isdecimal() and len(text) < 9 else text} if text else {}
-    specs, errors = offer.pick([model], {model: options})
+    specs, errors = catalog.pick([model], {model: options})
     if errors:
         raise InspectorError(errors[0])
     return specs[0]
 
 
-def _codec(workspace: Workspace, dataset: Dataset | None, place: DatasetPosition) -> ModelSpec | None:
-    if dataset is not None and dataset is place.dataset and place.codec:
-        return place.codec
-    with suppress(InspectorError):  # the Dataset tab explains a codec that is not on offer
+def _codec(workspace: Workspace, dataset: Dataset | None, position: DatasetPosition) -> ModelSpec | None:
+    if dataset is not None and dataset is position.dataset and position.codec:
+        return position.codec
+    with suppress(InspectorError):  # the Dataset tab explains a codec that is not in the catalog
         return workspace.models.codec_named(dataset.codec) if dataset is not None and dataset.codec else None
     return None

@@ -1,7 +1,7 @@
 """An ABX test. The answers stay on the server until the last trial is over."""
 
 import secrets
-from typing import Any
+from typing import Literal, TypedDict
 
 import numpy as np
 
@@ -15,12 +15,27 @@ from inspector.media.channels import for_speakers
 LONGEST_SECONDS = 20
 DITHER = 3e-7  # -130 dBFS, new for each request: so X never has the checksum of A or B
 
+Choice = Literal["a", "b"]
+Version = Literal["a", "b", "x"]
+
+
+class BlindExcerpt(TypedDict):
+    start: float
+    duration: float
+
+
+class BlindScore(TypedDict):
+    right: int
+    trials: int
+    p: float  # the chance of doing as well by guessing
+
 
 class BlindTest:
-    """Both versions are made whole beforehand, with one rate, length, level and timing, and as many channels."""
+    """Both versions are rendered beforehand, with the same rate, length, level, timing and number of channels."""
 
     def __init__(self, a: Audio, b: Audio, span: tuple[float, float], trials: int, rate: int) -> None:
-        start, stop = span[0], min(span[1], span[0] + LONGEST_SECONDS, a.duration, b.duration)
+        start = span[0]
+        stop = min(span[1], start + LONGEST_SECONDS, a.duration, b.duration)
         if stop - start < 0.1:
             raise InspectorError("Less than 0.1 s of both versions is selected. Select more, or move the playhead.")
         late = delay_in(a, b, [(start, stop)])
@@ -36,16 +51,18 @@ class BlindTest:
         }
         self._hidden = [secrets.choice("ab") for _ in range(trials)]
         self._answers: list[str] = []
-        self.rate, self.start, self.duration = rate, start, stop - start
+        self.rate = rate
+        self.excerpt = BlindExcerpt(start=start, duration=stop - start)
 
-    def second(self, trial: int, name: str, second: int) -> np.ndarray:
-        """Float32 [C, rate] of "a", "b" or "x"."""
+    def second(self, trial: int, name: Version, second: int) -> np.ndarray:
+        """Float32 [C, rate] of one version."""
         self._check(trial)
-        part = self._samples[self._hidden[trial] if name == "x" else name][:, second * self.rate :][:, : self.rate]
+        whole = self._samples[self._hidden[trial] if name == "x" else name]
+        part = whole[:, second * self.rate : (second + 1) * self.rate]
         samples = np.pad(part, [(0, 0), (0, self.rate - part.shape[1])])
         return samples + np.random.default_rng().standard_normal(samples.shape, np.float32) * np.float32(DITHER)
 
-    def answer(self, trial: int, name: str) -> dict[str, Any] | None:
+    def answer(self, trial: int, name: Choice) -> BlindScore | None:
         """The score, after the last trial. The number of trials is fixed, or the p-value would mean nothing."""
         self._check(trial)
         if trial != len(self._answers):

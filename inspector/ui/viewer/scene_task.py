@@ -1,14 +1,17 @@
-"""A scene that is being made on a thread, while the page follows its progress."""
+"""The task that makes a scene. The viewer draws each revision of the scene as it arrives."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import Annotated
+
+from fastapi import Depends
 
 from inspector.errors import InspectorError
-from inspector.jobs import Background, Job
+from inspector.jobs import Job
 from inspector.limits import Limit
 from inspector.scene import Scene
-from inspector.ui.polling import state_of
+from inspector.ui.http import task_in_url
+from inspector.ui.tasks import Task
 from inspector.ui.viewer.blind_test import BlindTest
 from inspector.ui.viewer.payload import ViewerPayload
 
@@ -17,27 +20,26 @@ MakeScenes = Callable[[Job], Iterator[Scene]]
 _unfinished: set["SceneTask"] = set()
 
 
-class SceneTask:
-    def __init__(self, make: MakeScenes) -> None:
-        self.exhibit: ViewerPayload | None = None
+class SceneTask(Task[None]):
+    def __init__(self, title: str, make: MakeScenes) -> None:
+        self.payload: ViewerPayload | None = None
         self.blind_test: BlindTest | None = None
-        self.lifetime = Job()  # for work that the page asks for later
-        self._making = Background(partial(self._make, make))
-        self.job = self._making.job
+        super().__init__(title, partial(self._make, make))
 
-    def state(self, seen: int) -> dict[str, Any]:
-        """Has the scene only if it is newer than the revision `seen`."""
-        state, exhibit = state_of(self._making), self.exhibit
-        return state | {"scene": exhibit.description if exhibit and exhibit.revision > seen else None}
+    def report(self, seen: int) -> tuple[int, object]:
+        payload = self.payload
+        if payload is None or payload.revision <= seen:
+            return seen, None
+        return payload.revision, payload.description
 
     @property
-    def is_sound(self) -> bool:
-        """Whether making it again would give nothing better."""
-        return not (self.job.cancelled or self._making.error or (self.exhibit and self.exhibit.scene.errors))
+    def stays_on_screen(self) -> bool:
+        return self.payload is not None
 
-    def close(self) -> None:
-        self.job.cancel()
-        self.lifetime.cancel()
+    @property
+    def is_reusable(self) -> bool:
+        """Whether nothing has gone wrong so far, so that making the scene again would give the same."""
+        return not (self.job.cancelled or self.error or (self.payload and self.payload.scene.errors))
 
     def _make(self, make: MakeScenes, job: Job) -> None:
         _unfinished.add(self)
@@ -45,6 +47,18 @@ class SceneTask:
             if len(_unfinished) > Limit.QUEUE.most:
                 raise InspectorError(f"The server is busy: it {Limit.QUEUE.excess}. Try again in a moment.")
             for revision, scene in enumerate(make(job), 1):
-                self.exhibit = ViewerPayload(scene, revision)
+                self.payload = ViewerPayload(scene, revision)
         finally:
             _unfinished.discard(self)
+
+
+ThisSceneTask = Annotated[SceneTask, task_in_url(SceneTask)]
+
+
+async def _payload(task: ThisSceneTask) -> ViewerPayload:
+    if task.payload is None:
+        raise InspectorError("There is nothing to show yet. Choose a clip or a row.")
+    return task.payload
+
+
+ThisPayload = Annotated[ViewerPayload, Depends(_payload)]

@@ -2,6 +2,7 @@ import { el, fill, mount, on, saveAs, select } from "../shared/dom.js";
 import { counted } from "../shared/format.js";
 import { getJson, request } from "../shared/server.js";
 import { Status } from "../shared/status.js";
+import { cancelTask, followTask } from "../shared/tasks.js";
 import { checks, findings } from "./findings.js";
 import { statistics, totals } from "./statistics.js";
 
@@ -15,52 +16,59 @@ const STEPS = [
 ];
 
 /**
- * A dataset's audit: its progress, then its findings. Its value is {url, error}.
+ * A dataset's audit: its progress, then its findings. Its value is {url, task, error}.
  * It selects when it comes into view, and submits to run an audit.
  */
 export default async function auditWidget({ element, props, trigger, watch }) {
   const root = await mount(element, new URL("audit.css", import.meta.url));
   const run = () => trigger("submit");
-  const cancel = () => request(`${props.value.url}/cancel`, { method: "POST" }).catch(complain);
-  const [status, body] = [new Status({ onRetry: run, onCancel: cancel }), el("div.body")];
+  const status = new Status({ onRetry: run, onCancel: () => cancelTask(taskUrl).catch(complain) });
+  const body = el("div.body");
+  let taskUrl = null;
   let turn = 0; // a later call of `follow` ends the earlier ones
 
   function complain({ message }) {
-    status.show({ errors: [message], warnings: [] });
+    status.show({ error: message });
   }
 
   async function follow() {
-    const [{ url, error }, mine] = [props.value ?? {}, ++turn];
-    const show = (state) => {
-      const errors = [error ?? state.error].filter(Boolean);
-      status.show({
-        progress: state.progress,
-        errors,
-        warnings: state.unfinished && !errors.length ? [UNFINISHED] : [],
-      });
+    const { url, task, error } = props.value ?? {};
+    const mine = ++turn;
+    function show(state, unfinished = false) {
+      const problem = error ?? state.error;
+      status.show({ progress: state.progress, error: problem, warnings: unfinished && !problem ? [UNFINISHED] : [] });
       body.classList.toggle("outdated", !!state.progress);
-    };
+    }
     root.ariaBusy = true;
     show({});
     if (!url) return void fill(body);
-    await load(0);
-    for (let state; !state || state.progress; ) {
-      state = await getJson(`${url}/progress`);
-      if (mine !== turn) return;
-      if (!state.progress) await load(0);
-      show(state);
+    let about = await load(0);
+    let state = {};
+    if (task) {
+      for await (state of followTask(task)) {
+        if (mine !== turn) return;
+        taskUrl = state.url;
+        if (state.progress) show(state);
+      }
+      about = await load(0);
     }
+    if (mine !== turn) return;
+    show(state, about.unfinished);
     root.ariaBusy = false;
   }
 
+  /** Draws one of the saved audits, the newest being 0, and returns what the server said. */
   async function load(which) {
     const mine = turn;
     const about = await getJson(`${props.value.url}?which=${which}`);
-    const content = JSON.stringify(about);
-    if (mine !== turn || (content === body.content && body.firstChild)) return;
-    body.content = content;
-    const planted = about.planted && el("p.note", {}, PLANTED);
-    fill(body, planted, about.result ? report(about, which) : invitation(about));
+    const content = JSON.stringify({ ...about, unfinished: null });
+    const isDrawn = content === body.content && body.firstChild;
+    if (mine === turn && !isDrawn) {
+      body.content = content;
+      const planted = about.planted && el("p.note", {}, PLANTED);
+      fill(body, planted, about.result ? report(about, which) : invitation(about));
+    }
+    return about;
   }
 
   function invitation({ name, rows }) {
@@ -73,12 +81,12 @@ export default async function auditWidget({ element, props, trigger, watch }) {
   }
 
   function report({ name, codec, saved, result }, which) {
-    const when = ({ finished }) => new Date(finished).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-    const earlier = saved.map((each, index) => [index, `${when(each)}, ${each.scope}`]);
+    const when = (finished) => new Date(finished).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+    const earlier = saved.map(([finished, scope], index) => [index, `${when(finished)}, ${scope}`]);
     const date =
       saved.length > 1
         ? select("Audit of", earlier, which, (index) => load(index).catch(complain))
-        : el("span.muted", {}, when(saved[0]));
+        : el("span.muted", {}, when(saved[0][0]));
     const actions = el(
       "div.line.push",
       {},

@@ -17,7 +17,7 @@ export class HitGrid {
   hits = []; // each is [row, seconds]
   #url = null;
   #scope = null;
-  #stage = null;
+  #client = null;
   #loading = Promise.resolve(); // snippets come one at a time, to leave the server free for what is played
   #first = 0;
   #version = "source";
@@ -32,17 +32,19 @@ export class HitGrid {
   #on = el("button", { onclick: () => this.#turnTo(this.#first + PAGE), "aria-label": "Next hits" }, "›");
   element = el("div.body", { hidden: true });
 
-  constructor(session, onError) {
-    Object.assign(this, { session, onError });
-    this.playlist = new Playlist(this.element, () => this.#follow(), session.player);
+  constructor(state, onError) {
+    Object.assign(this, { state, onError });
+    this.playlist = new Playlist(this.element, () => this.#follow(), state.player);
     const pager = el("div.line.push", {}, this.#rows, this.#back, this.#page, this.#on);
     fill(this.element, el("div.line", {}, this.#playAll, this.#options, pager), this.#tiles, this.#heard);
   }
 
   reset() {
     this.playlist.stop();
-    this.#stage?.close();
-    [this.hits, this.#first, this.element.hidden] = [[], 0, true];
+    this.#client?.close();
+    this.hits = [];
+    this.#first = 0;
+    this.element.hidden = true;
   }
 
   open(url, scope) {
@@ -65,9 +67,9 @@ export class HitGrid {
 
   #listen(version, context) {
     this.playlist.stop();
-    this.#stage?.close();
+    this.#client?.close();
     [this.#version, this.#context] = [version, context];
-    this.#stage = Object.assign(new SceneClient(`${this.#url}/${version}/${context}`), { onError: this.onError });
+    this.#client = new SceneClient(`${this.#url}/hits/${version}/${context}`, this.onError);
     this.#turnTo(this.#first);
   }
 
@@ -86,7 +88,9 @@ export class HitGrid {
   }
 
   #tile(hit) {
-    const [[row, t], stage, canvas] = [this.hits[hit], this.#stage, el("canvas")];
+    const [row, t] = this.hits[hit];
+    const client = this.#client;
+    const canvas = el("canvas");
     const play = el(
       "button.snippet",
       { onclick: () => this.#play([hit]), "aria-label": `Play hit ${hit + 1}` },
@@ -97,7 +101,7 @@ export class HitGrid {
     const tile = el("figure", {}, play, el("figcaption", {}, name, el("span", {}, clock(t))));
     const load = async () => {
       if (!tile.isConnected) return;
-      const about = await Playlist.describe(stage, hit);
+      const about = await Playlist.describe(client, hit);
       drawSnippet(canvas, about);
       setText(name, about.name);
       if (about.codec)
@@ -118,8 +122,8 @@ export class HitGrid {
   }
 
   #play(hits) {
-    this.session.player.pause();
-    this.playlist.play(this.#stage, hits);
+    this.state.player.pause();
+    this.playlist.play(this.#client, hits);
   }
 
   #follow() {
@@ -138,7 +142,8 @@ export class HitGrid {
 
 /** The context is dimmed, and the hit itself underlined. */
 function drawSnippet(canvas, { mel, bands, span, duration }) {
-  const [[width, height], levels] = [SNIPPET, fromBase64(mel)];
+  const [width, height] = SNIPPET;
+  const levels = fromBase64(mel);
   const context = context2d(canvas, width, height);
   const pixels = Uint32Array.from(levels, (level) => MAGMA.pixels[level]);
   paint(context, pixels, levels.length / bands, width, height, true);

@@ -1,6 +1,7 @@
 import { el, fill, ifEnter, select } from "../shared/dom.js";
 import { count, counted, significant } from "../shared/format.js";
 import { Status } from "../shared/status.js";
+import { cancelTask, followTask } from "../shared/tasks.js";
 import { SceneClient } from "../viewer/data/client.js";
 import { labelOf } from "../viewer/timeline/tokens.js";
 import { HitGrid } from "./hit-grid.js";
@@ -11,7 +12,7 @@ export class ConcordancePanel {
   #asked = null; // the tracks that the scope was asked for
   #column = 0; // in the dataset
   #picked = null;
-  #search = null; // its stage
+  #search = null; // the client of the search task
   #query = el("input", { type: "search", "aria-label": "Tokens to find", onkeydown: ifEnter(() => this.#start()) });
   #find = el("button", { onclick: () => this.#start() }, "Find");
   #menu = el("span");
@@ -20,14 +21,14 @@ export class ConcordancePanel {
   #neighbours = el("div.neighbours");
   #status = new Status({
     onRetry: () => this.#start(),
-    onCancel: () => this.#search.attempt(this.#search.fetch("cancel", { method: "POST" })),
+    onCancel: () => this.#search.attempt(cancelTask(this.#search.url)),
   });
   #controls = el("div.line.push", {}, this.#menu, this.#query, this.#find);
   element = el("section.card.concordance", { "aria-label": "Concordance", hidden: true });
 
-  constructor(session) {
-    this.session = session;
-    this.grid = new HitGrid(session, (message) => this.#showStatus({ error: message }));
+  constructor(state) {
+    this.state = state;
+    this.grid = new HitGrid(state, (message) => this.#showStatus({ error: message }));
     const header = el("div.line", {}, el("h3", {}, "Concordance"), this.#hint, this.#controls);
     this.results = el(
       "div.body",
@@ -47,21 +48,21 @@ export class ConcordancePanel {
 
   /** A row always has the panel. A clip has it once a token is picked, as that may open a dataset. */
   refresh() {
-    const { client: stage, scene, tracks, picked } = this.session;
-    const inDataset = stage.url.includes("/showings/dataset/");
+    const { client, scene, tracks, picked } = this.state;
+    const inDataset = client.url.includes("/tasks/dataset/");
     const wanted =
       tracks.some(({ kind }) => kind === "Tokens") && (inDataset || (scene.row === null && (picked || this.#search)));
     if (!wanted) this.element.hidden = true;
-    else if (this.#asked !== `${stage.url} ${tracks.length}`) {
-      this.#asked = `${stage.url} ${tracks.length}`;
-      this.#loadScope(stage);
+    else if (this.#asked !== `${client.url} ${tracks.length}`) {
+      this.#asked = `${client.url} ${tracks.length}`;
+      this.#loadScope(client);
     } else if (this.#scope) this.#show();
   }
 
-  async #loadScope(stage) {
-    await stage.ready();
-    const scope = await stage.json("concordance").catch(() => null); // the Dataset tab says what is wrong
-    if (stage !== this.session.client || !scope) return;
+  async #loadScope(client) {
+    await client.ready();
+    const scope = await client.json("concordance").catch(() => null); // the Dataset tab says what is wrong
+    if (client !== this.state.client || !scope) return;
     if (scope.version !== this.#scope?.version) this.#reset();
     this.#scope = scope;
     const choices = scope.columns.map(({ column, name }) => [column, name]);
@@ -80,11 +81,14 @@ export class ConcordancePanel {
   }
 
   #show() {
-    const [{ picked }, { dataset, columns }] = [this.session, this.#scope];
+    const { picked } = this.state;
+    const { dataset, columns } = this.#scope;
     const held =
       picked && columns.find(({ track, codebook }) => track === picked.track.index && codebook === picked.column);
     if (held && picked !== this.#picked) {
-      [this.#picked, this.#column, this.#query.value] = [picked, held.column, String(picked.id)];
+      this.#picked = picked;
+      this.#column = held.column;
+      this.#query.value = String(picked.id);
       this.#showMenu();
     }
     const spells = columns.find(({ column }) => column === this.#column)?.spells;
@@ -96,7 +100,8 @@ export class ConcordancePanel {
     ];
     fill(this.#hint, hints.find(Boolean));
     this.#query.placeholder = spells ? "a word, or ids" : "an id, or several";
-    [this.element.hidden, this.#controls.hidden] = [false, !columns.length];
+    this.element.hidden = false;
+    this.#controls.hidden = !columns.length;
   }
 
   #reset() {
@@ -111,27 +116,30 @@ export class ConcordancePanel {
     const [column, scope] = [this.#column, this.#scope];
     this.#query.value = query;
     this.#reset();
-    const search = Object.assign(new SceneClient(""), { onError: (error) => this.#showStatus({ error }) });
+    const search = new SceneClient("", (error) => this.#showStatus({ error }));
     this.#search = search;
-    const begin = async () => {
-      const path = `concordance?${new URLSearchParams({ column, query })}`;
-      search.url = (await (await this.session.client.fetch(path, { method: "POST" })).json()).url;
-      if (!search.closed) this.grid.open(search.url, scope);
-      for (let state; !state || state.progress; ) {
-        state = await search.json(`state?seen=${this.grid.hits.length}`);
-        this.#showStatus(state);
-        this.#showTally(state, column);
-        this.grid.add(state.hits);
+    const follow = async () => {
+      const options = { body: { column, query }, signal: search.signal };
+      for await (const task of followTask(`${this.state.client.url}/concordance`, options)) {
+        if (task.next) continue;
+        if (task.url !== search.url) {
+          search.url = task.url;
+          this.grid.reset();
+          this.grid.open(task.url, scope);
+        }
+        this.#showStatus(task);
+        this.#showTally(task.result, column);
+        this.grid.add(task.result.hits);
       }
     };
     this.element.ariaBusy = true;
-    await search.attempt(begin());
+    await search.attempt(follow());
     if (search === this.#search) this.element.ariaBusy = false;
   }
 
-  #showStatus({ progress = null, error = null }) {
+  #showStatus({ progress, error }) {
     this.results.hidden = false;
-    this.#status.show({ progress, cancelled: false, errors: error ? [error] : [], warnings: [] });
+    this.#status.show({ progress, error });
   }
 
   #showTally({ tally, rows }, column) {

@@ -1,7 +1,6 @@
 import { writeLink } from "../shared/links.js";
-import { getJson, postJson } from "../shared/server.js";
-
-const STATUS_MS = 700;
+import { postJson } from "../shared/server.js";
+import { cancelTask, followTask } from "../shared/tasks.js";
 
 /**
  * Where the user is in the Dataset tab, which its three widgets share. It draws nothing. Its events say what is new:
@@ -10,13 +9,13 @@ const STATUS_MS = 700;
  */
 class Browse extends EventTarget {
   dataset = null; // {url, name, rows, about}
-  selection = null; // {text, count, drawnFrom, query}
+  selection = null; // {text, count, drawnFrom, query, url}
   row = null;
   position = null; // of the row in the selection
-  url = null; // of the showing
+  url = null; // of the row's scene task
   next = null; // {row, position, url}
   status = null; // {indexing, warnings, columns, measured}
-  work = null; // {kind, doing, done}, or {error}
+  work = null; // {kind, url, doing, done}, or {error}
   lastVerdict = null; // {row, verdict}
   waiting = 0; // actions in the queue
   playsAtOnce = false;
@@ -24,8 +23,7 @@ class Browse extends EventTarget {
   #wanted = null; // where to go, once the server has answered for the last move
   #moving = null;
   #queue = Promise.resolve();
-  #serial = 0;
-  #newest = {}; // the serial number of each kind of task
+  #newest = {}; // a token for the latest task of each kind
 
   /** Calls `listener` now, and after each of these events. */
   on(events, listener) {
@@ -51,7 +49,7 @@ class Browse extends EventTarget {
     if (filter !== undefined && filter !== this.selection.text) await this.#find(filter);
     await this.#go({ ...(asked === null ? { position: 0 } : { row: asked }), again: true });
     if (this.row === null) await this.#go({ position: 0, again: true });
-    if (isNew) this.#followStatus(dataset.url);
+    if (isNew) this.#followIndexing(dataset.url).catch(() => {}); // a search reports the same failure
   }
 
   /** Applies a filter, and goes to its first row. */
@@ -60,11 +58,12 @@ class Browse extends EventTarget {
     else this.#go({ row: this.row });
   }
 
-  /** To a place in the selection. The next row has been fetched ahead, so it is shown without asking. */
+  /** Goes to a position in the selection. The next row has been fetched ahead, so it is shown without asking. */
   goTo(position) {
     if (!(position >= 0 && position < this.selection?.count)) return;
     const { next } = this;
-    Object.assign(this, { position }, next?.position === position && !this.#moving && { ...next, next: null });
+    this.position = position;
+    if (next?.position === position && !this.#moving) Object.assign(this, { row: next.row, url: next.url, next: null });
     this.tell("row");
     return this.#go({ position });
   }
@@ -89,18 +88,21 @@ class Browse extends EventTarget {
     return this.waiting ? this.enqueue(move) : move();
   }
 
-  /** Runs work on the server. Gives its result, or null if other work of its kind has taken its place. */
+  /** Runs a task on the server. Gives its result and its `url`, or null if a later one of its kind has replaced it. */
   async task(kind, body, onProgress = () => {}) {
     const { url } = this.dataset;
-    const serial = ++this.#serial;
-    this.#newest[kind] = serial;
-    const isWanted = () => this.#newest[kind] === serial && url === this.dataset?.url;
-    while (isWanted()) {
-      const answer = await postJson(`${url}/${kind}`, { ...body, serial }).catch((error) => {
-        if (isWanted()) throw error;
-      });
-      if (isWanted() && answer.result) return { ...answer.result, serial };
-      if (isWanted()) onProgress(answer.progress);
+    const token = Symbol(kind);
+    this.#newest[kind] = token;
+    const isWanted = () => this.#newest[kind] === token && url === this.dataset?.url;
+    try {
+      for await (const state of followTask(`${url}/${kind}`, { body })) {
+        if (!isWanted()) break;
+        if (state.error || state.cancelled) throw new Error(state.error ?? "Cancelled.");
+        if (state.progress) onProgress({ url: state.url, ...state.progress });
+        else if (!state.next) return { url: state.url, ...state.result };
+      }
+    } catch (error) {
+      if (isWanted()) throw error;
     }
     return null;
   }
@@ -117,10 +119,12 @@ class Browse extends EventTarget {
     }
   }
 
-  cancel(kind) {
+  /** Cancels the task whose progress is on the page. */
+  cancel() {
+    const { kind, url } = this.work;
     this.#newest[kind] = null;
     this.report(null);
-    postJson(`${this.dataset.url}/cancel/${kind}`).catch(() => {});
+    cancelTask(url).catch(() => {});
   }
 
   report(work) {
@@ -145,7 +149,8 @@ class Browse extends EventTarget {
 
   async #move() {
     while (this.#wanted && this.dataset) {
-      const [where, { url }] = [this.#wanted, this.dataset];
+      const where = this.#wanted;
+      const { url } = this.dataset;
       this.#wanted = null;
       const shown = await postJson(`${url}/show`, where).catch(({ message }) => {
         if (url === this.dataset?.url) this.report({ error: message });
@@ -158,16 +163,16 @@ class Browse extends EventTarget {
     }
   }
 
-  async #followStatus(url) {
-    while (url === this.dataset?.url) {
-      const [earlier, status] = [this.status, await getJson(`${url}/status`).catch(() => null)];
-      if (!status || url !== this.dataset?.url) return;
+  async #followIndexing(url) {
+    if (url !== this.dataset?.url) return;
+    for await (const { result: status } of followTask(`${url}/index`, { body: {} })) {
+      if (url !== this.dataset?.url) return;
+      if (!status) continue;
+      const earlier = this.status;
       this.status = status;
       this.tell("status");
       if (status.columns && !earlier?.columns) this.tell("columns");
       if (earlier && status.warnings.length > earlier.warnings.length) this.#go({ row: this.row, again: true });
-      if (!status.indexing.length) return;
-      await new Promise((done) => setTimeout(done, earlier ? STATUS_MS : STATUS_MS / 5));
     }
   }
 }

@@ -101,7 +101,7 @@ function sampleForm(change) {
 function exportForm() {
   async function save(kind) {
     const made = await browse.watched("export", { kind });
-    if (made) el("a", { href: address(`${browse.dataset.url}/export/${made.serial}`), download: made.name }).click();
+    if (made) el("a", { href: address(`${made.url}/file`), download: made.name }).click();
   }
   const button = ([text, kind]) => el("button", { onclick: () => save(kind), "aria-label": kind }, text);
   return EXPORTS.map(([title, kinds]) => [el("h3", {}, title), el("div.line", {}, Object.entries(kinds).map(button))]);
@@ -109,15 +109,15 @@ function exportForm() {
 
 /** The progress of a search or an export, or why it failed. */
 function work() {
-  const [doing, bar] = [el("span.clipped"), el("progress", { max: 1, "aria-label": "Progress" })];
-  const cancel = el("button", { onclick: () => browse.cancel(browse.work.kind) }, "Cancel");
-  const [progress, problem] = [
-    el("div.progress", { role: "status" }, doing, bar, cancel),
-    el("p.error", { role: "alert" }),
-  ];
+  const doing = el("span.clipped");
+  const bar = el("progress", { max: 1, "aria-label": "Progress" });
+  const cancel = el("button", { onclick: () => browse.cancel() }, "Cancel");
+  const progress = el("div.progress", { role: "status" }, doing, bar, cancel);
+  const problem = el("p.error", { role: "alert" });
   browse.on("work", () => {
     const { kind, error, done } = browse.work ?? {};
-    [progress.hidden, problem.hidden] = [!kind, !error];
+    progress.hidden = !kind;
+    problem.hidden = !error;
     fill(doing, browse.work?.doing);
     fill(problem, error);
     if (typeof done === "number") bar.value = done;

@@ -12,7 +12,7 @@ export function histograms(onPick) {
 
   async function draw() {
     const { selection, status } = browse;
-    const key = JSON.stringify([browse.dataset?.url, selection?.serial, status?.columns, status?.measured]);
+    const key = JSON.stringify([browse.dataset?.url, selection?.url, status?.columns, status?.measured]);
     if (element.hidden || !selection || key === drawn) return;
     drawn = key;
     const waiting = el("p.muted", {}, status?.columns ? "Counting…" : "The fields are still being indexed.");
@@ -33,7 +33,8 @@ export function histograms(onPick) {
 
   browse.on("selection status", draw);
   const setOpen = (open) => {
-    [element.hidden, drawn] = [!open, null];
+    element.hidden = !open;
+    drawn = null;
     draw();
   };
   return { element, setOpen };

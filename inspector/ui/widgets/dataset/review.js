@@ -29,7 +29,8 @@ export function reviewBar(root) {
   const plays = el("input", { type: "checkbox", onchange: () => (browse.playsAtOnce = plays.checked) });
   const question = el("p.warning", { role: "alert" }, "Who is reviewing? Type your name and press Enter to save this.");
   const [said, tally] = [el("div.said"), el("span.tally.push", { role: "status" })];
-  let [shownRoute, shownAnswer] = [null, null];
+  let shownRoute = null;
+  let shownAnswer = null;
   let verdictsQueued = 0;
   let typing = null; // {part, isEarly}. Early text was typed before its row's saved text could be shown
   boxes.tags.setAttribute("list", "tags");
@@ -79,7 +80,8 @@ export function reviewBar(root) {
 
   function finishTyping() {
     if (!typing) return;
-    const [{ part, isEarly }, text] = [typing, boxes[typing.part].value];
+    const { part, isEarly } = typing;
+    const text = boxes[part].value;
     typing = null;
     browse.enqueue(async () => {
       if (isEarly) {
@@ -115,14 +117,14 @@ export function reviewBar(root) {
     const isMyVerdict = (entry) => entry.reviewer === judging.name && entry.verdict;
     fill(
       said,
-      answer.entries.map((entry) => el("p", {}, describe(entry), isMyVerdict(entry) && undo)),
+      answer.entries.map((entry, at) => el("p", {}, describe(entry, answer.changed[at]), isMyVerdict(entry) && undo)),
     );
     fill(
       known,
       answer.tags.map((value) => el("option", { value })),
     );
     const lost = `${counted(answer.orphans, "verdict")} on clips that are no longer here, kept in the export · `;
-    fill(tally, answer.orphans > 0 && el("span.unsure", {}, lost), summary(answer, browse.selection));
+    fill(tally, answer.orphans > 0 && el("span.unsure", {}, lost), summary(answer.tally, browse.selection));
   }
 
   browse.on("row", () => {
@@ -179,7 +181,7 @@ export function reviewBar(root) {
   );
 }
 
-function describe({ verdict, reviewer, tags, note, time, changed }) {
+function describe({ verdict, reviewer, tags, note, time }, changed) {
   const details = [tags.join(", "), note].filter(Boolean).map((text) => ` · ${text}`);
   return [
     verdict ? el(`b.${verdict}`, {}, `${MARKS[verdict]} ${verdict}`) : el("b", {}, "Note"),

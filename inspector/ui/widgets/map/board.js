@@ -2,6 +2,7 @@ import { fromBase64 } from "../shared/bytes.js";
 import { el, fill, ifEnter, isDark, on, onKeys, saveAs } from "../shared/dom.js";
 import { count, counted } from "../shared/format.js";
 import { Status } from "../shared/status.js";
+import { cancelTask, followTask } from "../shared/tasks.js";
 import { Playlist } from "../sound/playlist.js";
 import { Details } from "./details.js";
 import { css, inks } from "./dots.js";
@@ -14,9 +15,9 @@ const PROJECTIONS = { pca: "PCA", tsne: "t-SNE" };
 
 /** One map at a time, and all that its user can do with it. */
 export class Board {
-  stage = null;
+  client = null;
   map = null;
-  rows = null; // each point's
+  rows = null; // each point's row
   picked = null;
   #projection = "pca";
   #colouring = null;
@@ -24,7 +25,6 @@ export class Board {
   #words = null;
   #listing = null;
   #turns = {}; // by slot: the latest request, whose answer alone counts
-  #tasks = 0; // begun so far
   #retry = () => {};
   #status = new Status({ onCancel: () => this.#cancel(), onRetry: () => this.#retry() });
   #cancel = () => {};
@@ -43,7 +43,7 @@ export class Board {
   /** `redraw` has the map made again. */
   constructor(redraw) {
     this.redraw = redraw;
-    const tooltip = new Tooltip((point) => this.stage.attempt(this.#describeOne(point)));
+    const tooltip = new Tooltip((point) => this.client.attempt(this.#describeOne(point)));
     const scatter = new Scatter({
       hover: (...where) => tooltip.show(...where),
       click: (point) => (point === null ? this.clear() : this.pick(point, true)),
@@ -100,17 +100,19 @@ export class Board {
     }).observe(this.element);
   }
 
-  async open(stage, map) {
+  async open(client, map) {
     const key =
       map.colourings.find(([each]) => each === this.#colourKey && map.title === this.map?.title) ?? map.colourings[0];
     const [places, rows, colouring] = await Promise.all([
-      stage.array("places/pca", Float32Array),
-      stage.array("rows", Float64Array),
-      stage.json(`colours?${new URLSearchParams({ by: key[0] })}`),
+      client.array("places/pca", Float32Array),
+      client.array("rows", Float64Array),
+      client.json(`colours?${new URLSearchParams({ by: key[0] })}`),
     ]);
     const wanted = this.#projection;
-    Object.assign(this, { stage, map, rows });
-    [this.#turns, this.#search.hidden, this.element.hidden] = [{}, !map.takesText, false];
+    Object.assign(this, { client, map, rows });
+    this.#turns = {};
+    this.#search.hidden = !map.takesText;
+    this.element.hidden = false;
     this.clear();
     this.#showPlaces("pca", places);
     this.#showColouring(key[0], colouring);
@@ -119,7 +121,7 @@ export class Board {
 
   showError(message) {
     this.#retry = this.redraw;
-    this.#showStatus({ error: message });
+    this.#status.show({ error: message });
   }
 
   repaint() {
@@ -127,7 +129,7 @@ export class Board {
   }
 
   describe(points) {
-    return this.stage.json(`points?${new URLSearchParams(points.map((point) => ["point", point]))}`);
+    return this.client.json(`points?${new URLSearchParams(points.map((point) => ["point", point]))}`);
   }
 
   colourOf(point) {
@@ -137,18 +139,18 @@ export class Board {
   /** Plays a point. One that was clicked on the map gets a list of its neighbours, unless it is in the selection. */
   async pick(point, onMap = false) {
     this.picked = point;
-    this.#showStatus({});
+    this.#status.show({});
     this.scatter.mark({ picked: point });
     this.scatter.reveal(point);
-    this.playlist.play(this.stage, [point]);
-    const about = await this.stage.attempt(this.#describeOne(point));
+    this.playlist.play(this.client, [point]);
+    const about = await this.client.attempt(this.#describeOne(point));
     if (!about || point !== this.picked) return;
     this.details.showPoint(about);
     if (onMap && !(this.#listing?.lit && this.#listing.points.includes(point))) this.listNeighbours(about);
   }
 
   toggle(points) {
-    if (this.playlist.current === null) this.playlist.play(this.stage, points);
+    if (this.playlist.current === null) this.playlist.play(this.client, points);
     else this.playlist.stop();
   }
 
@@ -158,12 +160,12 @@ export class Board {
     this.scatter.mark({ picked: null });
     this.details.showPoint(null);
     this.#showList(null);
-    this.#showStatus({});
+    this.#status.show({});
   }
 
   async listNeighbours({ point, name }) {
     const turn = this.#take("list");
-    const found = await this.stage.attempt(this.stage.json(`points/${point}/neighbours`));
+    const found = await this.client.attempt(this.client.json(`points/${point}/neighbours`));
     const about = found?.points.length ? "By cosine in the full space." : "There is no other point.";
     if (found && turn()) this.#showList({ ...found, title: `Most like ${name}`, about });
   }
@@ -180,10 +182,10 @@ export class Board {
       headers: { "Content-Type": "application/json" },
     };
     const save = async () => {
-      const response = await this.stage.fetch(`download/points.${suffix}?projection=${this.#projection}`, options);
+      const response = await this.client.fetch(`download/points.${suffix}?projection=${this.#projection}`, options);
       await saveAs(response, `map.${suffix}`);
     };
-    this.stage.attempt(save());
+    this.client.attempt(save());
   }
 
   #listForText(text) {
@@ -212,7 +214,8 @@ export class Board {
   }
 
   async #list(kind, about, headings) {
-    const found = await this.#work("list", { kind, about }, () => this.#list(kind, about, headings));
+    const state = await this.#work("list", { kind, about }, () => this.#list(kind, about, headings));
+    const found = state?.result;
     if (found) this.#showList({ ...found, ...headings(found), lit: found.points.length > 0 });
   }
 
@@ -232,10 +235,10 @@ export class Board {
   }
 
   async #project(projection) {
-    const { stage } = this;
-    if (!(await this.#work("places", { projection }, () => this.#project(projection)))) return;
-    const turn = this.#take("places");
-    const places = await stage.attempt(stage.array(`places/${projection}`, Float32Array));
+    const { client } = this;
+    if (!(await this.#work("arrange", { projection }, () => this.#project(projection)))) return;
+    const turn = this.#take("arrange");
+    const places = await client.attempt(client.array(`places/${projection}`, Float32Array));
     if (places && turn()) this.#showPlaces(projection, places);
   }
 
@@ -255,12 +258,13 @@ export class Board {
 
   async #colour(key) {
     const turn = this.#take("colours");
-    const colouring = await this.stage.attempt(this.stage.json(`colours?${new URLSearchParams({ by: key })}`));
+    const colouring = await this.client.attempt(this.client.json(`colours?${new URLSearchParams({ by: key })}`));
     if (colouring && turn()) this.#showColouring(key, colouring);
   }
 
   #showColouring(key, colouring) {
-    [this.#colourKey, this.#colouring] = [key, { ...colouring, codes: fromBase64(colouring.codes) }];
+    this.#colourKey = key;
+    this.#colouring = { ...colouring, codes: fromBase64(colouring.codes) };
     this.#paint();
   }
 
@@ -283,30 +287,35 @@ export class Board {
 
   /** Returns a function that says whether this is still the latest request in its slot. */
   #take(slot) {
-    const [turns, turn] = [this.#turns, {}];
+    const turns = this.#turns;
+    const turn = Symbol(slot);
     turns[slot] = turn;
     return () => turns === this.#turns && turns[slot] === turn;
   }
 
-  /** Has the server work something out, with progress. Resolves to the result, or to nothing. */
-  async #work(slot, query, retry) {
-    const [{ stage }, isLatest] = [this, this.#take(slot)];
-    const path = `tasks/${slot}?${new URLSearchParams({ ...query, turn: ++this.#tasks })}`;
-    const cancel = () => {
-      this.#take(slot);
-      this.#showStatus({});
-      stage.attempt(stage.fetch(`tasks/${slot}/cancel`, { method: "POST" }));
+  /** Runs a task on the server, and shows its progress. Resolves to its last state if it succeeds, or to null. */
+  async #work(slot, body, retry) {
+    const { client } = this;
+    const isLatest = this.#take(slot);
+    const show = ({ url, progress, error }) => {
+      this.#retry = retry;
+      this.#cancel = () => {
+        this.#take(slot);
+        this.#status.show({});
+        client.attempt(cancelTask(url));
+      };
+      this.#status.show(isLatest() ? { progress, error } : {});
     };
-    for (;;) {
-      const state = await stage.json(path).catch(({ message }) => ({ error: message }));
-      [this.#retry, this.#cancel] = [retry, cancel];
-      this.#showStatus(isLatest() ? state : {});
-      if (!isLatest()) return null;
-      if (!state.progress) return state.result;
+    let state;
+    try {
+      for await (state of followTask(`${client.url}/${slot}`, { body, signal: client.signal })) {
+        show(state);
+        if (!isLatest()) return null;
+      }
+    } catch ({ message }) {
+      show(client.closed ? {} : { error: message });
+      return null;
     }
-  }
-
-  #showStatus({ progress = null, error = null }) {
-    this.#status.show({ progress, cancelled: false, errors: error ? [error] : [], warnings: [] });
+    return state.error || state.cancelled ? null : state;
   }
 }

@@ -89,7 +89,7 @@ export class Details {
         el("div.line", {}, el("span.muted", {}, "Export"), exports),
       ],
     );
-    if (points.length) board.stage.attempt(this.#addPage(listing, lines, 0));
+    if (points.length) board.client.attempt(this.#addPage(listing, lines, 0));
     this.refresh();
   }
 
@@ -120,7 +120,7 @@ export class Details {
     const more = el("li", {}, el("button.more", {}, `Show more (${count(left)} left)`));
     on(more, "click", () => {
       more.remove();
-      this.board.stage.attempt(this.#addPage(listing, lines, first + PAGE));
+      this.board.client.attempt(this.#addPage(listing, lines, first + PAGE));
     });
     if (left > 0) lines.append(more);
     this.refresh();

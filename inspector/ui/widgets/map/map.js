@@ -1,13 +1,14 @@
 import { el, fill, mount } from "../shared/dom.js";
 import { counted } from "../shared/format.js";
 import { Status } from "../shared/status.js";
+import { cancelTask, followTask } from "../shared/tasks.js";
 import { SceneClient } from "../viewer/data/client.js";
 import { Board } from "./board.js";
 import { legendElement } from "./legend.js";
 
 /**
- * The map widget. Its value is {url} of the visit, whose newest map it follows; with `upload`, it lists the points
- * like that clip. It submits to have a map drawn: when it is first seen, and to try again.
+ * The map widget. Its value is the {url} of a map task to follow, or an {upload} whose nearest points it lists.
+ * It submits to have a map drawn: when it is first seen, and to try again.
  */
 export default async function mapWidget({ element, props, trigger, watch }) {
   const board = new Board(() => trigger("submit"));
@@ -15,45 +16,48 @@ export default async function mapWidget({ element, props, trigger, watch }) {
   const heading = el("div.heading");
   const status = new Status({
     onRetry: () => trigger("submit"),
-    onCancel: () => making.attempt(making.fetch("cancel", { method: "POST" })),
+    onCancel: () => making.attempt(cancelTask(making.url)),
   });
   let making = null;
   let ready = Promise.resolve();
 
-  function showStatus({ progress = null, cancelled = false, error = null, result = null }) {
-    status.show({ progress, cancelled, errors: error ? [error] : [], warnings: result?.notes ?? [] });
+  /** Shows the task's progress, and returns the map's description if it succeeds. */
+  async function wait(client) {
+    let state;
+    for await (state of followTask(client.url, { signal: client.signal })) {
+      client.url = state.url; // the server may have sent us on to a newer map
+      status.show({ ...state, warnings: state.result?.notes });
+    }
+    return state.result;
   }
 
   async function follow(url) {
     making?.close();
-    board.stage?.close();
+    board.client?.close();
     board.playlist.stop();
-    const stage = Object.assign(new SceneClient(`${url}/map`), { onError: (error) => showStatus({ error }) });
-    making = stage;
-    root.ariaBusy = board.element.inert = legendElement.inert = true;
-    let state;
-    do {
-      state = await stage.attempt(stage.json("state"));
-      if (stage !== making) return;
-      if (state) showStatus(state);
-    } while (state?.progress);
-    const map = state?.result;
+    const client = new SceneClient(url, (error) => status.show({ error }));
+    making = client;
+    setBusy(true);
+    const map = await client.attempt(wait(client));
+    if (client !== making) return;
     fill(heading, map && headingOf(map));
     if (map) {
-      const data = Object.assign(new SceneClient(`${url}/maps/${map.serial}`), {
-        onError: (message) => board.showError(message),
-      });
-      await stage.attempt(board.open(data, map));
+      const data = new SceneClient(`${client.url}/map`, (message) => board.showError(message));
+      await client.attempt(board.open(data, map));
     } else {
       board.element.hidden = true;
       fill(legendElement);
     }
-    if (stage === making) root.ariaBusy = board.element.inert = legendElement.inert = false;
+    if (client === making) setBusy(false);
+  }
+
+  function setBusy(isBusy) {
+    root.ariaBusy = board.element.inert = legendElement.inert = isBusy;
   }
 
   async function show() {
     const { url, upload } = props.value ?? {};
-    if (url && !upload) ready = follow(url);
+    if (url) ready = follow(url);
     await ready;
     if (upload && !board.element.hidden) board.listNearUpload(upload);
   }
@@ -69,13 +73,13 @@ export default async function mapWidget({ element, props, trigger, watch }) {
   firstSight.observe(root);
 }
 
-function headingOf({ title, facts, noun, skipped }) {
-  const reasons = skipped.reasons.map((reason) => el("li", {}, reason));
-  const rest = skipped.count - reasons.length;
-  const summary = el("summary", {}, `${counted(skipped.count, noun)} could not be mapped`);
+function headingOf({ title, facts, noun, skipped, skippedReasons }) {
+  const reasons = skippedReasons.map((reason) => el("li", {}, reason));
+  const rest = skipped - reasons.length;
+  const summary = el("summary", {}, `${counted(skipped, noun)} could not be mapped`);
   return [
     el("div.line", {}, el("h2", {}, title), el("span.muted", {}, facts.join(" · "))),
-    skipped.count > 0 &&
+    skipped > 0 &&
       el("details.warning", {}, summary, el("ul", {}, reasons, rest > 0 && el("li", {}, `And ${rest} more.`))),
   ];
 }

@@ -16,5 +16,7 @@ export async function request(url, options) {
 
 export const getJson = async (url, options) => (await request(url, options)).json();
 
-export const postJson = (url, body = {}) =>
-  getJson(url, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
+export function postJson(url, body = {}, options = {}) {
+  const headers = { "Content-Type": "application/json" };
+  return getJson(url, { method: "POST", headers, body: JSON.stringify(body), ...options });
+}

@@ -15,14 +15,15 @@ export class Status {
     this.onRetry = onRetry;
   }
 
-  show({ progress, cancelled, errors, warnings }) {
+  /** Takes a task's state as it is. `errors` is for a caller that has more than the one `error`. */
+  show({ progress, cancelled = false, error, errors = error ? [error] : [], warnings = [] }) {
     this.#progress.hidden = !progress;
     setText(this.#doing, progress?.doing ?? "");
     if (typeof progress?.done === "number") this.#bar.value = progress.done;
     else this.#bar.removeAttribute("value");
 
     const content = JSON.stringify([cancelled, errors, warnings]);
-    if (content === this.#shown) return; // or text that the user is selecting would vanish
+    if (content === this.#shown) return; // redrawing would drop the text that the user is selecting
     this.#shown = content;
     const retry = () => el("button", { onclick: this.onRetry }, "Try again");
     fill(

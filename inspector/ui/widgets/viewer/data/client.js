@@ -1,4 +1,5 @@
 import { address, request } from "../../shared/server.js";
+import { followTask } from "../../shared/tasks.js";
 import { Sound } from "../../sound/sound.js";
 import { RegularAxis, SpanAxis } from "./axes.js";
 import { Picture } from "./picture.js";
@@ -7,7 +8,7 @@ const PAINT_MS = 30; // for the browser to put a frame on screen
 
 export const SOURCE = "source";
 
-/** The data of one showing. Each piece is fetched once, when it is first needed. */
+/** The data under one task's URL. Each piece is fetched once, when it is first needed. */
 export class SceneClient {
   #kept = new Map();
   #aborter = new AbortController();
@@ -20,30 +21,39 @@ export class SceneClient {
   finalState = null;
   comparison = null; // of its sounds' levels and timing, as last measured
   changed = () => {};
-  onError = () => (this.failed = true);
 
-  constructor(url) {
+  constructor(url, onError = () => (this.failed = true)) {
     this.url = url;
+    this.onError = onError;
   }
 
-  /** Until this is called, it is only being fetched ahead. */
+  /** Puts the scene on screen. Until then, its data is only being fetched ahead. */
   show({ onChange, onError }) {
     Object.assign(this, { changed: onChange, onError });
     this.#onShown();
   }
 
-  /** Follows the showing until it is finished. Yields each state; one with `next` is the last. */
+  /** Follows a scene task. Yields each state, with the `scene` if that is new. A state with `next` is the last. */
   async *states() {
-    if (this.finalState) return yield this.finalState;
-    for (let scene = null, state; !state || state.progress; yield state) {
-      state = await this.json(`state?seen=${scene?.revision ?? 0}`);
-      scene = state.scene ?? scene;
+    if (this.finalState) {
+      yield this.finalState;
+      return;
+    }
+    let scene = null;
+    for await (const state of followTask(this.url, { signal: this.signal })) {
+      scene = state.result ?? scene;
       if (!state.progress && !state.next) this.finalState = { ...state, scene };
+      yield { ...state, scene: state.result };
+      if (state.next) return;
     }
   }
 
+  get signal() {
+    return this.#aborter.signal;
+  }
+
   get closed() {
-    return this.#aborter.signal.aborted;
+    return this.signal.aborted;
   }
 
   close() {
@@ -55,7 +65,7 @@ export class SceneClient {
   }
 
   fetch(path, options) {
-    return request(`${this.url}/${path}`, { signal: this.#aborter.signal, ...options });
+    return request(`${this.url}/${path}`, { signal: this.signal, ...options });
   }
 
   async json(path) {
@@ -89,7 +99,7 @@ export class SceneClient {
     return this.#kept.get(key);
   }
 
-  /** `name` is the sound's own, or names fewer codebooks of it. */
+  /** `name` is "source", "0" for the first reconstruction, or "0-4" for its first four codebooks. */
   sound(name, about, rate) {
     return this.keep(`${name}@${rate}`, () => new Sound(this, name, about, rate));
   }
