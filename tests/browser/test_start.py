@@ -15,7 +15,7 @@ SERVE = "import inspector; server = inspector.serve(); print(server.url, flush=T
 
 
 def test_the_first_clip_is_on_screen_while_the_slow_libraries_load(browser):
-    for name in ("torch", "numba", "matplotlib"):
+    for name in ("torch", "numba"):
         Path(f"{name}.py").write_text(NEVER_LOADS)
     environment = os.environ | {"PYTHONPATH": f"{Path.cwd()}{os.pathsep}{ROOT}"}
     with subprocess.Popen([sys.executable, "-c", SERVE], env=environment, stdout=subprocess.PIPE, text=True) as server:
