@@ -9,6 +9,7 @@ from gradio_client import Client, handle_file
 from playwright.sync_api import expect, sync_playwright
 
 import inspector
+from tests.browser.driver import Tab
 from tests.browser.find import find_chromium, launch_chromium
 from tests.release import app, surface
 from tests.release.app import download, wait_for_viewer
@@ -76,8 +77,7 @@ def test_a_maps_export_keeps_the_released_fields(served, exports, suffix):
 def test_a_saved_audit_opens_whole(served, page, tmp_path):
     released = read_json(served / "exports/audit.json")
     page.goto("?tab=audit")
-    page.get_by_label("Dataset to audit").click()
-    page.get_by_role("option", name="faults", exact=True).click()
+    Tab(page, "audit").choose("Dataset to audit", "stores/faults")  # by the path that it was audited under
     audit = page.locator("#audit")
     for finding in released["findings"]:
         expect(audit.locator(f"[data-kind={finding['kind']}]").first).to_be_visible()
