@@ -40,19 +40,25 @@ RECORDS_CHECKED = 1000  # on opening; any other is checked when its row is read
 
 class Dataset:
     def __init__(self, stated: NamedDataset, job: Job = UNWATCHED) -> None:
-        self.stated, self.path, self.codec = stated, stated.path, stated.codec
+        self.stated = stated
+        self.path = stated.path
+        self.codec = stated.codec
         self._folder_stamp = _stamp(stated.path)
         self.store = store = open_store(stated, job)
-        self.layout, self.basis = store.layout, store.basis
+        self.layout = store.layout
+        self.basis = store.basis
 
         self.metadata_choices = [] if stated.meta else metadata_beside(stated.path)
-        if store.manifest:  # its rows have names already, so nothing is taken on a guess
+        if store.manifest:  # its rows have fields already, so only metadata that is named like it is added
             self.metadata_choices = [each for each in self.metadata_choices if named_alike(stated.path, each)]
         self.meta = meta = self.metadata_choices.pop() if len(self.metadata_choices) == 1 else stated.meta
-        self.metadata = self._given = Metadata(meta, job) if meta else None
+        self._given = Metadata(meta, job) if meta else None  # from a metadata file
+        self.metadata = self._given  # one record for each row, perhaps joined with the store's own fields
         self.field_names = FieldNames(stated, meta or (store.manifest.location if store.manifest else stated.path))
-        if (own := store.manifest) and not (self._given and stated.made_by):  # `extract` writes both in one order
-            self.metadata = Metadata(joined(own, self._given, self.field_names) if self._given else own, job)
+        if store.manifest and not self._given:
+            self.metadata = Metadata(store.manifest, job)
+        elif store.manifest and self._given and not stated.made_by:  # `extract` writes both in one order
+            self.metadata = Metadata(joined(store.manifest, self._given, self.field_names), job)
 
         lengths_key = cache.digest(store.version, asdict(store.layout))  # it counts frames, so every codec shares it
         self._lengths = ParquetIndex(
@@ -105,7 +111,7 @@ class Dataset:
         return dataset
 
     def row(self, index: int, record: int | None = None, job: Job = UNWATCHED) -> Row:
-        """With its own record, or with the one of this number."""
+        """A row with its own record, or paired with record number `record`."""
         number = index if record is None else record
         return self._row(index, self.frames(index), self.record(number, job))
 
@@ -126,9 +132,10 @@ class Dataset:
         return Fields(self._fields, job) if self._fields else None
 
     def start_indexing(self) -> None:
-        """A remote store is measured only when that is asked for, as all of it has to be fetched."""
-        for index in filter(None, [self._fields, None if self.store.is_remote else self._lengths]):
-            if not index.has_failed:
+        """Starts the indexes. A remote store is measured only on request, as all of it has to be fetched."""
+        indexes = [self._fields] if self.store.is_remote else [self._fields, self._lengths]
+        for index in indexes:
+            if index and not index.has_failed:
                 index.start()
 
     def stop_measuring(self) -> None:
@@ -136,7 +143,7 @@ class Dataset:
 
     @property
     def has_fields(self) -> bool:
-        """Whether `fields` answers at once."""
+        """Whether `fields` can return without waiting for its index."""
         return self._fields is None or self._fields.is_built
 
     @property
@@ -145,13 +152,13 @@ class Dataset:
 
     @property
     def indexing(self) -> list[tuple[str, float | None]]:
-        """What is being done behind."""
+        """Progress of the background indexing: each step's name, and the fraction that is done."""
         indexes = [self.metadata.index if self.metadata else None, self._fields, self._lengths]
         return list(dict(index.progress for index in indexes if index and index.progress).items())
 
     @property
     def is_stale(self) -> bool:
-        """Whether opening it again may give something else."""
+        """Whether its files have changed since it was opened."""
         files = filter(None, [*self.store.files, self._given.file if self._given else None])
         return self._folder_stamp != _stamp(self.path) or any(file.has_changed for file in files)
 
@@ -160,7 +167,7 @@ class Dataset:
         return self.check(UNWATCHED)
 
     def check(self, job: Job) -> tuple[str, ...]:
-        """All that is odd about it. This waits until the records are counted."""
+        """All of its warnings. This waits until the records are counted."""
         return (
             *self._count_warnings(None if self.metadata is None else self.metadata.count(job)),
             *self._opening_warnings,
@@ -180,17 +187,19 @@ class Dataset:
         return [key for key in keys if self.store.basis.get(key) != "stated"]
 
     def _with_format(self, found: CodeFormat) -> Self:
-        """It starts from the store's own layout, so that nothing is left of an earlier codec."""
+        """A copy with these figures. It starts from the store's layout, so nothing is left of an earlier codec."""
         figures: dict[str, Any] = {key: value for key in self._unstated() if (value := getattr(found, key))}
         basis: dict[str, Basis] = dict.fromkeys(figures, "inferred")
         dataset = copy.copy(self)
-        dataset.layout, dataset.basis = replace(self.store.layout, **figures), self.store.basis | basis
+        dataset.layout = replace(self.store.layout, **figures)
+        dataset.basis = self.store.basis | basis
         dataset._codec_warnings = ()
         return dataset
 
     def _row(self, index: int, frames: np.ndarray, record: Record | None) -> Row:
         tracks = self.layout.tracks(frames)
-        warnings, source = list(_row_warnings(tracks)), None
+        warnings = list(_row_warnings(tracks))
+        source = None
         if self.metadata is not None and record is None:
             warnings.append(f"The row has no record: {self.metadata.name} holds only {len(self.metadata):,}.")
         elif self.metadata is not None and record:
@@ -238,14 +247,12 @@ class Dataset:
             if keys and not record_keys(first[0], self.field_names).intersection(keys):
                 yield f"{metadata.name}: names no row, such as {keys[0]}, so it is paired by position. Check it."
         if lines := [record.line for record in first if record.fault and record.line]:
-            yield (
-                f"{metadata.name}: malformed line{'s' * (len(lines) > 1)} {listed(lines)}. Each keeps its "
-                "place, so no row is shifted."
-            )
+            noun = "line" if len(lines) == 1 else "lines"
+            yield f"{metadata.name}: malformed {noun} {listed(lines)}. Each keeps its place, so no row is shifted."
 
 
 def _stamp(location: str) -> int | None:
-    """Of a local folder, which changes when a file is added to it."""
+    """A local folder's modification time, which changes when a file is added to it."""
     return Path(location).stat().st_mtime_ns if Path(location).is_dir() else None
 
 

@@ -1,4 +1,4 @@
-"""From what the user typed to a dataset that is timed by the codec that it names."""
+"""Open the dataset that the user named, with the frame rate of its codec."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -26,7 +26,7 @@ class Row:
 
     @property
     def codes(self) -> Codes:
-        """What a codec decodes."""
+        """The track that a codec decodes: the acoustic tokens, or the latents."""
         return [*self.tracks.values()][-1]
 
     @property

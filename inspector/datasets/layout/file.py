@@ -56,13 +56,14 @@ def write_layout_file(path: Path, layout: LayoutFile) -> None:
 
 
 def bitstream_version(codec: str | None) -> int | None:
-    """Of a built-in codec that has no checkpoint to say what its ids mean."""
+    """The version of a built-in codec that has no checkpoint. Only that number says what its ids mean."""
     info = BUILT_IN.get(codec or "")
     return int(info.version) if info and not info.uses_torch else None
 
 
 def _prefix(prefix: str, beside: str) -> str:
-    return resolve(prefix, beside).removesuffix("/") + "/" * prefix.endswith("/")
+    resolved = resolve(prefix, beside).removesuffix("/")
+    return f"{resolved}/" if prefix.endswith("/") else resolved
 
 
 def _check_codec(saved: LayoutFile, path: str) -> None:

@@ -16,7 +16,7 @@ from inspector.settings import LayoutOptions
 Guess = tuple[Any, Basis]
 
 REFERENCE = Layout()
-ENOUGH_ROWS = 4  # padded ones, to trust their common divisor
+ENOUGH_ROWS = 4  # with fewer padded rows, their common divisor is not trusted
 MOST_COLUMNS = 64
 
 
@@ -35,7 +35,7 @@ class StoreSample:
 
 
 class Guesses:
-    """What is known of a layout so far, and how. What is stated is never replaced."""
+    """A layout's values so far, each with its basis. The first value for a key is kept, so a stated one wins."""
 
     def __init__(self, stated: LayoutOptions) -> None:
         self.values = {key: value for key, value in stated if value is not None and hasattr(REFERENCE, key)}
@@ -47,7 +47,7 @@ class Guesses:
 
     @property
     def codebooks(self) -> int | None:
-        """If offsets or delays are stated for each."""
+        """The number of codebooks, if offsets or delays are stated for each."""
         count = max(len(self.values.get(key, ())) for key in ("offsets", "delays"))
         return count if count > 1 else None
 
@@ -72,7 +72,8 @@ def infer_layout(sample: StoreSample, known: Guesses) -> Layout:
         known.settle("pad", (0, "assumed"))
         known.settle("semantic_columns", (0, "assumed"))
 
-    total, shape_is_known = sample.size // dtype.itemsize, {"max_frames", "columns"} <= given.keys()
+    total = sample.size // dtype.itemsize
+    shape_is_known = {"max_frames", "columns"} <= given.keys()
     for size in sample.steps:
         ids = sample.values(dtype, size)
         padding = find_padding(ids, given.get("pad"))
@@ -81,10 +82,8 @@ def infer_layout(sample: StoreSample, known: Guesses) -> Layout:
 
     if shape := _by_codebook(ids, padding, known, name):
         known.settle("axes", ("codebook-major", "inferred"))
-        frames, columns = (
-            known.settle("max_frames", (shape[0], "inferred")),
-            known.settle("columns", (shape[1], "inferred")),
-        )
+        frames = known.settle("max_frames", (shape[0], "inferred"))
+        columns = known.settle("columns", (shape[1], "inferred"))
         ids = ids[: len(ids) // (frames * columns) * frames * columns].reshape(-1, columns, frames).mT.ravel()
         padding = find_padding(ids, padding.value if padding else given.get("pad"))
     known.settle("axes", ("time-major", "inferred" if padding and len(padding.ends) >= ENOUGH_ROWS else "assumed"))
@@ -108,7 +107,7 @@ def infer_layout(sample: StoreSample, known: Guesses) -> Layout:
 
 
 def contradictions(sample: StoreSample, used: Layout, basis: dict[str, Basis]) -> Iterator[str]:
-    """Where a stated number differs from what the bytes alone say."""
+    """A warning for each stated value that differs from what the bytes alone suggest."""
     stated = [key for key in ("max_frames", "columns", "pad", "axes") if basis[key] == "stated"]
     if basis["dtype"] == "stated" and used.holds_floats:
         found, _ = _dtype(sample.values(np.dtype(np.uint16), sample.steps[0]), None)
@@ -139,7 +138,7 @@ def _by_codebook(ids: np.ndarray, padding: Padding | None, known: Guesses, name:
         lengths = np.where(real.any(axis=1), line - real[:, ::-1].argmax(axis=1), 0)
         changes = np.flatnonzero((lengths[:-1] < line) & (lengths[:-1] != lengths[1:])) + 1
         group = columns or common_divisor(changes)
-        # Bits of coincidence either way: in time-major rows, all lengths are whole frames.
+        # Weigh the two orders, in bits. In time-major rows, every length would be a multiple of the frame's size.
         frame = math.gcd(line, *lengths.tolist())
         as_rows = math.log2(math.gcd(frame, columns or frame))
         grouped = group > 1 and np.mean(np.r_[changes, 0] % group == 0) > 0.7
@@ -151,7 +150,7 @@ def _by_codebook(ids: np.ndarray, padding: Padding | None, known: Guesses, name:
 
 
 def _dtype(words: np.ndarray, pad: int | None) -> Guess:
-    """Latents are moderate, of either sign. Ids are small, so a wide type shows as words that are nearly empty."""
+    """Latents are moderate floats of both signs. Ids are small, so a wide type's high 16-bit words are nearly empty."""
     for dtype in ("float32", "float16"):
         sizes = words[: len(words) // 2 * 2][: 1 << 20].view(dtype)
         sizes = sizes[(sizes != 0) & ~np.isnan(sizes)] if np.isnan(sizes).mean() < 0.001 else sizes[:0]
@@ -165,7 +164,8 @@ def _dtype(words: np.ndarray, pad: int | None) -> Guess:
     high = words[words >= 0x8000]
     ambiguous = len(high) and high.min() == 0xFFFF  # 65535, or -1
     negative = pad < 0 if pad is not None else len(high) and 0xFF00 <= high.min() < 0xFFFF
-    return "int16" if negative else "uint16", "inferred" if words.any() and not ambiguous else "assumed"
+    basis: Basis = "inferred" if words.any() and not ambiguous else "assumed"
+    return ("int16" if negative else "uint16"), basis
 
 
 def _row_size(
@@ -216,7 +216,7 @@ def _columns(
 
 
 def _period(ids: np.ndarray, candidates: range | list[int]) -> int | None:
-    """Codebooks differ in their mean id. The fewest columns that show the difference, if any do."""
+    """The fewest columns at which the columns' mean ids differ, as those of codebooks do. None if no count does."""
     values = ids[: 1 << 20].astype(np.float64)
     values = (values - values.mean()) / (values.std() or 1)
     excess = {}  # chi-squared, over what chance gives

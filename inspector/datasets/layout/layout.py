@@ -52,14 +52,15 @@ class Layout:
 
     @property
     def max_seconds(self) -> float:
-        """What a full row holds. Infinite where each row has its own length."""
+        """The duration of a full row. Infinite where each row has its own length."""
         return (self.max_frames or math.inf) / self.frame_rate
 
     @property
     def shape(self) -> str:
-        """Of one row, for messages."""
-        sides = [self.max_frames or "T", self.columns][:: 1 if self.axes == "time-major" else -1]
-        return f"{sides[0]} × {sides[1]} {self.dtype}"
+        """The shape and type of one row, for messages."""
+        frames = self.max_frames or "T"
+        sides = f"{frames} × {self.columns}" if self.axes == "time-major" else f"{self.columns} × {frames}"
+        return f"{sides} {self.dtype}"
 
     @property
     def holds_floats(self) -> bool:
@@ -67,7 +68,7 @@ class Layout:
 
     @property
     def is_aligned(self) -> bool:
-        """Whether a stored row is its frames, and then its pad."""
+        """Whether a stored row is just its frames and then padding, with no delays or markers to undo."""
         return not any(self.delays or ()) and self.start_id is None and self.end_id is None
 
     @property
@@ -90,15 +91,18 @@ class Layout:
                 raise InspectorError(f"{name}: has {codebooks} codebooks, but {len(values)} {key}. Give one for each.")
         if self.max_frames and max(self.delays or [0]) >= self.max_frames:
             raise InspectorError(f"{name}: a delay is longer than its {self.max_frames} frames. Correct the delays.")
-        for key in () if self.holds_floats else ("pad", "start_id", "end_id"):
-            value, limits = getattr(self, key), np.iinfo(self.dtype)
+        if self.holds_floats:
+            return
+        limits = np.iinfo(self.dtype)
+        for key in ("pad", "start_id", "end_id"):
+            value = getattr(self, key)
             if value is not None and not limits.min <= value <= limits.max:
                 raise InspectorError(
                     f"{name}: the {key.replace('_', ' ')} {value} does not fit in {self.dtype}. Correct either."
                 )
 
     def lengths(self, rows: np.ndarray) -> np.ndarray:
-        """Frames before the trailing pad, of aligned rows [n, T, K]."""
+        """For aligned rows [n, T, K], the number of frames before each one's trailing pad."""
         if self.pad is None or not rows.shape[1]:
             return np.full(len(rows), rows.shape[1])
         codes = self._codebooks(rows)
@@ -138,16 +142,19 @@ class Layout:
         return {name: track for name, track in tracks.items() if track.values.shape[1]}
 
     def _codebooks(self, values: np.ndarray) -> np.ndarray:
-        """Semantic columns have no say in where a row ends: there the pad may be a real id."""
+        """The columns that show where a row ends. In a semantic column, the pad's value may be a real id."""
         return values[..., self.semantic_columns :] if self.semantic_columns < values.shape[-1] else values
 
     def _per_column(self, values: tuple[int, ...] | None) -> np.ndarray:
         columns = np.zeros(self.columns, np.int64)
-        (columns if len(values or ()) == self.columns else self._codebooks(columns))[:] = values or 0
+        if values and len(values) == self.columns:
+            columns[:] = values
+        elif values:
+            self._codebooks(columns)[:] = values
         return columns
 
     def _unflattened(self, ids: np.ndarray) -> np.ndarray:
-        """Frame after frame, perhaps in several stretches among text tokens. A part of a frame is left out."""
+        """[T, K] from flat ids, which may be several stretches among text tokens. An incomplete frame is dropped."""
         starts = np.flatnonzero(ids == self.start_id)
         parts = []
         for stretch in np.split(ids, starts)[1:] or [ids]:

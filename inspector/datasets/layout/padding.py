@@ -7,29 +7,29 @@ from itertools import combinations
 import numpy as np
 
 WIDEST_HOLE = 8  # semantic columns, which interrupt the pad in every frame
-SHORTEST_STRETCH = 8  # values; fewer can be chance
-QUORUM = 0.7  # a real id that equals the pad moves some edges, so they vote
+SHORTEST_STRETCH = 8  # values; a shorter run can occur by chance
+QUORUM = 0.7  # the share of edges that must agree, as a real id that equals the pad moves some of them
 
 
 @dataclass(frozen=True, eq=False)
 class Padding:
     value: int
     starts: np.ndarray  # where each stretch begins
-    ends: np.ndarray  # where each ends, but for one that runs to the end of the stream
+    ends: np.ndarray  # where each ends, unless it runs to the end of the stream
     holes: tuple[int, int] | None  # period and width of other values within the stretches
 
     @property
     def evidence(self) -> float:
-        """Bits of coincidence, were these ends not those of rows."""
+        """How unlikely it is, in bits, that the ends share their divisor by chance."""
         return len(self.ends) * math.log2(common_divisor(self.ends) or 1)
 
 
 def find_padding(ids: np.ndarray, stated: int | None) -> Padding | None:
     candidates = [stated] if stated is not None else _commonest(ids)
     found = [padding for value in candidates if (padding := _stretches(ids, value))]
-    if stated is None:  # silence repeats an id too, but does not stop at multiples of anything
+    if stated is None:  # silence repeats an id too, but its ends are not multiples of a row's size
         found = [it for it in found if not len(it.ends) or common_divisor(it.ends) > 2 * WIDEST_HOLE]
-    # Zeros are more often rows that were never written.
+    # Prefer any other value to zero, which more often fills rows that were never written.
     return max(found, key=lambda padding: (padding.value != 0, padding.evidence), default=None)
 
 
@@ -41,7 +41,7 @@ def common_divisor(positions: np.ndarray, quorum: float = QUORUM) -> int:
 
 
 def _commonest(ids: np.ndarray) -> list[int]:
-    """The values that most often follow themselves, or nearly so."""
+    """The values that most often repeat one or two places later."""
     repeated = ids[2:][(ids[2:] == ids[1:-1]) | (ids[2:] == ids[:-2])]
     values, counts = np.unique(repeated[:: len(repeated) // 200_000 + 1], return_counts=True)
     return values[np.argsort(-counts)[:4]].tolist()

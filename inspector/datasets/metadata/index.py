@@ -13,10 +13,12 @@ Read = TypeVar("Read")
 
 
 class ParquetIndex:
-    """It is built behind, once for all who wait for it, and again if it is evicted or damaged."""
+    """Built in the background, once however many threads wait for it, and again if it is evicted or damaged."""
 
     def __init__(self, kind: str, key: str, build: Callable[[Path, Job], object]) -> None:
-        self._kind, self._key, self._build = kind, key, build
+        self._kind = kind
+        self._key = key
+        self._build = build
         self._task: Background[Path] | None = None
         self._lock = threading.Lock()
 

@@ -17,10 +17,11 @@ def joined(own: Manifest, metadata: Metadata, field_names: FieldNames) -> Manife
     """One record for each row, with the fields of both. If no row is named, the metadata is taken as it is."""
 
     def records(job: Job) -> Iterator[Record]:
-        kept, numbers = [], defaultdict[str, list[int]](list)
+        kept = []
+        numbers = defaultdict[str, list[int]](list)  # the records that each name fits
         for number, record in enumerate(metadata):
             job.step("Pairing rows with records", number / metadata.count(job))
-            kept.append((record.line, json.dumps(record.fields)))  # a fifth of a dictionary's size
+            kept.append((record.line, json.dumps(record.fields)))  # JSON takes a fifth of a dictionary's memory
             for key in record_keys(record, field_names):
                 numbers[key].append(number)
         rows_named = Counter(key for row in own.records(job) for key in row_keys(row, field_names) if key in numbers)
@@ -42,7 +43,7 @@ def joined(own: Manifest, metadata: Metadata, field_names: FieldNames) -> Manife
 
 
 def row_keys(row: Record, field_names: FieldNames) -> list[str]:
-    """The most exact first."""
+    """The names that a record may know this row by, the most exact first."""
     key = field_names.id(row)
     return [] if key is None else _forms(key)
 
@@ -63,10 +64,11 @@ def _forms(path: str) -> list[str]:
 
 
 def _merged(row: Record, record: Record, field_names: FieldNames) -> Record:
-    """The record's own id and source count."""
-    replaced = [
-        *(field_names.id_fields if field_names.id(record) is not None else ()),
-        *(field_names.source_fields if field_names.named_source(record) is not None else ()),
-    ]
+    """The fields of both. The record's id and source replace the row's."""
+    replaced: list[str] = []
+    if field_names.id(record) is not None:
+        replaced += field_names.id_fields
+    if field_names.named_source(record) is not None:
+        replaced += field_names.source_fields
     kept = {key: value for key, value in row.fields.items() if key not in replaced}
     return Record(record.line, kept | record.fields)

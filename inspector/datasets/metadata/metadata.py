@@ -50,7 +50,7 @@ class Metadata:
 
     @property
     def is_counted(self) -> bool:
-        """Whether `len` answers at once."""
+        """Whether `len` can return without waiting for the index."""
         return self._is_all_in_head or self._pages is not None or self.index.is_built
 
     def count(self, job: Job) -> int:

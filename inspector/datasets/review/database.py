@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import astuple, dataclass, replace
+from typing import Final, Literal
 
 from inspector.errors import InspectorError, cause
 from inspector.storage.cache import data_root
@@ -13,7 +14,8 @@ from inspector.text import encodable
 
 VERSION = 1
 FILE_NAME = "verdicts.sqlite"
-UNJUDGED = ""
+Verdict = Literal["good", "unsure", "bad"]
+UNJUDGED: Final = ""
 TABLES = (
     """CREATE TABLE sightings (
         dataset INTEGER NOT NULL, location TEXT NOT NULL, marks TEXT NOT NULL, UNIQUE (dataset, location, marks)
@@ -38,7 +40,7 @@ class VerdictEntry:
     clip: str  # a digest of what names the clip
     id: str | None
     content: str  # a digest of the codes that were judged
-    verdict: str | None  # None takes an earlier entry back; UNJUDGED keeps only tags and a note
+    verdict: Verdict | Literal[""] | None  # None takes an earlier entry back; UNJUDGED keeps only tags and a note
     tags: tuple[str, ...]
     note: str
     reviewer: str
@@ -46,7 +48,7 @@ class VerdictEntry:
 
 
 class VerdictFile:
-    """One dataset's part of the file. The dataset is known by its first rows or, if they changed, by its place."""
+    """One dataset's part of the file. It is recognized by its first rows or, if they changed, by its location."""
 
     def __init__(self, location: str, marks: Sequence[str]) -> None:
         self._location, self._marks = encodable(location), list(marks)
@@ -54,7 +56,7 @@ class VerdictFile:
         self._seen = 0
 
     def add(self, entry: VerdictEntry) -> None:
-        """It is on disk when this returns."""
+        """The entry is on disk when this returns."""
         stored = replace(entry, tags=json.dumps(entry.tags))  # type: ignore[arg-type]
         values = [encodable(value) if isinstance(value, str) else value for value in astuple(stored)]
         with _database() as database:
@@ -66,7 +68,7 @@ class VerdictFile:
             database.execute("COMMIT")
 
     def new_entries(self) -> list[VerdictEntry]:
-        """Those that anyone has added since the last call, oldest first."""
+        """The entries that anyone has added since the last call, oldest first."""
         with _database() as database:
             if self._id is None and (found := self._find(database)):
                 self._id = found
@@ -82,24 +84,27 @@ class VerdictFile:
         database.execute("INSERT OR IGNORE INTO sightings VALUES (?, ?, ?)", row)
 
     def _find(self, database: sqlite3.Connection) -> int | None:
-        ranked = [
-            (len({*json.loads(marks)} & {*self._marks}) * 2 > len(self._marks), location == self._location, -id_)
-            for id_, location, marks in database.execute("SELECT * FROM sightings")
-        ]
-        is_alike, is_there, id_ = max(ranked, default=(False, False, 0))
-        return -id_ if is_alike or is_there else None
+        """The dataset that shares most of its marks, or else its location. Of several, the oldest."""
+        ranked = []
+        for dataset, location, marks in database.execute("SELECT * FROM sightings"):
+            is_alike = len(set(json.loads(marks)).intersection(self._marks)) * 2 > len(self._marks)
+            is_there = location == self._location
+            if is_alike or is_there:
+                ranked.append((is_alike, is_there, -dataset))
+        return -max(ranked)[2] if ranked else None
 
 
 @contextmanager
 def _database() -> Iterator[sqlite3.Connection]:
-    """With SQLite's rollback journal, as its write-ahead log does not work in a home folder on NFS."""
+    """A connection. It uses SQLite's rollback journal, as the write-ahead log does not work in a home folder on NFS."""
     path = data_root() / FILE_NAME
     try:
         with _ONE_CONNECTION, closing(sqlite3.connect(path, timeout=30, isolation_level=None)) as database:
             if not _version(database):
                 database.execute("BEGIN IMMEDIATE")
-                for statement in () if _version(database) else TABLES:
-                    database.execute(statement)
+                if not _version(database):  # another process may have just made the tables
+                    for statement in TABLES:
+                        database.execute(statement)
                 database.execute("COMMIT")
             if _version(database) > VERSION:
                 raise InspectorError(f"{path}: has format version {_version(database)}. Upgrade Inspector.")

@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import re
+import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -30,18 +31,19 @@ _NOT_TEXT_TO_A_SPREADSHEET = re.compile(r"\s*[=+\-@].*|[\t\r'].*|[\d\s.,:/%$-]+(
 
 
 def verdict_lines(dataset: Dataset, review: Review, job: Job) -> Iterator[ExportLine]:
-    """One for each row and reviewer; then, with no row, those whose clips are no longer found."""
+    """A line for each row and reviewer. Verdicts whose clips are no longer found come last, with no row."""
 
     def line(row: int | None, entry: VerdictEntry) -> ExportLine:
         record = (None if row is None else dataset.record(row, job)) or Record(0, {})
-        clip = {
+        return {
             "row": row,
             "id": dataset.field_names.label(record) or entry.id,
             "offset": dataset.field_names.offset(record),
+            "verdict": entry.verdict or None,
+            **{key: getattr(entry, key) for key in ("tags", "note", "reviewer", "time")},
+            "changed": row is None or review.has_changed(row, entry),
+            "inspector_export": VERSION,
         }
-        said = {"verdict": entry.verdict or None}
-        said |= {key: getattr(entry, key) for key in ("tags", "note", "reviewer", "time")}
-        return clip | said | {"changed": row is None or review.has_changed(row, entry), "inspector_export": VERSION}
 
     entries = review.entries(job)
     for done, row in enumerate(sorted(entries)):
@@ -78,7 +80,7 @@ def keep_list(dataset: Dataset, selection: Selection, review: Review, job: Job) 
 
 
 def save_layout(path: Path, dataset: Dataset, codec: str | None, *, beside_store: bool = False) -> None:
-    """All that is known of the layout. `beside_store` writes its paths for a file that will be put there."""
+    """Writes a layout file. With `beside_store`, its paths are written for a file that will be put by the store."""
     store = dataset.path
     folder = (store if is_folder(store) else parent(store)) if beside_store else str(path.parent)
 
@@ -107,21 +109,17 @@ def write_jsonl(path: Path, lines: Iterable[ExportLine]) -> None:
 
 
 def write_csv(path: Path, lines: Iterable[ExportLine]) -> None:
-    """The lines go through a file, as the header needs the fields that appear last."""
-    with atomic_path(path) as partial:
-        names: dict[str, None] = {}
-        spool = partial.with_suffix(".lines")
-        try:
-            write_jsonl(spool, (line for line in lines if not names.update(dict.fromkeys(line))))
-            with (
-                partial.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file,
-                spool.open(encoding="utf-8") as kept,
-            ):
-                writer = csv.writer(file)
-                writer.writerow(map(_cell, names))
-                writer.writerows([_cell(line.get(name)) for name in names] for line in map(json.loads, kept))
-        finally:
-            spool.unlink(missing_ok=True)
+    """The lines go through a temporary file first, as the header needs the fields of all of them."""
+    names: dict[str, None] = {}
+    with atomic_path(path) as partial, tempfile.TemporaryFile("w+", encoding="utf-8", dir=partial.parent) as spool:
+        for line in lines:
+            names.update(dict.fromkeys(line))
+            spool.write(json.dumps(line) + "\n")
+        spool.seek(0)
+        with partial.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
+            writer = csv.writer(file)
+            writer.writerow(map(_cell, names))
+            writer.writerows([_cell(line.get(name)) for name in names] for line in map(json.loads, spool))
 
 
 def _cell(value: Any) -> Any:

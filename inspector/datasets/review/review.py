@@ -8,20 +8,23 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
+from typing import Literal, cast, get_args
 
 import numpy as np
 
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.layout.layout import BadRow
 from inspector.datasets.metadata.records import Record
-from inspector.datasets.review.database import UNJUDGED, VerdictEntry, VerdictFile
+from inspector.datasets.review.database import UNJUDGED, Verdict, VerdictEntry, VerdictFile
 from inspector.errors import InspectorError
 from inspector.jobs import UNWATCHED, Job
 from inspector.storage import cache
 from inspector.storage.locations import is_url, shown
 
-VERDICTS = ("good", "unsure", "bad")  # where reviewers differ, the last of these counts
-ROWS_MARKED = 12  # by which a dataset is known after a move
+LabelKind = Literal["verdict", "tag", "reviewer"]
+
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)  # from best to worst; where reviewers differ, the worst counts
+ROWS_MARKED = 12  # the first rows, whose digests identify a dataset after it is moved
 
 
 class Review:
@@ -56,7 +59,7 @@ class Review:
         self._add(row, content, verdict or UNJUDGED, reviewer, tags, note)
 
     def entries(self, job: Job = UNWATCHED) -> dict[int, list[VerdictEntry]]:
-        """Each reviewer's latest, by row, with all that others have added by now. Some hold only tags or a note."""
+        """Each reviewer's latest entry, by row, including other processes'. Some hold only tags or a note."""
         with self._lock:
             self._unplaced += self._file.new_entries()
             for entry, row in zip(self._unplaced, self._rows_of(self._unplaced, job), strict=True):
@@ -67,15 +70,15 @@ class Review:
 
     @property
     def orphans(self) -> list[VerdictEntry]:
-        """Those whose clips are no longer found, as of the last call to `entries`."""
+        """The entries whose clips are no longer found, as of the last call to `entries`."""
         with self._lock:
             return _standing(entry for entries in self._orphans.values() for entry in entries)
 
-    def verdicts(self, job: Job = UNWATCHED) -> dict[int, str]:
+    def verdicts(self, job: Job = UNWATCHED) -> dict[int, Verdict]:
         return {row: verdict for row, entries in self.entries(job).items() if (verdict := _worst(entries))}
 
-    def labels(self, kind: str, job: Job) -> dict[int, set[str]]:
-        """Each row's "verdict", its tags for "tag", or who spoke of it for "reviewer"."""
+    def labels(self, kind: LabelKind, job: Job) -> dict[int, set[str]]:
+        """The verdict, the tags or the reviewers of each row that has any."""
         if kind == "verdict":
             return {row: {verdict} for row, verdict in self.verdicts(job).items()}
         labels = {
@@ -102,7 +105,7 @@ class Review:
         if not (verdict or tags or note):
             verdict = None
         now = datetime.now(UTC).isoformat(timespec="seconds")
-        self._file.add(VerdictEntry(row, clip, id_, content, verdict, tags, note, reviewer, now))
+        self._file.add(VerdictEntry(row, clip, id_, content, cast(Verdict | None, verdict), tags, note, reviewer, now))
 
     def _frames(self, row: int) -> np.ndarray:
         with suppress(BadRow):
@@ -111,7 +114,8 @@ class Review:
 
     def _clip(self, row: int, job: Job) -> tuple[str, str | None]:
         """A digest of the row's id or source and its offset, or else of its number; and that id or source."""
-        field_names, record = self._dataset.field_names, self._dataset.record(row, job) or Record(0, {})
+        field_names = self._dataset.field_names
+        record = self._dataset.record(row, job) or Record(0, {})
         label = field_names.label(record)
         return clip_digest(label, field_names.offset(record)) if label else cache.digest(row), label
 
@@ -128,8 +132,9 @@ class Review:
             by_reviewer[entry.reviewer] = entry
 
     def _rows_of(self, entries: list[VerdictEntry], job: Job) -> list[int | None]:
-        """Where each entry's clip is now: nearly always, where it was."""
-        count, hinted = len(self._dataset), sorted({entry.row for entry in entries})
+        """The row that each entry's clip is in now, or None. That is nearly always the row that it was judged in."""
+        count = len(self._dataset)
+        hinted = sorted({entry.row for entry in entries})
         clips = {row: self._clip(row, job)[0] for row in hinted if row < count}
         versions = Counter(clip for clip, _ in {(entry.clip, entry.content) for entry in entries})
 
@@ -172,5 +177,5 @@ def _standing(entries: Iterable[VerdictEntry]) -> list[VerdictEntry]:
     return [entry for entry in entries if entry.verdict is not None]
 
 
-def _worst(entries: Sequence[VerdictEntry]) -> str | None:
+def _worst(entries: Sequence[VerdictEntry]) -> Verdict | None:
     return max((entry.verdict for entry in entries if entry.verdict), key=VERDICTS.index, default=None)

@@ -8,15 +8,17 @@ import numpy as np
 
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.ranges import parse_ranges
-from inspector.datasets.review.review import VERDICTS, Review
+from inspector.datasets.review.review import VERDICTS, LabelKind, Review
 from inspector.datasets.search.fields import Fields, as_number
+from inspector.datasets.search.query import Operator
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.text import listed
 
 OWN_COLUMNS = ("length", "frames", "row", "verdict", "tag", "reviewer")
 FIELD_PREFIX = "meta."  # for a field that has one of those names
-COMPARISONS: dict[str, Callable] = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+LABEL_COLUMNS: dict[str, LabelKind] = {"verdict": "verdict", "tag": "tag", "tags": "tag", "reviewer": "reviewer"}
+COMPARISONS: dict[Operator, Callable] = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
 class Column(ABC):
@@ -25,8 +27,8 @@ class Column(ABC):
     name: str
 
     @abstractmethod
-    def matching(self, operator: str, values: Sequence[str]) -> np.ndarray:
-        """For one of = < <= > >= ~."""
+    def matching(self, operator: Operator, values: Sequence[str]) -> np.ndarray:
+        """Whether each row's value matches. Only = takes several values."""
 
     @abstractmethod
     def order(self, descending: bool) -> np.ndarray:
@@ -52,12 +54,11 @@ def column_named(name: str, dataset: Dataset, review: Review, job: Job) -> Colum
         return _Numbers(own, np.arange(len(dataset), dtype=np.int32))
     if own == "frames":
         return _Numbers(own, dataset.lengths(job))
-    if own in ("verdict", "tag", "tags", "reviewer"):
-        return _Labels(own, len(dataset), review.labels(own.removesuffix("s"), job))
+    if own in LABEL_COLUMNS:
+        return _Labels(own, len(dataset), review.labels(LABEL_COLUMNS[own], job))
     fields = None if own == "length" else dataset.fields(job)
-    if fields and (
-        found := fields.find(name, name.removeprefix(FIELD_PREFIX), *dataset.field_names.id_fields * (own == "id"))
-    ):
+    aliases = dataset.field_names.id_fields if own == "id" else ()
+    if fields and (found := fields.find(name, name.removeprefix(FIELD_PREFIX), *aliases)):
         return _Field(found, len(dataset), fields)
     if own in ("length", "duration"):
         return _Numbers(own, (dataset.lengths(job) / dataset.layout.frame_rate).round(6))
@@ -73,7 +74,7 @@ def column_names(fields: Fields | None) -> list[str]:
 
 
 def fitted(values: np.ndarray, rows: int, missing: object) -> np.ndarray:
-    """One for each row, where there are more or fewer records."""
+    """The records' values, cut or padded with `missing` to one for each row."""
     return values[:rows] if len(values) >= rows else np.r_[values, np.full(rows - len(values), missing, values.dtype)]
 
 
@@ -81,7 +82,7 @@ class _Field(Column):
     def __init__(self, name: str, rows: int, fields: Fields) -> None:
         self.name, self._rows, self._fields = name, rows, fields
 
-    def matching(self, operator: str, values: Sequence[str]) -> np.ndarray:
+    def matching(self, operator: Operator, values: Sequence[str]) -> np.ndarray:
         name, fields, value = self.name, self._fields, values[0]
         if operator == "=":
             return fitted(fields.equal_to(name, values), self._rows, bool({"", "null"} & {*values}))
@@ -99,16 +100,16 @@ class _Field(Column):
         return labels, fitted(codes, self._rows, -1)
 
     def numbers(self) -> np.ndarray | None:
-        return (
-            fitted(self._fields.numbers(self.name), self._rows, np.nan) if self._fields.is_numeric(self.name) else None
-        )
+        if not self._fields.is_numeric(self.name):
+            return None
+        return fitted(self._fields.numbers(self.name), self._rows, np.nan)
 
 
 class _Numbers(Column):
     def __init__(self, name: str, values: np.ndarray) -> None:
         self.name, self._values = name, values
 
-    def matching(self, operator: str, values: Sequence[str]) -> np.ndarray:
+    def matching(self, operator: Operator, values: Sequence[str]) -> np.ndarray:
         if operator == "~":
             raise InspectorError(f"The filter searches {self.name} for text, but it is a number. Use =, < or >.")
         if operator != "=":
@@ -138,9 +139,9 @@ class _Labels(Column):
     def __init__(self, name: str, rows: int, labels: Mapping[int, Collection[str]]) -> None:
         self.name, self._rows, self._labels = name, rows, labels
 
-    def matching(self, operator: str, values: Sequence[str]) -> np.ndarray:
+    def matching(self, operator: Operator, values: Sequence[str]) -> np.ndarray:
         wanted = {value.casefold() for value in values}
-        if operator not in "=~" or (self.name == "verdict" and not wanted <= {*VERDICTS, "none"}):
+        if operator not in ("=", "~") or (self.name == "verdict" and not wanted <= {*VERDICTS, "none"}):
             choices = "good, bad, unsure or none" if self.name == "verdict" else "a name"
             raise InspectorError(
                 f"The filter's {self.name}{operator}{values[0][:40]} fits nothing. Use = with {choices}."

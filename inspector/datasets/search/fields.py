@@ -7,7 +7,7 @@ import glob
 import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -22,7 +22,6 @@ from inspector.jobs import Job
 MOST_FIELDS = 200
 PART_BYTES = 32 << 20
 NUMBER = "nullif(try_cast(value AS DOUBLE), 'NaN')"
-ORDERS = ("<", "<=", ">", ">=")
 
 
 def fields_index(metadata: Metadata) -> ParquetIndex:
@@ -51,13 +50,13 @@ class Fields:
         return (self._query(name, sql)["share"][0].as_py() or 0) >= 0.9
 
     def numbers(self, name: str) -> np.ndarray:
-        """NaN where there is none."""
+        """Each record's value as a number, or NaN."""
         numbers = np.full(self.count, np.nan)
         sql = "SELECT row, number FROM records WHERE isfinite(number)"
         return self._scatter(name, sql, {}, numbers)
 
     def commonest(self, name: str, most: int) -> list[str]:
-        """Approximate past the first few hundred values, as counting ten million ids takes gigabytes."""
+        """Approximate if there are over a few hundred values, as counting ten million ids takes gigabytes."""
         sql = "SELECT unnest(approx_top_k(value, $most)) AS value FROM records"
         return self._query(name, sql, {"most": max(most, 300)})["value"].to_pylist()[:most]
 
@@ -69,7 +68,7 @@ class Fields:
         return labels, self._scatter(name, sql, {"labels": labels}, np.full(self.count, -1, np.int32))
 
     def equal_to(self, name: str, values: Sequence[str]) -> np.ndarray:
-        """In any letter case; as numbers, if the field is; or to an item, if it is a list."""
+        """Text matches in any letter case, a numeric field by value, and a list if any of its items does."""
         numbers = [number for value in values if (number := as_number(value)) is not None and abs(number) < 2**53]
         numbers = numbers if numbers and self.is_numeric(name) else []
         condition = (
@@ -80,15 +79,17 @@ class Fields:
         return self._where(name, condition, texts=[value.lower() for value in values], numbers=numbers)
 
     def among(self, name: str, values: Sequence[str]) -> np.ndarray:
-        """Exactly one of many values."""
+        """Whether each record's value is exactly one of these. It stays quick for many values."""
         return self._where(name, "value IN (SELECT unnest($values::VARCHAR[]))", values=list(values))
 
     def containing(self, name: str, text: str) -> np.ndarray:
         return self._where(name, "contains(lower(value), lower($text))", text=text)
 
-    def compared(self, name: str, operator: str, bound: str | float) -> np.ndarray:
+    def compared(self, name: str, operator: Literal["<", "<=", ">", ">="], bound: str | float) -> np.ndarray:
         value = "value" if isinstance(bound, str) else "number"
-        return self._where(name, f"{value} {ORDERS[ORDERS.index(operator)]} $bound", bound=bound)
+        if operator not in ("<", "<=", ">", ">="):  # it becomes part of the SQL
+            raise ValueError(operator)
+        return self._where(name, f"{value} {operator} $bound", bound=bound)
 
     def order(self, name: str, descending: bool) -> np.ndarray:
         """All records by this field, and last those that lack it."""
@@ -114,7 +115,7 @@ class Fields:
         return self._scatter(name, sql, parameters, np.zeros(self.count, bool))
 
     def _scatter(self, name: str | None, sql: str, parameters: dict[str, Any], into: np.ndarray) -> np.ndarray:
-        """The query gives a row and a value."""
+        """Runs a query that gives (row, value) pairs, and sets `into[row] = value`."""
 
         def read(folder: Path) -> np.ndarray:
             for batch in self._batches(folder, name, sql, parameters):
@@ -166,7 +167,9 @@ def _pointer(key: str) -> str:
 
 def _build(metadata: Metadata, folder: Path, job: Job) -> None:
     """A part has a column for each field seen so far: one that appears late is null in the parts before it."""
-    total, first, names = metadata.count(job), 0, dict[str, str]()
+    total = metadata.count(job)
+    first = 0
+    names: dict[str, str] = {}  # each folded name, and its first spelling
     with connect() as database:
         for part in _parts(metadata, job):
             job.step("Indexing the fields", first / max(total, 1))

@@ -2,11 +2,14 @@
 
 import re
 from dataclasses import dataclass
+from typing import Literal, cast
 
 from inspector.errors import InspectorError
 
 LONGEST = 20_000  # characters
 MOST_TERMS = 32
+
+Operator = Literal["=", "<", "<=", ">", ">=", "~"]  # ~ is "contains"
 
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _TERM = re.compile(
@@ -20,8 +23,9 @@ _TERM = re.compile(
 @dataclass(frozen=True)
 class Condition:
     field: str | None  # None to search the id and the text
-    operator: str  # = != < <= > >= ~ !~
-    values: tuple[str, ...]  # any of them
+    operator: Operator
+    values: tuple[str, ...]  # a row may match any of them
+    is_negated: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,20 +42,19 @@ def parse_query(text: str) -> Query:
     if len(text) > LONGEST:
         raise InspectorError(f"The filter is over {LONGEST:,} characters long. Shorten it.")
     text = text.encode(errors="replace").decode().replace("\0", "").strip()
-    conditions, settings, at = [], {}, 0
+    conditions = []
+    settings = {}
+    at = 0
     while at < len(text):
-        if (term := _TERM.match(text, at)) is None or text.startswith('"', term.end("value")):
+        term = _TERM.match(text, at)
+        if term is None or text.startswith('"', term.end("value")):
             raise InspectorError(f"The filter has a quote that is not closed, in {text[at : at + 40]}. Close it.")
-        at, value, operator = term.end(), term["value"], term["operator"]
+        at = term.end()
+        value = term["value"]
         if term["setting"]:
             settings[term["setting"]] = _unquoted(value)
-        elif operator:
-            parts = re.findall(rf'(?:{_QUOTED}|[^,"])+', value) if "=" in operator and operator[0] in "=!" else [value]
-            conditions.append(
-                Condition(
-                    _unquoted(term["field"]), operator.replace("==", "="), tuple(map(_unquoted, parts or [value]))
-                )
-            )
+        elif term["operator"]:
+            conditions.append(_condition(term["field"], term["operator"], value))
         elif value in ("AND", "OR", "NOT"):
             raise InspectorError(
                 f"The filter has {value}. A row must fit every term: leave it out, or use a=1,2 or a!=1."
@@ -75,6 +78,13 @@ def parse_query(text: str) -> Query:
         settings.get("by"),
         _whole(settings, "seed", 0) or 0,
     )
+
+
+def _condition(field: str, sign: str, value: str) -> Condition:
+    """Only = and != take a list of values, with commas between them."""
+    operator = cast(Operator, sign.removeprefix("!").replace("==", "="))
+    parts = re.findall(rf'(?:{_QUOTED}|[^,"])+', value) if operator == "=" else []
+    return Condition(_unquoted(field), operator, tuple(map(_unquoted, parts or [value])), sign.startswith("!"))
 
 
 def _unquoted(text: str) -> str:

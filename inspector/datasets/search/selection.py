@@ -21,7 +21,7 @@ class Selection:
     rows: Sequence[int] | np.ndarray
     text: str = ""
     query: Query = Query()  # noqa: RUF009
-    drawn_from: int | None = None  # rows, if it is a sample
+    drawn_from: int | None = None  # of a sample: how many rows it was drawn from
     groups: np.ndarray | None = None  # of a sample: each row's group
     group_sizes: np.ndarray | None = None  # among the rows that it was drawn from
 
@@ -36,7 +36,8 @@ class Selection:
 
 
 def select(dataset: Dataset, text: str, review: Review, job: Job = UNWATCHED) -> Selection:
-    query, column = parse_query(text), partial(column_named, dataset=dataset, review=review, job=job)
+    query = parse_query(text)
+    column = partial(column_named, dataset=dataset, review=review, job=job)
     if query == Query():
         return Selection(range(len(dataset)))
     chosen = np.ones(len(dataset), bool)
@@ -45,12 +46,14 @@ def select(dataset: Dataset, text: str, review: Review, job: Job = UNWATCHED) ->
         if condition.field is None:
             chosen &= _search(dataset, condition.values[0], job)
         else:
-            found = column(condition.field).matching(condition.operator.lstrip("!"), condition.values)
-            chosen &= ~found if condition.operator.startswith("!") else found
-    rows, groups, sizes, drawn_from = np.flatnonzero(chosen).astype(np.int32), None, None, None
+            found = column(condition.field).matching(condition.operator, condition.values)
+            chosen &= ~found if condition.is_negated else found
+    rows = np.flatnonzero(chosen).astype(np.int32)
+    groups = sizes = drawn_from = None
     if query.sample:
         groups = column(query.by).categories(MOST_GROUPS)[1] + 1 if query.by else np.zeros(len(dataset), np.uint8)
-        sizes, drawn_from = np.bincount(groups[rows]), len(rows)
+        sizes = np.bincount(groups[rows])
+        drawn_from = len(rows)
         rows = _draw(rows, groups[rows], sizes, query.sample, np.random.default_rng(query.seed))
         chosen[:] = False
         chosen[rows] = True
@@ -64,19 +67,16 @@ def select(dataset: Dataset, text: str, review: Review, job: Job = UNWATCHED) ->
 def _search(dataset: Dataset, text: str, job: Job) -> np.ndarray:
     found = np.zeros(len(dataset), bool)
     if fields := dataset.fields(job):
-        field_names = dataset.field_names
-        names = [
-            fields.find(*field_names.id_fields) or fields.find(*field_names.source_fields),
-            *map(fields.find, TEXT_FIELDS),
-        ]
-        for name in filter(None, names):
+        label = fields.find(*dataset.field_names.id_fields) or fields.find(*dataset.field_names.source_fields)
+        for name in filter(None, [label, *map(fields.find, TEXT_FIELDS)]):
             found |= fitted(fields.containing(name, text), len(dataset), False)
     return found
 
 
 def _draw(rows: np.ndarray, groups: np.ndarray, sizes: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """As many from each group as from any other, while it has more. Shuffled, so that any start of it is a sample."""
-    left, shares = min(count, len(rows)), np.zeros(len(sizes), int)
+    """An equal share from each group, or all of a small one. Shuffled, so that its first rows are a sample too."""
+    left = min(count, len(rows))
+    shares = np.zeros(len(sizes), int)
     by_size = np.lexsort((rng.random(len(sizes)), sizes))
     for done, group in enumerate(by_size):
         shares[group] = min(sizes[group], left // (len(sizes) - done))

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from inspector.analysis.proportions import Estimate, estimate_rate
+from inspector.datasets.review.database import Verdict
 from inspector.datasets.review.review import VERDICTS
 from inspector.datasets.search.columns import Column
 from inspector.datasets.search.selection import Selection
@@ -26,8 +27,8 @@ class Histogram:
 
 
 @dataclass(frozen=True)
-class ValueCounts:
-    counts: dict[str, int]  # by verdict
+class VerdictCounts:
+    counts: dict[Verdict, int]
     bad_rate: Estimate | None = None  # of a random sample, among the rows that are good or bad
     covers: int = 0  # rows that the estimate is about: those of the groups with a verdict
 
@@ -50,22 +51,23 @@ def histogram(column: Column, selection: Selection) -> Histogram:
     return Histogram(np.histogram(numbers, edges)[0].tolist(), len(selection) - len(numbers), edges=edges)
 
 
-def tally(verdicts: Mapping[int, str], selection: Selection) -> ValueCounts:
+def tally(verdicts: Mapping[int, Verdict], selection: Selection) -> VerdictCounts:
     if isinstance(selection.rows, range):
-        return ValueCounts(dict.fromkeys(VERDICTS, 0) | Counter(verdicts.values()))
+        return VerdictCounts(dict.fromkeys(VERDICTS, 0) | Counter(verdicts.values()))
     judged = np.flatnonzero(np.isin(selection.rows, list(verdicts)))
     said = np.array([verdicts[int(selection.rows[at])] for at in judged.tolist()], np.str_)
     counts = {verdict: int((said == verdict).sum()) for verdict in VERDICTS}
     if selection.groups is None or selection.group_sizes is None or not counts["good"] + counts["bad"]:
-        return ValueCounts(counts)
+        return VerdictCounts(counts)
     groups, sizes = selection.groups[judged], selection.group_sizes
-    bad, trials = (np.bincount(groups[mask], minlength=len(sizes)) for mask in (said == "bad", said != "unsure"))
+    bad = np.bincount(groups[said == "bad"], minlength=len(sizes))
+    trials = np.bincount(groups[said != "unsure"], minlength=len(sizes))
     seen = trials > 0
-    return ValueCounts(counts, estimate_rate(bad[seen], trials[seen], sizes[seen]), int(sizes[seen].sum()))
+    return VerdictCounts(counts, estimate_rate(bad[seen], trials[seen], sizes[seen]), int(sizes[seen].sum()))
 
 
 def _round_edges(low: float, high: float) -> list[float]:
-    """In steps of 1, 2 or 5 times a power of ten."""
+    """Bin edges that cover the range, in steps of 1, 2 or 5 times a power of ten."""
     least = max(high - low, abs(high) * 1e-6) / (MOST_BINS - 1) if high > low else max(1, abs(high) * 1e-6)
     unit = 10.0 ** math.floor(math.log10(max(least, 1e-300)))
     step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= least)
