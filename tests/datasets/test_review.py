@@ -17,7 +17,7 @@ from inspector.datasets.review import exports
 from inspector.datasets.review.review import Review
 from inspector.datasets.search.columns import column_named
 from inspector.datasets.search.selection import select
-from inspector.datasets.search.statistics import histogram, tally
+from inspector.datasets.search.statistics import count_verdicts, histogram
 from inspector.jobs import UNWATCHED
 from inspector.storage.cache import data_root
 from inspector.ui.viewer.blind_test import BlindTest
@@ -168,8 +168,8 @@ def test_rates_and_p_values_equal_scipys():
 def test_only_a_sample_has_a_bad_rate_and_groups_count_by_their_size():
     dataset = open_dataset(store(".", ROWS, RECORDS))
     review, verdicts = Review(dataset), {row: "bad" if row < 2 else "good" for row in range(20)}
-    assert tally(verdicts, select(dataset, "kind=rare", review)).bad_rate is None
-    counted = tally(verdicts, select(dataset, "sample:4 by:kind", review))
+    assert count_verdicts(verdicts, select(dataset, "kind=rare", review)).bad_rate is None
+    counted = count_verdicts(verdicts, select(dataset, "sample:4 by:kind", review))
     assert (counted.counts["bad"], counted.counts["good"], counted.bad_rate.rate) == (2, 2, pytest.approx(0.1))
 
     selection = select(dataset, "row>0", review)

@@ -51,7 +51,7 @@ def histogram(column: Column, selection: Selection) -> Histogram:
     return Histogram(np.histogram(numbers, edges)[0].tolist(), len(selection) - len(numbers), edges=edges)
 
 
-def tally(verdicts: Mapping[int, Verdict], selection: Selection) -> VerdictCounts:
+def count_verdicts(verdicts: Mapping[int, Verdict], selection: Selection) -> VerdictCounts:
     if isinstance(selection.rows, range):
         return VerdictCounts(dict.fromkeys(VERDICTS, 0) | Counter(verdicts.values()))
     judged = np.flatnonzero(np.isin(selection.rows, list(verdicts)))

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 
 from inspector.datasets.review import exports
 from inspector.datasets.review.database import VerdictEntry
-from inspector.datasets.search.statistics import ValueCounts, tally
+from inspector.datasets.search.statistics import VerdictCounts, count_verdicts
 from inspector.datasets.stores.sidecars import layout_name
 from inspector.errors import InspectorError
 from inspector.jobs import Job
@@ -50,7 +50,7 @@ class RowVerdicts:
     changed: list[bool]  # for each entry: whether the row's codes have changed since
     tags: list[str]  # all that are in use, as suggestions
     login: str | None
-    tally: ValueCounts
+    tally: VerdictCounts
     orphans: int  # verdicts on clips that are no longer in the dataset
 
 
@@ -76,7 +76,7 @@ def verdicts(browsing: ThisBrowsing, row: int, caller: ThisCaller) -> Response:
     said = list(entries.get(row, ()))
     changed = [review.has_changed(row, entry) for entry in said]
     tags = sorted({tag for each in entries.values() for entry in each for tag in entry.tags})
-    counts = tally(review.verdicts(), browsing.selection)
+    counts = count_verdicts(review.verdicts(), browsing.selection)
     return json_response(RowVerdicts(said, changed, tags[:200], caller.login, counts, len(review.orphans)))
 
 
