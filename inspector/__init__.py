@@ -3,9 +3,9 @@
 The names in `__all__` are the public API (docs/python.md). Every submodule is private.
 """
 
-import importlib
 from typing import TYPE_CHECKING, Any
 
+from inspector import tracks
 from inspector.errors import InspectorError
 from inspector.tracks import Embeddings, Extraction, Regular, Scores, Spans, Spectrogram, Tokens
 
@@ -50,11 +50,28 @@ __all__ = [
 ]
 
 
-_HOMES = {"serve": "inspector.ui.app.server", "FeatureDataset": "inspector.extract.feature_dataset"}
-
-
 def __getattr__(name: str) -> Any:
-    """These load on first use, so that `inspector --help` does not wait for FFmpeg, torch or Gradio."""
+    """Import these names on first use, so that `inspector --help` does not wait for FFmpeg, torch or Gradio."""
     if name not in __all__:
         raise AttributeError(f"module 'inspector' has no attribute {name!r}")
-    return getattr(importlib.import_module(_HOMES.get(name, "inspector.api")), name)
+    if name == "serve":
+        from inspector.ui.app import server
+
+        return server.serve
+    if name == "FeatureDataset":
+        from inspector.extract import feature_dataset
+
+        return feature_dataset.FeatureDataset
+    from inspector import api
+
+    return getattr(api, name)
+
+
+def _draw_for_notebook(shown: dict[str, tracks.Track], title: str) -> bytes | None:
+    from inspector.plots import tracks_as_png
+
+    return tracks_as_png(shown, title)
+
+
+# Python runs this file before any submodule, so every track can show itself, wherever it came from.
+tracks.draw_for_notebook = _draw_for_notebook

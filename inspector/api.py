@@ -33,12 +33,12 @@ Location = str | os.PathLike[str]
 
 
 def open_clip(location: Location) -> Clip:
-    """Audio or video from a path, an `s3://` or an `https://` URL."""
+    """Open audio or video from a path, an `s3://` or an `https://` URL."""
     return clips.open_clip(os.fspath(location))
 
 
 def open_dataset(location: Location, **layout: Any) -> Dataset:
-    """A store, its folder or its layout file. Keywords such as `max_frames` override what is inferred."""
+    """Open a store, its folder or its layout file. Keywords such as `max_frames` override what is inferred."""
     paths_as_text = {key: os.fspath(it) if isinstance(it, os.PathLike) else it for key, it in layout.items()}
     stated = validated(LayoutOptions, paths_as_text, "open_dataset")
     settings = load_settings()
@@ -69,7 +69,7 @@ def run_on_features(
     device: str | None = None,
     dtype: str | None = None,
 ) -> Extraction:
-    """As `run`, for PE-AV, from one window's DAC-VAE means [T, 128] and its pictures' features [F, 1024]."""
+    """Like `run`, but PE-AV starts from one window's DAC-VAE means [T, 128] and picture features [F, 1024]."""
     spec, runner = _prepare(model, options, device, dtype)
     if codec is None and frames is None:
         raise InspectorError(f"{spec.name}: was given no features. Give codec, frames or both.")
@@ -84,10 +84,11 @@ def decode(
     device: str | None = None,
     dtype: str | None = None,
 ) -> Audio:
-    """A row, tokens or latents as audio, which is decoded as it is read."""
+    """The audio of a row, of tokens or of latents. Each part is decoded when it is first read."""
     spec, runner = _prepare(codec, options, device, dtype)
-    track, name = (codes.codes, codes.name) if isinstance(codes, Row) else (codes, "The track")
-    return DecodedAudio(runner.decoder(spec), track, name)
+    if isinstance(codes, Row):
+        return DecodedAudio(runner.decoder(spec), codes.codes, codes.name)
+    return DecodedAudio(runner.decoder(spec), codes, "The track")
 
 
 def plot(clip: Clip, extractions: Sequence[Extraction] = (), *, start: float = 0, end: float | None = None) -> "Figure":
@@ -136,11 +137,12 @@ def _prompts(spec: ModelSpec, prompts: Sequence[str]) -> Sequence[str]:
 
 
 def _array(values: Any) -> np.ndarray | None:
-    is_tensor = hasattr(values, "detach")
-    return None if values is None else np.asarray(values.detach().float().cpu() if is_tensor else values)
+    if hasattr(values, "detach"):  # a torch tensor
+        values = values.detach().float().cpu()
+    return None if values is None else np.asarray(values)
 
 
 @functools.cache
 def _runner(compute: Compute) -> Runner:
-    """Kept, so that a model loads once in a process."""
+    """Runners are cached, so that each model loads only once in a process."""
     return Runner(compute)

@@ -18,30 +18,30 @@ def describe_path(text: str, stated: LayoutOptions, settings: Settings, runner: 
     if is_dataset(text, settings) or stated.model_dump(exclude_none=True):
         dataset = open_dataset(text, stated, settings, runner, job)
         warnings = list(dataset.check(job))
-        return {"path": shown(text), "kind": "dataset", **_dataset_facts(dataset), "warnings": warnings}
+        return {"path": shown(text), "kind": "dataset", **_describe_dataset(dataset), "warnings": warnings}
     clip = open_clip(text, job)
-    return {"path": shown(text), "kind": "media", **_clip_facts(clip), "warnings": list(clip.warnings)}
+    return {"path": shown(text), "kind": "media", **_describe_clip(clip), "warnings": list(clip.warnings)}
 
 
 def describe_models(settings: Settings) -> list[dict[str, Any]]:
-    return [_model_facts(resolve_model(name, settings)) for name in model_names(settings)]
+    return [_describe_model(resolve_model(name, settings)) for name in model_names(settings)]
 
 
-def _clip_facts(clip: Clip) -> dict[str, Any]:
+def _describe_clip(clip: Clip) -> dict[str, Any]:
     audio, video = clip.audio, clip.video
     return {
         "duration_s": round(clip.duration, 6),
-        "sample_rate": audio and audio.sample_rate,
-        "channels": audio and audio.channels,
+        "sample_rate": audio.sample_rate if audio else None,
+        "channels": audio.channels if audio else None,
         "has_audio": audio is not None,
         "has_video": video is not None,
-        "width": video and video.width,
-        "height": video and video.height,
-        "video_frames": video and len(video),
+        "width": video.width if video else None,
+        "height": video.height if video else None,
+        "video_frames": len(video) if video else None,
     }
 
 
-def _dataset_facts(dataset: Dataset) -> dict[str, Any]:
+def _describe_dataset(dataset: Dataset) -> dict[str, Any]:
     keys = ("max_frames", "columns", "semantic_columns", "dtype", "axes", "pad", "frame_rate", "codebook_size")
     metadata = dataset.metadata
     return {
@@ -55,7 +55,7 @@ def _dataset_facts(dataset: Dataset) -> dict[str, Any]:
     }
 
 
-def _model_facts(spec: ModelSpec) -> dict[str, Any]:
+def _describe_model(spec: ModelSpec) -> dict[str, Any]:
     published = spec.published
     return {
         "name": spec.name,
@@ -65,8 +65,8 @@ def _model_facts(spec: ModelSpec) -> dict[str, Any]:
         "prompted": spec.info.prompted,
         "checkpoint": spec.checkpoint and shown(spec.checkpoint),
         "download": download_status(spec),
-        "download_mb": published and published.megabytes,
-        "licence": published and published.licence,
+        "download_mb": published.megabytes if published else None,
+        "licence": published.licence if published else None,
         "verified": spec.info.verified,
         "options": spec.shown_options,
     }

@@ -23,7 +23,7 @@ from inspector.media.previews import thumbnails
 from inspector.media.video import Video
 from inspector.scene import Scene
 from inspector.storage.atomic import atomic_path
-from inspector.tracks import Embeddings, Extraction, Regular, Scores, Spectrogram, Tokens, Track
+from inspector.tracks import Embeddings, Extraction, Scores, Spectrogram, Tokens, Track, unknown_kind
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -39,7 +39,7 @@ FONT_POINTS = 8
 
 @dataclass(frozen=True)
 class View:
-    """The part of a scene on show."""
+    """The part of a scene to draw, and the user's choices in the viewer."""
 
     start: float = 0.0
     end: float | None = None
@@ -54,7 +54,7 @@ class View:
 class _Lane:
     label: str
     inches: float
-    draw: Callable[[Axes], ScalarMappable | None]  # on axes whose time limits are set
+    draw: Callable[[Axes], ScalarMappable | None]  # is given axes whose time limits are already set
     unit: str = ""  # of its colour bar
 
 
@@ -73,7 +73,8 @@ def figure(scene: Scene, view: View) -> Figure:
         axes.set(xlim=(view.start, end), autoscalex_on=False)
         axes.tick_params(labelsize=FONT_POINTS - 1)
         axes.set_ylabel(lane.label, size=FONT_POINTS, rotation=0, ha="right", va="center", parse_math=False)
-        if (colours := lane.draw(axes)) is not None:
+        colours = lane.draw(axes)
+        if colours is not None:
             bar = result.colorbar(colours, axes.inset_axes((1.01, 0, 0.012, 1)))
             bar.set_label(lane.unit, size=FONT_POINTS)
             bar.ax.tick_params(labelsize=FONT_POINTS - 1)
@@ -84,17 +85,19 @@ def figure(scene: Scene, view: View) -> Figure:
 
 
 def tracks_as_png(tracks: dict[str, Track], model: str) -> bytes | None:
-    """None if there is nothing to show over time."""
-    if not any(len(track) and _varies(track) for track in tracks.values()):
+    """A picture for a notebook, or None if there is nothing to show over time."""
+    if not any(_varies(track) for track in tracks.values()):
         return None
-    scene, picture = Scene(model, extractions=(Extraction("", tracks, {}),)), io.BytesIO()
+    scene = Scene(model, extractions=(Extraction("", tracks, {}),))
+    picture = io.BytesIO()
     start = max(0, min(track.times[0, 0] for track in tracks.values() if len(track)))
     figure(scene, View(start)).savefig(picture, format="png", dpi=110)
     return picture.getvalue()
 
 
 def figure_format(path: Path) -> str:
-    if (suffix := path.suffix.lower().lstrip(".")) not in FORMATS:
+    suffix = path.suffix.lower().lstrip(".")
+    if suffix not in FORMATS:
         raise InspectorError(f"{path}: unknown picture format. End the name in .{', .'.join(FORMATS)}.")
     return suffix
 
@@ -133,7 +136,7 @@ def _clip_lanes(scene: Scene, view: View) -> Iterator[_Lane]:
 
 
 def _varies(track: Track) -> bool:
-    """A lone vector standardises to nothing."""
+    """Whether there is anything to draw. Embeddings are standardised over time, which takes two frames."""
     return len(track) >= (2 if isinstance(track, Embeddings) else 1)
 
 
@@ -147,11 +150,13 @@ def _track_lane(name: str, track: Track, view: View) -> _Lane:
         if track.threshold is not None and view.threshold is not None:
             track = replace(track, threshold=view.threshold)
         return _Lane(label, 1.0, partial(_curves, track))
-    return _Lane(label, 1.0, partial(_spectrogram, track))
+    if isinstance(track, Spectrogram):
+        return _Lane(label, 1.0, partial(_spectrogram, track))
+    raise unknown_kind(track, "plotted")
 
 
 def _visible(axes: Axes, edges: np.ndarray) -> tuple[int, int, int]:
-    """First frame, stop and stride, for frames with these edges in seconds."""
+    """The frames [first, stop) in view, and a stride that fits them on the page. `edges` [T + 1] are in seconds."""
     start, end = axes.get_xlim()
     first = max(0, int(np.searchsorted(edges, start, side="right")) - 1)
     stop = max(first, min(len(edges) - 1, int(np.searchsorted(edges, end))))
@@ -162,17 +167,10 @@ def _edges(track: Track) -> np.ndarray:
     return np.r_[track.times[:, 0], track.end]
 
 
-def _regular_edges(time: Regular, frames: int) -> np.ndarray:
-    return np.arange(frames + 1) / float(time.rate)
-
-
-def _shrunk(axes: Axes, raster: Raster, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    first, stop, stride = _visible(axes, edges)
-    return np.r_[edges[first:stop:stride], edges[stop]], raster.shrunk(first, stop, stride)
-
-
 def _image(axes: Axes, raster: Raster, edges: np.ndarray, palette: str, limits: tuple[float, float]) -> ScalarMappable:
-    seconds, values = _shrunk(axes, raster, edges)
+    first, stop, stride = _visible(axes, edges)
+    seconds = np.r_[edges[first:stop:stride], edges[stop]]
+    values = raster.shrunk(first, stop, stride)
     rows = np.arange(raster.rows + 1)
     return axes.pcolormesh(seconds, rows, values.T, cmap=palette, clim=limits, rasterized=True)
 
@@ -185,17 +183,16 @@ def _hertz_axis(axes: Axes, frequencies: np.ndarray) -> None:
 
 def _mel(mel: Mel, raster: Raster, palette: str, limits: tuple[float, float], axes: Axes) -> ScalarMappable:
     _hertz_axis(axes, mel.frequencies)
-    return _image(axes, raster, _regular_edges(mel.time, raster.frames), palette, limits)
+    return _image(axes, raster, np.arange(raster.frames + 1) / float(mel.time.rate), palette, limits)
 
 
-def _spectrogram(track: Track, axes: Axes) -> ScalarMappable:
-    assert isinstance(track, Spectrogram)
+def _spectrogram(track: Spectrogram, axes: Axes) -> ScalarMappable:
     _hertz_axis(axes, np.array(track.frequencies))
     limits = float(track.values.min()), float(track.values.max())
     return _image(axes, array_raster(track.values), _edges(track), "magma", limits)
 
 
-def _embeddings(track: Track, axes: Axes) -> ScalarMappable:
+def _embeddings(track: Embeddings, axes: Axes) -> ScalarMappable:
     raster = heatmap_raster(track.values, heatmap(track.values))
     axes.set_yticks([])
     return _image(axes, raster, _edges(track), "RdBu_r", (-SHOWN_DEVIATIONS, SHOWN_DEVIATIONS))
@@ -204,7 +201,8 @@ def _embeddings(track: Track, axes: Axes) -> ScalarMappable:
 def _curves(track: Scores, axes: Axes) -> None:
     spans = track.spans()
     for index, prompt in enumerate(track.prompts):
-        label = " " + prompt.replace("$", r"\$")  # neither mathematics, nor hidden by a leading underscore
+        # Matplotlib reads "$" as mathematics, and hides a label that begins with an underscore.
+        label = " " + prompt.replace("$", r"\$")
         axes.stairs(track.values[:, index], _edges(track), baseline=None, color=f"C{index}", label=label)
         if track.threshold is not None:
             bars = [(start, end - start) for start, end in spans[prompt]]
@@ -233,8 +231,8 @@ def _tokens(track: Tokens, axes: Axes) -> None:
     shades = ids * 0.61803398875 % 1  # steps of the golden ratio keep neighbouring ids apart
     rows = np.arange(len(ids) + 1)
     axes.set(ylim=(len(ids), 0))
-    numbered = rows[:-1] if len(ids) > 1 else rows[:0]
-    axes.set_yticks(numbered + 0.5, [str(row) for row in numbered])
+    numbered = range(len(ids)) if len(ids) > 1 else []
+    axes.set_yticks([row + 0.5 for row in numbered], [str(row) for row in numbered])
     if ids.size:
         seconds = np.r_[edges[first:stop:stride], edges[stop]]
         axes.pcolormesh(seconds, rows, shades, cmap="GnBu", clim=(0, 1.35), rasterized=True)
@@ -249,7 +247,6 @@ def _filmstrip(video: Video, axes: Axes) -> None:
     start, end = axes.get_xlim()
     count = int(np.clip(13 * video.height / video.width, 4, 30))
     seconds = start + (np.arange(count) + 0.5) * (end - start) / count
-    axes.imshow(
-        np.hstack(list(thumbnails(video, video.index_at(seconds), 180))), extent=(start, end, 0, 1), aspect="auto"
-    )
+    strip = np.hstack(list(thumbnails(video, video.index_at(seconds), 180)))
+    axes.imshow(strip, extent=(start, end, 0, 1), aspect="auto")
     axes.set_yticks([])

@@ -1,4 +1,4 @@
-"""All that shares one timeline. An uploaded clip and a dataset's row become the same thing here."""
+"""A scene is everything on one timeline. Both an uploaded clip and a dataset's row are shown as one."""
 
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -17,7 +17,7 @@ from inspector.models.specs import ModelSpec
 from inspector.text import counted
 from inspector.tracks import Extraction, Tokens, Track, decodable_track
 
-ROW = "row"  # stands for the model in the names of a row's tracks
+ROW = "row"  # takes the place of a model's name in the names of a row's own tracks
 
 
 class Reconstruction:
@@ -25,18 +25,19 @@ class Reconstruction:
 
     def __init__(self, spec: ModelSpec, decoder: Callable[[], Decoder], track: Track, name: str) -> None:
         self.spec = spec
-        self._decoder, self.track, self._name = decoder, track, name
+        self.track = track
+        self._decoder, self._name = decoder, name
         self.whole = DecodedAudio(decoder, track, name)
         self.is_windowed = self.whole.windowed
         self.remark: str | None = None
         self._partial: dict[int, DecodedAudio] = {}
         can_choose = isinstance(track, Tokens) and decoder().accepts_fewer_codebooks
-        self.codebooks = track.values.shape[1] if can_choose else None  # to choose from
+        self.codebooks = track.values.shape[1] if can_choose else None  # None if the user cannot choose fewer
 
     def audio(self, codebooks: int | None = None) -> DecodedAudio:
         if codebooks in (None, self.codebooks):
             return self.whole
-        if not (isinstance(self.track, Tokens) and codebooks and 0 < codebooks < (self.codebooks or 0)):
+        if not isinstance(self.track, Tokens) or not codebooks or codebooks not in range(self.codebooks or 0):
             raise InspectorError(f"{self.spec.name}: cannot decode {codebooks} codebooks. Use all of them.")
         if codebooks not in self._partial:
             fewer = self.track.first_columns(codebooks)
@@ -44,9 +45,13 @@ class Reconstruction:
         return self._partial[codebooks]
 
     def excerpt(self, start: float, end: float, codebooks: int | None) -> "Reconstruction":
-        """That part of the audio, with no more choice of codebooks."""
-        part, audio = copy.copy(self), self.audio(codebooks)
-        part.whole, part.track, part.codebooks, part.is_windowed = audio.between(start, end), audio.track, None, True  # type: ignore[assignment]
+        """The audio between two times. Its number of codebooks is fixed from then on."""
+        audio = self.audio(codebooks)
+        part = copy.copy(self)
+        part.whole = audio.between(start, end)  # type: ignore[assignment]
+        part.track = audio.track
+        part.codebooks = None
+        part.is_windowed = True
         part.remark = f"first {counted(codebooks, 'codebook')}" if codebooks and audio is not self.whole else None
         return part
 
@@ -54,14 +59,14 @@ class Reconstruction:
 @dataclass(frozen=True, eq=False)
 class Scene:
     title: str
-    facts: tuple[str, ...] = ()
+    description: tuple[str, ...] = ()  # short phrases for its heading, such as its length
     clip: Clip | None = None
     row: Row | None = None
     extractions: tuple[Extraction, ...] = ()
     reconstructions: tuple[Reconstruction, ...] = ()
     warnings: tuple[str, ...] = ()
-    errors: tuple[str, ...] = ()  # parts that failed; the rest is still of use
-    length: float | None = None  # of an excerpt
+    errors: tuple[str, ...] = ()  # of the parts that failed; the other parts are still shown
+    length: float | None = None  # in seconds, given only for an excerpt
 
     @property
     def source(self) -> Audio | None:
@@ -69,27 +74,30 @@ class Scene:
 
     @property
     def tracks(self) -> dict[str, Track]:
-        """By the names that they have in a track file."""
+        """Every track, under the name "MODEL.TRACK" that it has in a track file."""
         return {f"{each.model}.{name}": track for each in self.extractions for name, track in each.tracks.items()}
 
     @property
     def duration(self) -> float:
-        """A clip's last frame may overhang it, but a row and its source may really differ."""
+        """A model's last frame may overhang its clip, and does not count. A row may really outlast its source."""
         ends = [track.end for track in self.tracks.values()] if self.row or not self.clip else []
         return self.length or max([self.clip.duration if self.clip else 0, *ends])
 
     def excerpt(self, start: float, end: float, codebooks: Mapping[int, int]) -> Self:
-        """Its sound and tracks between two times, starting at zero. `codebooks` are by reconstruction."""
-        source = self.source and self.source.between(start, end)
+        """The scene between two times, moved to start at zero. `codebooks` is keyed by a reconstruction's index."""
+        source = self.source.between(start, end) if self.source else None
         clip = replace(self.clip, audio=source, video=None) if self.clip and source and source.num_samples else None
         parts = [each.excerpt(start, end, codebooks.get(at)) for at, each in enumerate(self.reconstructions)]
         extractions = [
             replace(each, tracks={name: track.excerpt(start, end) for name, track in each.tracks.items()})
             for each in self.extractions
         ]
+        description = self.description
+        if end - start < self.duration - 1e-3:
+            description += (f"showing {start:.2f}–{end:.2f} s",)
         return replace(
             self,
-            facts=self.facts + (f"showing {start:.2f}–{end:.2f} s",) * (end - start < self.duration - 1e-3),
+            description=description,
             clip=clip,
             extractions=tuple(extractions),
             reconstructions=tuple(each for each in parts if each.whole.num_samples),
@@ -111,7 +119,7 @@ def clip_scenes(
     prompts: Sequence[str] = (),
     earlier: Scene | None = None,
 ) -> Iterator[Scene]:
-    """The clip alone, and again as each model finishes. What `earlier` has decoded of it is kept."""
+    """Yields the clip alone, then a fuller scene as each model finishes. Audio decoded for `earlier` is reused."""
     kept = earlier.reconstructions if earlier else ()
     scene = Scene(clip.name, tuple(clip.facts()), clip, warnings=clip.warnings)
     yield scene
@@ -132,7 +140,7 @@ def clip_scenes(
 
 
 def row_scenes(row: Row, codec: ModelSpec | None, runner: Runner, job: Job) -> Iterator[Scene]:
-    """The row's tokens at once, then with its source, then with its decoded audio."""
+    """Yields the row's tokens at once, then adds its source, and then its decoded audio."""
     stored = Extraction(ROW, dict(row.tracks), {"row": row.index, "id": row.id})
     scene = Scene(
         row.name if row.id is None else f"{row.name} · {row.id}",
@@ -145,8 +153,8 @@ def row_scenes(row: Row, codec: ModelSpec | None, runner: Runner, job: Job) -> I
     if row.source:
         try:
             clip = row.open_source(job)
-            facts = (*scene.facts, f"source: {clip.facts()[1]}")
-            scene = replace(scene, clip=clip, facts=facts).with_warnings(*clip.warnings)
+            description = (*scene.description, f"source: {clip.facts()[1]}")
+            scene = replace(scene, clip=clip, description=description).with_warnings(*clip.warnings)
         except InspectorError as error:
             scene = scene.with_errors(f"The source cannot be opened. {error}")
         yield scene

@@ -3,23 +3,26 @@
 Shapes: T frames, K token columns, D embedding dimensions, F mel bands, P prompts; C channels, N samples.
 """
 
-import importlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from inspector.errors import InspectorError
 from inspector.text import counted
 
 MAIN_TRACKS = ("tokens", "embeddings")
 
+# Turns named tracks and a title into a PNG. Plotting is a higher layer, so `inspector/__init__.py` supplies this.
+draw_for_notebook: Callable[[dict[str, "Track"], str], bytes | None]
+
 
 @dataclass(frozen=True)
 class Regular:
-    """Frame t covers [start + t / rate, start + (t + 1) / rate). Fractions, so that hours do not drift."""
+    """Frame t covers [start + t / rate, start + (t + 1) / rate). Fractions keep long clips from drifting."""
 
     rate: Fraction  # frames a second
     start: Fraction = Fraction(0)  # seconds
@@ -67,7 +70,7 @@ class Track:
 
     @property
     def rate(self) -> float:
-        """Frames a second; the average, for spans."""
+        """Frames a second. For spans, it is the average."""
         if isinstance(self.time, Regular):
             return float(self.time.rate)
         seconds = self.end - self.time.bounds[0, 0] if len(self) else 0
@@ -82,14 +85,14 @@ class Track:
 
     def excerpt(self, start: float, end: float) -> Self:
         """The frames that overlap these seconds, timed from `start`."""
-        times = self.times
-        part = self.frames(int((times[:, 1] <= start).sum()), int((times[:, 0] < end).sum()))
+        starts, ends = self.times.T
+        part = self.frames(int((ends <= start).sum()), int((starts < end).sum()))
         if isinstance(part.time, Spans):
             return replace(part, time=Spans(part.time.bounds - start))
         return replace(part, time=Regular(part.time.rate, part.time.start - Fraction(start)))
 
     def _repr_png_(self) -> bytes | None:
-        return _notebook_picture({type(self).__name__.lower(): self})
+        return draw_for_notebook({type(self).__name__.lower(): self}, "")  # noqa: F821
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,10 +148,14 @@ class Scores(Track):
 
     def spans(self, threshold: float | None = None, end: float = math.inf) -> dict[str, np.ndarray]:
         """For each prompt, the start and end [n, 2] of each run of frames above the threshold, up to `end` seconds."""
-        above = self.values > ((self.threshold or 0) if threshold is None else threshold)
-        edges = (np.flatnonzero(np.diff(column, prepend=False, append=False)) for column in above.T)
-        bounds = (np.stack([self.times[each[::2], 0], self.times[each[1::2] - 1, 1]], axis=1) for each in edges)
-        return {prompt: np.minimum(each, end) for prompt, each in zip(self.prompts, bounds, strict=True)}
+        if threshold is None:
+            threshold = self.threshold or 0
+        starts, ends = self.times.T
+        spans = {}
+        for prompt, above in zip(self.prompts, threshold < self.values.T, strict=True):
+            firsts, stops = np.flatnonzero(np.diff(above, prepend=False, append=False)).reshape(-1, 2).T
+            spans[prompt] = np.minimum(np.stack([starts[firsts], ends[stops - 1]], axis=1), end)
+        return spans
 
 
 @dataclass(frozen=True)
@@ -161,12 +168,13 @@ class Extraction:
     notes: tuple[str, ...] = ()  # what was done to the input, such as a downmix
 
     def _repr_png_(self) -> bytes | None:
-        return _notebook_picture(self.tracks, self.model)
+        return draw_for_notebook(self.tracks, self.model)  # noqa: F821
 
 
-def _notebook_picture(tracks: dict[str, Track], model: str = "") -> bytes | None:
-    """Jupyter asks the track itself, so this is the one call to a higher layer."""
-    return importlib.import_module("inspector.plots").tracks_as_png(tracks, model)
+def unknown_kind(track: Track, treatment: str) -> InspectorError:
+    """The error for code that has a branch for each kind of track, and none for this one."""
+    kinds = "Tokens, Embeddings, Spectrogram or Scores"
+    return InspectorError(f"A track of kind {type(track).__name__} cannot be {treatment}. Make it {kinds}.")
 
 
 def main_track(tracks: Mapping[str, Track], prefer: Sequence[str] = MAIN_TRACKS) -> str:
@@ -183,7 +191,7 @@ AnyTrack = TypeVar("AnyTrack", bound=Track)
 
 
 def join(parts: Sequence[AnyTrack]) -> AnyTrack:
-    """Consecutive parts as one track. A gap or overlap would shift all that follows, so it is refused."""
+    """Consecutive parts as one track. A gap or an overlap is refused, as it would shift every later frame."""
     values = np.concatenate([part.values for part in parts])
     time = parts[0].time
     if isinstance(time, Spans):

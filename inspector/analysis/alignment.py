@@ -6,25 +6,28 @@ from typing import Literal
 import numpy as np
 
 MAX_DELAY_SECONDS = 0.5
-MIN_CORRELATION = 0.6
+MIN_WAVEFORM_CORRELATION = 0.8  # a held note can reach a lower value by chance, whatever its phase
+MIN_ENVELOPE_CORRELATION = 0.6
+
+DelayMethod = Literal["waveform", "envelope"]  # the first is exact to a sample, the second to a few milliseconds
 
 
 @dataclass(frozen=True)
 class Delay:
     seconds: float  # positive when the second signal is late
-    method: Literal["waveform", "envelope"]  # exact to a sample, or to a few milliseconds
+    method: DelayMethod
 
 
 def delay(reference: np.ndarray, other: np.ndarray, sample_rate: int) -> Delay | None:
-    """Between two mono signals [N] of one length. None if they are silent or do not resemble each other."""
+    """The delay between two mono signals [N] of equal length. None if they are silent or unlike each other."""
     lag, correlation = _best_lag(reference, other, round(MAX_DELAY_SECONDS * sample_rate))
-    if correlation >= 0.8:  # held notes of any phase can pass the lower bar
+    if correlation >= MIN_WAVEFORM_CORRELATION:
         return Delay(lag / sample_rate, "waveform")
     # Codecs that make up their own phase keep only the envelope.
     hop = max(1, sample_rate // 1000)
     envelopes = [_envelope(signal, hop) for signal in (reference, other)]
     lag, correlation = _best_lag(envelopes[0], envelopes[1], round(MAX_DELAY_SECONDS * sample_rate / hop))
-    return Delay(lag * hop / sample_rate, "envelope") if correlation >= MIN_CORRELATION else None
+    return Delay(lag * hop / sample_rate, "envelope") if correlation >= MIN_ENVELOPE_CORRELATION else None
 
 
 def _envelope(signal: np.ndarray, hop: int) -> np.ndarray:

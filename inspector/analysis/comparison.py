@@ -12,7 +12,7 @@ from inspector.media.channels import for_speakers
 
 TimeSpan = tuple[float, float]  # seconds
 
-MOST_LEVEL_SECONDS = 300  # loudness is measured in memory
+MOST_LEVEL_SECONDS = 300  # the audio must fit in memory while its loudness is measured
 MOST_DELAY_SECONDS = 20
 
 
@@ -35,7 +35,8 @@ def overlap(spans: Sequence[Sequence[TimeSpan]]) -> list[TimeSpan]:
 
 def _loudness(audio: Audio, spans: Sequence[TimeSpan]) -> float | None:
     heard = for_speakers(audio)
-    parts, room = [heard.read(0, 0)], heard.sample_at(MOST_LEVEL_SECONDS)
+    parts = [heard.read(0, 0)]
+    room = heard.sample_at(MOST_LEVEL_SECONDS)
     for start, stop in spans:
         parts.append(heard.between(start, stop).cut(0, room).read())
         room -= parts[-1].shape[1]
@@ -53,6 +54,6 @@ def delay_in(source: Audio, decoded: Audio, spans: Sequence[TimeSpan]) -> Delay 
     stop = min(stop, start + MOST_DELAY_SECONDS)
     a, b = (for_speakers(audio.between(start, stop)).resampled(rate).read() for audio in (source, decoded))
     length = min(a.shape[1], b.shape[1])
-    if np.abs(a.sum(axis=0)).sum() < 0.01 * np.abs(a).sum():  # channels in anti-phase
+    if np.abs(a.sum(axis=0)).sum() < 0.01 * np.abs(a).sum():  # the channels cancel each other, so use only the first
         a, b = a[:1], b[:1]
     return delay(a.mean(axis=0)[:length], b.mean(axis=0)[:length], rate)

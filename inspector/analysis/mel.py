@@ -14,9 +14,9 @@ from inspector.tracks import Regular
 
 FLOOR_DB = -120.0
 SHOWN_DB = (-100.0, -10.0)  # the range of the colour scale
-DIFFERENCE_DB = 24.0  # the same, either way, for one spectrogram minus another
+DIFFERENCE_DB = 24.0  # the colour scale of a difference runs from minus this to plus this
 
-_LINEAR_MELS = 15  # up to 1 kHz; logarithmic above
+_LINEAR_MELS = 15  # the scale is linear up to this many mels, or 1 kHz, and logarithmic above
 _LOG_STEP = math.log(6.4) / 27
 
 

@@ -8,11 +8,11 @@ import numpy as np
 from inspector.tracks import AnyTrack, Tokens, Track
 
 HISTOGRAM_BINS = 256
-HISTOGRAM_COLUMNS = 2  # later codebooks hold residue, which says little of what is heard
+HISTOGRAM_COLUMNS = 2  # later codebooks hold only residuals, which say little about the sound
 
 
 def windows(track: AnyTrack, seconds: float) -> list[AnyTrack]:
-    """Parts of equal length, so that the last is not a scrap. A slight overhang makes no new one."""
+    """Equal parts of about `seconds` or less. An overhang of up to 5% of a window does not add a part."""
     count = min(len(track), max(1, math.ceil(track.end / seconds - 0.05)))
     return [track.frames(*edges) for edges in pairwise(index * len(track) // count for index in range(count + 1))]
 
@@ -34,6 +34,7 @@ def histogram(ids: np.ndarray) -> np.ndarray:
     for column, values in enumerate(ids.T):
         used, counts = np.unique(values.astype(np.int64), return_counts=True)
         bins = (used + 97 * (used // HISTOGRAM_BINS) + 131 * column) % HISTOGRAM_BINS
+        # An integer hash of the id and its column gives the sign.
         mixed = (used + 7919 * column + 1) * 0x9E3779B1 & 0xFFFFFFFF
         signs = 1 - 2 * ((mixed ^ mixed >> 15) * 0x2C1B3C6D >> 31 & 1)
         folded += np.bincount(bins, signs * np.sqrt(counts / ids.size), HISTOGRAM_BINS)

@@ -1,5 +1,6 @@
 """Ways to see many-dimensional embeddings in two dimensions."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,7 +38,7 @@ def pca(vectors: np.ndarray) -> Projection:
 class Heatmap:
     """How to draw embeddings as a picture: each dimension standardised, and similar ones side by side."""
 
-    order: np.ndarray  # [rows] the dimension in each; an even spread of them, if there are too many
+    order: np.ndarray  # [rows] the dimension that each row shows; only some are shown if there are many
     mean: np.ndarray  # [rows]
     spread: np.ndarray  # [rows]
 
@@ -72,4 +73,4 @@ def self_similarity(vectors: np.ndarray) -> np.ndarray:
 
 
 def _sample(vectors: np.ndarray) -> np.ndarray:
-    return vectors[:: -(-len(vectors) // FIT_FRAMES)].astype(np.float32)
+    return vectors[:: math.ceil(len(vectors) / FIT_FRAMES)].astype(np.float32)

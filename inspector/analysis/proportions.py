@@ -16,9 +16,10 @@ class Estimate:
 
 
 def estimate_rate(hits: np.ndarray, trials: np.ndarray, sizes: np.ndarray) -> Estimate:
-    """From a sample of each group, weighted by the groups' sizes. Wilson's interval, for Kish's effective count."""
+    """The rate over groups of these sizes, from a sample of each, with Wilson's interval."""
     weights = sizes / sizes.sum()
-    rate, count = float(weights @ (hits / trials)), float(1 / (weights**2 / trials).sum())
+    rate = float(weights @ (hits / trials))
+    count = float(1 / (weights**2 / trials).sum())  # Kish's effective sample size
     pull = Z_95**2 / count
     centre = (rate + pull / 2) / (1 + pull)
     reach = math.sqrt(max(0, pull * rate * (1 - rate)) + pull**2 / 4) / (1 + pull)
@@ -26,5 +27,5 @@ def estimate_rate(hits: np.ndarray, trials: np.ndarray, sizes: np.ndarray) -> Es
 
 
 def chance_of_guessing(right: int, trials: int) -> float:
-    """The one-sided binomial p-value: of this many right answers or more, by tossing a coin."""
+    """The chance that coin tosses give this many right answers or more: the one-sided binomial p-value."""
     return sum(math.comb(trials, count) for count in range(right, trials + 1)) / 2**trials

@@ -9,7 +9,7 @@ from inspector.analysis.alignment import delay
 from inspector.analysis.mel import SHOWN_DB, Mel
 from inspector.media.audio import Audio
 
-MOST_SECONDS = 20  # all of it has to be decoded first
+MOST_SECONDS = 20  # kept short, because the audio has to be decoded before it is measured
 BEST_DB = 100.0  # for equal signals, in place of infinity
 
 
@@ -22,13 +22,14 @@ class Quality:
 
 
 def quality(source: Audio, decoded: Audio) -> Quality:
-    """Of their start, in mono at the source's rate, with the measured delay taken out."""
+    """Compares the start of both, in mono at the source's rate, after taking out the measured delay."""
     rate = source.sample_rate
     a, b = (each.cut(0, each.sample_at(MOST_SECONDS)).mean().resampled(rate) for each in (source, decoded))
     length = min(a.num_samples, b.num_samples)
     late = delay(a.read(0, length)[0], b.read(0, length)[0], rate)
     lag = round(late.seconds * rate) if late else 0
-    a, b = a.cut(max(0, -lag), length - max(0, lag)), b.cut(max(0, lag), length - max(0, -lag))
+    a = a.cut(max(0, -lag), length - max(0, lag))
+    b = b.cut(max(0, lag), length - max(0, -lag))
     if not a.num_samples:
         return Quality(0, None, None, None)
     mels = [np.maximum(mel.read(0, len(mel)), SHOWN_DB[0]) for mel in (Mel(a), Mel(b))]

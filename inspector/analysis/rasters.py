@@ -13,16 +13,18 @@ from inspector.media.audio import Audio
 
 BLOCK_FRAMES = 1024
 
+Pooling = Literal["mean", "max"]
+
 
 @dataclass(frozen=True)
 class Raster:
     frames: int
     rows: int
     read: Callable[[int, int], np.ndarray]  # frames [first, stop) as float32 [T, rows]
-    pooling: Literal["mean", "max"] = "mean"
+    pooling: Pooling = "mean"
 
     def shrunk(self, first: int, stop: int, stride: int) -> np.ndarray:
-        """[ceil((stop - first) / stride), rows], in bounded memory."""
+        """Frames [first, stop), with each `stride` of them pooled into one. It reads a block at a time."""
         block = stride * math.ceil(BLOCK_FRAMES / stride)
         parts = [np.zeros((0, self.rows), np.float32)]
         for start in range(first, stop, block):

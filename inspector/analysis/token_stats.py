@@ -1,15 +1,14 @@
 """What a token stream carries."""
 
 import math
-from dataclasses import dataclass
+from typing import TypedDict
 
 import numpy as np
 
 from inspector.tracks import Tokens
 
 
-@dataclass(frozen=True)
-class ColumnStats:
+class ColumnStats(TypedDict):
     vocabulary: int | None
     ids_used: int
     entropy_bits: float  # of the ids' frequencies in this track
@@ -29,8 +28,13 @@ def bitrate(tokens: Tokens) -> float | None:
 
 def _stats(ids: np.ndarray, vocabulary: int | None) -> ColumnStats:
     if not len(ids):
-        return ColumnStats(vocabulary, 0, 0.0, 0.0, 0)
+        return ColumnStats(vocabulary=vocabulary, ids_used=0, entropy_bits=0.0, mean_run=0.0, longest_run=0)
     shares = np.unique(ids, return_counts=True)[1] / len(ids)
     runs = np.diff([0, *(np.flatnonzero(ids[1:] != ids[:-1]) + 1), len(ids)])
-    entropy = float(shares @ np.log2(1 / shares))
-    return ColumnStats(vocabulary, len(shares), entropy, float(runs.mean()), int(runs.max()))
+    return ColumnStats(
+        vocabulary=vocabulary,
+        ids_used=len(shares),
+        entropy_bits=float(shares @ np.log2(1 / shares)),
+        mean_run=float(runs.mean()),
+        longest_run=int(runs.max()),
+    )

@@ -1,4 +1,4 @@
-"""t-SNE in bounded time: it arranges a sample, and the other points go beside their nearest in it."""
+"""t-SNE in bounded time: it arranges a sample, and puts each other point beside its nearest neighbours in that."""
 
 import numpy as np
 

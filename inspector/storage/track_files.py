@@ -12,7 +12,7 @@ import safetensors.numpy
 
 from inspector.errors import InspectorError, cause
 from inspector.storage.atomic import atomic_path
-from inspector.tracks import Embeddings, Extraction, Regular, Scores, Spans, Spectrogram, Tokens, Track
+from inspector.tracks import Embeddings, Extraction, Regular, Scores, Spans, Spectrogram, Tokens, Track, unknown_kind
 
 VERSION = 1
 HEADER = "inspector"
@@ -59,23 +59,23 @@ def load_tracks(path: Path) -> list[Extraction]:
     except InspectorError:
         raise
     except Exception as error:
-        raise InspectorError(
-            f"{path}: not a whole track file ({cause(error)}). Export it from Inspector again."
-        ) from None
+        message = f"{path}: not a whole track file ({cause(error)}). Export it from Inspector again."
+        raise InspectorError(message) from None
 
 
 def _describe(track: Track) -> Header:
-    about: Header = {
-        "kind": next(name for name, kind in KINDS.items() if isinstance(track, kind)),
-        "dtype": track.values.dtype.name,
-        "shape": track.values.shape,
-    }
+    kind = next((name for name in KINDS if isinstance(track, KINDS[name])), None)
+    if kind is None:
+        raise unknown_kind(track, "saved")
+    about: Header = {"kind": kind, "dtype": track.values.dtype.name, "shape": track.values.shape}
     if isinstance(track.time, Regular):
         about |= {"rate": str(track.time.rate), "start": str(track.time.start)}
     return about | {name: getattr(track, name) for name in _own_fields(type(track))}
 
 
 def _track(about: Header, arrays: Arrays, key: str) -> Track:
+    if about["kind"] not in KINDS:
+        raise ValueError(f"{key} is of the unknown kind {about['kind']!r}")
     kind = KINDS[about["kind"]]
     values = np.asarray(arrays[key], about["dtype"]).reshape(about["shape"])
     time: Regular | Spans
@@ -83,13 +83,12 @@ def _track(about: Header, arrays: Arrays, key: str) -> Track:
         time = Regular(Fraction(about["rate"]), Fraction(about["start"]))
     else:
         time = Spans(np.asarray(arrays[f"{key}.times"], np.float64).reshape(-1, 2))
-    own: Header = {
-        name: tuple(about[name]) if isinstance(about[name], list) else about[name] for name in _own_fields(kind)
-    }
-    return kind(values, time, **own)
+    own = [tuple(about[name]) if isinstance(about[name], list) else about[name] for name in _own_fields(kind)]
+    return kind(values, time, *own)
 
 
 def _own_fields(kind: type[Track]) -> list[str]:
+    """The fields that this kind adds to those of every track."""
     return [field.name for field in fields(kind)[len(fields(Track)) :]]
 
 
@@ -116,7 +115,7 @@ def _read_npz(path: Path) -> tuple[Header, Arrays]:
 def _write_json(path: Path, header: Header, arrays: Arrays) -> None:
     with path.open("w", encoding="utf-8") as file:
         file.write(f'{{"{HEADER}": {json.dumps(header)}')
-        for key, array in arrays.items():  # row by row: as Python lists, an hour of states takes gigabytes
+        for key, array in arrays.items():  # a row at a time, since an hour of states takes gigabytes as lists
             file.write(f",\n{json.dumps(key)}: [")
             file.writelines(("," if i else "") + json.dumps(row.tolist()) for i, row in enumerate(array))
             file.write("]")

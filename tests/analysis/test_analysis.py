@@ -101,8 +101,8 @@ def test_token_statistics():
     ids = np.array([[0, 0, 0, 0, 1, 1, 2, 3], [5] * 8]).T
     tokens = Tokens(ids, Regular(Fraction(25)), (4, 1024))
     varied, stuck = column_stats(tokens)
-    assert (varied.ids_used, varied.entropy_bits, varied.mean_run, varied.longest_run) == (4, 1.75, 2, 4)
-    assert (stuck.ids_used, stuck.entropy_bits, stuck.longest_run) == (1, 0, 8)
+    assert varied == {"vocabulary": 4, "ids_used": 4, "entropy_bits": 1.75, "mean_run": 2, "longest_run": 4}
+    assert stuck == {"vocabulary": 1024, "ids_used": 1, "entropy_bits": 0, "mean_run": 8, "longest_run": 8}
     assert bitrate(tokens) == 25 * 12
     assert bitrate(Tokens(ids, tokens.time, (4, None))) is None
 

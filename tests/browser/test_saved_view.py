@@ -42,3 +42,9 @@ def test_a_saved_view_draws_and_plays_its_span_with_no_server(app):
     saved.let_play(0.3)
     assert abs(strongest_hertz(saved.listen(0.25)[0], 24000) - 2000) < 300
     assert asked == [path.absolute().as_uri()]
+
+    # A track of a kind that has no lane is an error, and is not drawn as another kind.
+    path.write_text(path.read_text("utf-8").replace('"kind": "Embeddings"', '"kind": "Pitch"'), "utf-8")
+    page.reload()
+    saved.says("The viewer has no lane for a track of kind Pitch.")
+    assert not saved.lanes()

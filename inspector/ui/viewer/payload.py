@@ -1,68 +1,94 @@
 """A scene in the forms that the viewer asks for: a description in JSON, and arrays."""
 
 import functools
-import math
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
-from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
+from typing import NotRequired, TypedDict
 
 import numpy as np
 
 from inspector.analysis.mel import DIFFERENCE_DB, FLOOR_DB, SHOWN_DB, Mel
-from inspector.analysis.projections import SHOWN_DEVIATIONS, Heatmap, heatmap
-from inspector.analysis.rasters import Raster, array_raster, heatmap_raster, mel_raster, waveform_raster
+from inspector.analysis.rasters import mel_raster, waveform_raster
 from inspector.datasets.metadata.records import as_shown
 from inspector.errors import InspectorError
 from inspector.media.audio import Audio
 from inspector.media.channels import STEREO_VIEWS, channel_view, for_speakers
 from inspector.scene import ROW, Reconstruction, Scene
-from inspector.tracks import Embeddings, Extraction, Regular, Scores, Tokens, Track
+from inspector.tracks import MAIN_TRACKS, Extraction, Regular, Tokens, Track
+from inspector.ui.viewer.pictures import Picture, PictureDescription
+from inspector.ui.viewer.track_kinds import KindFields, shown_track
 
 SOURCE = "source"
-TILE_FRAMES = 256
-OVERVIEW_COLUMNS = 32_768  # 4 MB of mel: all of a clip up to five minutes
-MEL_RANGE = (FLOOR_DB, FLOOR_DB + 255 / 2)  # half a decibel a step
-
-T = TypeVar("T")
-_kept: WeakKeyDictionary[object, dict[str, Any]] = WeakKeyDictionary()
+MEL_RANGE = (FLOOR_DB, FLOOR_DB + 255 / 2)  # each step of a byte is half a decibel
 
 
-@dataclass(frozen=True)
-class Picture:
-    """A raster for the page: a coarse overview that is sent whole, and exact tiles that are sent on demand."""
+class TimeDescription(TypedDict):
+    start: float
+    rate: float
 
-    raster: Raster
-    limits: tuple[float, float]  # what 0 and 255 stand for in the overview
-    owner: Audio | Track  # overviews are kept for as long as this is
-    name: str = "picture"
 
-    @property
-    def stride(self) -> int:
-        """A power of two, so that a tile is whole columns of the overview."""
-        needed = max(1, self.raster.frames / OVERVIEW_COLUMNS)
-        return min(TILE_FRAMES, 2 ** math.ceil(math.log2(needed)))
+class TrackDescription(KindFields):
+    index: int
+    model: str | None  # None for a row's own tracks
+    name: str
+    isMain: bool
+    rate: float
+    frames: int
+    columns: int
+    time: TimeDescription | None  # None if each frame has its own span
+    picture: PictureDescription | None
 
-    def describe(self) -> dict[str, Any]:
-        shape = {"frames": self.raster.frames, "rows": self.raster.rows, "pooling": self.raster.pooling}
-        return shape | {"stride": self.stride, "limits": self.limits, "tileFrames": TILE_FRAMES}
 
-    def overview(self, depth: int) -> np.ndarray:
-        """Bytes [columns, rows], each column standing for `stride * 2**depth` frames."""
-        return _keep(self.owner, f"{self.name} at {depth}", lambda: self._halved(depth) if depth else self._finest())
+class ModelDescription(TypedDict):
+    name: str
+    notes: list[str]
 
-    def _finest(self) -> np.ndarray:
-        low, high = self.limits
-        values = self.raster.shrunk(0, self.raster.frames, self.stride)
-        return ((values - low) * (255 / (high - low or 1)) + 0.5).clip(0, 255).astype(np.uint8)
 
-    def _halved(self, times: int) -> np.ndarray:
-        finest = replace(array_raster(self.overview(0)), pooling=self.raster.pooling)
-        return finest.shrunk(0, finest.frames, 2**times).round().astype(np.uint8)
+class CodecDescription(ModelDescription):
+    label: str
+    codebooks: int | None
 
-    def tile(self, index: int) -> np.ndarray:
-        first = index * TILE_FRAMES
-        return self.raster.shrunk(first, min(first + TILE_FRAMES, self.raster.frames), 1).astype(np.float32)
+
+class SoundDescription(TypedDict):
+    name: str
+    duration: float
+    channels: int
+    downmix: str | None
+    waveform: PictureDescription
+    mel: PictureDescription
+    codec: CodecDescription | None  # None for the source
+
+
+class AudioDescription(TypedDict):
+    rate: int
+    channels: list[str]
+    channel: str
+    time: TimeDescription
+    frequencies: list[float]
+    shownDb: tuple[float, float]
+    differenceDb: float
+    sounds: list[SoundDescription]
+
+
+class VideoDescription(TypedDict):
+    width: int
+    height: int
+    duration: float
+
+
+class SceneDescription(TypedDict):
+    revision: int
+    subject: str  # the same for every scene of one clip or row
+    title: str
+    description: tuple[str, ...]
+    row: int | None
+    fields: list[tuple[str, str]]
+    duration: float
+    warnings: tuple[str, ...]
+    errors: tuple[str, ...]
+    models: list[ModelDescription]
+    video: VideoDescription | None
+    audio: AudioDescription | None
+    tracks: list[TrackDescription]
+    saved: NotRequired[bool]  # true in a saved view
 
 
 class ViewerPayload:
@@ -71,7 +97,9 @@ class ViewerPayload:
     def __init__(self, scene: Scene, revision: int) -> None:
         self.scene, self.revision = scene, revision
         self._tracks = list(scene.tracks.items())
-        self._sounds = [SOURCE] * (scene.source is not None) + [str(i) for i in range(len(scene.reconstructions))]
+        self._sounds = [str(index) for index in range(len(scene.reconstructions))]
+        if scene.source is not None:
+            self._sounds.insert(0, SOURCE)
 
     def track(self, index: int) -> Track:
         if index >= len(self._tracks):
@@ -79,15 +107,20 @@ class ViewerPayload:
         return self._tracks[index][1]
 
     def track_values(self, index: int) -> np.ndarray:
-        """Int32 ids, or float32."""
-        values = self.track(index).values
-        return (
-            values.astype(np.float32) if values.dtype.kind == "f" else values.clip(-(2**31), 2**31 - 1).astype(np.int32)
-        )
+        track = self.track(index)
+        if isinstance(track, Tokens):
+            return track.values.clip(-(2**31), 2**31 - 1).astype(np.int32)
+        return track.values.astype(np.float32)
+
+    def track_picture(self, index: int) -> Picture:
+        picture = shown_track(self.track(index)).picture
+        if picture is None:
+            raise InspectorError(f"{self.scene.title}: track {index} has no picture. Reload the page.")
+        return picture
 
     def sound(self, name: str) -> Audio:
         which, _, codebooks = name.partition("-")
-        if which not in self._sounds or not (codebooks or "0").isdecimal():
+        if which not in self._sounds or (codebooks and not codebooks.isdecimal()):
             raise InspectorError(f"{self.scene.title}: has no sound {name}. Reload the page.")
         if which == SOURCE and self.scene.source:
             return self.scene.source
@@ -98,37 +131,31 @@ class ViewerPayload:
         audio, rate = self.sound(name), self.sound(self._sounds[0]).sample_rate
         if view != "waveform":
             return Picture(mel_raster(Mel(channel_view(audio, view).resampled(rate))), MEL_RANGE, audio, view)
-        peak = (self.scene.clip.peak if self.scene.clip else 0) or 1
+        peak = self.scene.clip.peak if self.scene.clip and self.scene.clip.peak else 1
         heard = for_speakers(audio).resampled(rate)
         return Picture(waveform_raster(heard, Mel(heard).hop), (-peak, peak), audio, view)
 
-    def track_picture(self, index: int) -> Picture:
-        track = self.track(index)
-        if isinstance(track, Embeddings):
-            return Picture(heatmap_raster(track.values, _heatmap(track)), (-SHOWN_DEVIATIONS, SHOWN_DEVIATIONS), track)
-        return Picture(array_raster(track.values), (float(track.values.min()), float(track.values.max())), track)
-
     @functools.cached_property
-    def description(self) -> dict[str, Any]:
-        scene, clip = self.scene, self.scene.clip
+    def description(self) -> SceneDescription:
+        scene, clip, row = self.scene, self.scene.clip, self.scene.row
         video = clip.video if clip else None
         return {
             "revision": self.revision,
-            "subject": scene.title if scene.row or not clip else clip.digest,
+            "subject": clip.digest if clip and not row else scene.title,
             "title": scene.title,
-            "facts": scene.facts,
-            "row": scene.row and scene.row.index,
-            "fields": [[key, as_shown(value)] for key, value in scene.row.fields.items()] if scene.row else [],
+            "description": scene.description,
+            "row": row.index if row else None,
+            "fields": [(key, as_shown(value)) for key, value in row.fields.items()] if row else [],
             "duration": scene.duration,
             "warnings": scene.warnings,
             "errors": scene.errors,
             "models": [_describe_model(each) for each in scene.extractions if each.model != ROW],
-            "video": video and {"width": video.width, "height": video.height, "duration": video.duration},
+            "video": {"width": video.width, "height": video.height, "duration": video.duration} if video else None,
             "audio": self._describe_audio() if self._sounds else None,
             "tracks": [self._describe_track(index) for index, (_, track) in enumerate(self._tracks) if len(track)],
         }
 
-    def _describe_audio(self) -> dict[str, Any]:
+    def _describe_audio(self) -> AudioDescription:
         sounds = [self.sound(name) for name in self._sounds]
         mel = Mel(sounds[0])
         return {
@@ -142,7 +169,7 @@ class ViewerPayload:
             "sounds": [self._describe_sound(name) for name in self._sounds],
         }
 
-    def _describe_sound(self, name: str) -> dict[str, Any]:
+    def _describe_sound(self, name: str) -> SoundDescription:
         audio = self.sound(name)
         heard = for_speakers(audio).channels
         downmix = f"its {audio.channels} channels play as {'stereo' if heard == 2 else 'their mean'}"
@@ -156,51 +183,35 @@ class ViewerPayload:
             "codec": None if name == SOURCE else _describe_codec(self.scene.reconstructions[int(name)]),
         }
 
-    def _describe_track(self, index: int) -> dict[str, Any]:
+    def _describe_track(self, index: int) -> TrackDescription:
         key, track = self._tracks[index]
         model, _, name = key.rpartition(".")
-        about: dict[str, Any] = {"index": index, "model": None if model == ROW else model, "name": name}
-        about |= {
+        shown = shown_track(track)
+        return {
+            **shown.fields,
+            "index": index,
+            "model": None if model == ROW else model,
+            "name": name,
+            "isMain": track is self.scene.row.codes if self.scene.row else name in MAIN_TRACKS,
             "rate": track.rate,
-            "kind": type(track).__name__,
             "frames": len(track),
             "columns": track.values.shape[1],
+            "time": _describe_time(track.time) if isinstance(track.time, Regular) else None,
+            "picture": shown.picture.describe() if shown.picture else None,
         }
-        about["time"] = _describe_time(track.time) if isinstance(track.time, Regular) else None
-        if isinstance(track, Tokens):
-            return about | {"vocabulary": track.vocabulary, "labels": track.labels}
-        if isinstance(track, Scores):
-            return about | {"prompts": track.prompts, "threshold": track.threshold}
-        about["picture"] = self.track_picture(index).describe()
-        if isinstance(track, Embeddings):
-            return about | {key: values.tolist() for key, values in asdict(_heatmap(track)).items()}
-        return about | {"frequencies": getattr(track, "frequencies", None)}
 
 
-def _keep(owner: object, name: str, compute: Callable[[], T]) -> T:
-    """Computed once for as long as `owner` lives."""
-    kept = _kept.setdefault(owner, {})
-    if name not in kept:
-        kept[name] = compute()
-    return kept[name]
-
-
-def _heatmap(track: Embeddings) -> Heatmap:
-    return _keep(track, "heatmap", lambda: heatmap(track.values))
-
-
-def _describe_time(time: Regular) -> dict[str, float]:
+def _describe_time(time: Regular) -> TimeDescription:
     return {"start": float(time.start), "rate": float(time.rate)}
 
 
-def _describe_model(extraction: Extraction) -> dict[str, Any]:
-    settings = extraction.settings
-    notes = [settings["checkpoint"], f"ran on {settings['device'].upper()}", *extraction.notes]
-    return {"name": extraction.model, "notes": list(filter(None, notes))}
+def _describe_model(extraction: Extraction) -> ModelDescription:
+    notes = [extraction.settings["checkpoint"], f"ran on {extraction.settings['device'].upper()}", *extraction.notes]
+    return {"name": extraction.model, "notes": [note for note in notes if note]}
 
 
-def _describe_codec(decoded: Reconstruction) -> dict[str, Any]:
+def _describe_codec(decoded: Reconstruction) -> CodecDescription:
     spec = decoded.spec
     whole = None if decoded.is_windowed else "decoded whole before it plays, as it declares no context_frames"
-    notes = list(filter(None, [spec.info.caveat, whole, decoded.remark]))
+    notes = [note for note in (spec.info.caveat, whole, decoded.remark) if note]
     return {"name": spec.name, "label": spec.label, "notes": notes, "codebooks": decoded.codebooks}

@@ -10,7 +10,7 @@ export class Decoding {
   #running = false;
   #measuredTiles = -1;
 
-  /** `pictures` are those of the decoded sound on show; `focus()` gives what the user sees, or null. */
+  /** `pictures` belong to the decoded sound on show. `focus()` gives the view and the playhead, or null if hidden. */
   constructor(client, sounds, pictures, axis, focus, onMeasured) {
     Object.assign(this, { client, sounds, pictures, axis, focus, onMeasured });
   }
@@ -21,7 +21,7 @@ export class Decoding {
 
   resume() {
     if (this.#running) return;
-    this.#running = true; // and stays so after a failure, which would only happen again
+    this.#running = true; // it stays true after a failure, since another try would fail too
     this.client.attempt(this.#run().then(() => (this.#running = false)));
   }
 
@@ -31,6 +31,7 @@ export class Decoding {
       const tile = this.#nextTile(focus);
       if (tile !== null) await Promise.all(this.pictures.map((picture) => picture.loadTile(tile)));
       const known = this.pictures[0].known.reduce((sum, each) => sum + each, 0);
+      // Measure each time the decoded part has tripled, and once more at the end.
       const due = tile === null ? known > this.#measuredTiles : known > 3 * this.#measuredTiles;
       if (due) await this.#measure(known, focus.playhead);
       else if (tile === null) return;
@@ -40,11 +41,9 @@ export class Decoding {
   #nextTile({ start, end, playhead }) {
     const { tileFrames } = this.pictures[0];
     const ahead = [playhead, playhead + AHEAD_SECONDS];
-    const spans = [
-      [Math.max(start, playhead), end],
-      [start, end],
-    ];
-    spans.splice(playhead >= start && playhead <= end ? 0 : 2, 0, ahead);
+    const restOfView = [Math.max(start, playhead), end];
+    const view = [start, end];
+    const spans = playhead >= start && playhead <= end ? [ahead, restOfView, view] : [restOfView, view, ahead];
     for (const [from, to] of spans) {
       const [first, stop] = framesIn(this.axis, from, to);
       for (let tile = Math.floor(first / tileFrames); tile * tileFrames < stop && from < to; tile++) {

@@ -1,12 +1,12 @@
 import { clamp } from "../shared/format.js";
 
-const AHEAD_SECONDS = 1.5; // scheduled; a background tab runs timers only once a second
+const AHEAD_SECONDS = 1.5; // to schedule, because a background tab runs timers only once a second
 const LEAD_SECONDS = 0.05; // from scheduling to sounding
-const FADE_SECONDS = 0.002; // time constant of a switch
+const FADE_SECONDS = 0.002; // the time constant of the fade between versions
 const PREFETCH_SECONDS = { playing: 8, paused: 2 };
 
 /**
- * Plays all versions at once from the same sample, and lets one be heard. So a switch is only a change of gain.
+ * Plays all versions at once from the same sample, with all but one muted, so a switch is only a change of gain.
  * Positions are in samples: `sample` counts in the media, `when` on the audio clock.
  */
 export class Player {
@@ -43,11 +43,15 @@ export class Player {
 
   load(sounds, active, rate, duration) {
     const { time, playing } = this;
-    [this.#sounds, this.#duration] = [sounds, duration];
+    this.#sounds = sounds;
+    this.#duration = duration;
     if (rate === this.#rate) return this.select(active);
     this.pause();
     this.#context?.close();
-    [this.#context, this.#gains, this.#rate, this.#active] = [null, new Map(), rate, active];
+    this.#context = null;
+    this.#gains.clear();
+    this.#rate = rate;
+    this.#active = active;
     this.seek(time);
     if (playing) this.play();
   }
@@ -130,7 +134,7 @@ export class Player {
   #applyGains() {
     if (!this.#context) return;
     const levelOf = (sound) => (sound === this.#active ? (this.#levels.get(sound) ?? 1) : 0);
-    // One moment for all, and not yet rendered: fades that began apart would not sum to one.
+    // All fades begin at one moment in the near future. Fades that began apart would not sum to one.
     const when = this.#context.currentTime + LEAD_SECONDS;
     for (const [sound, { gain }] of this.#gains) {
       if (this.#segments.length) gain.setTargetAtTime(levelOf(sound), when, FADE_SECONDS);
@@ -143,10 +147,14 @@ export class Player {
     }
   }
 
+  /** Schedules the audio that has arrived, and asks for more. */
   #pump() {
     if (this.playing) {
       const ended = !this.#loop && this.#cursor >= this.#bounds()[1];
-      if (this.waiting && (ended || this.#active?.failed)) return this.#stop();
+      if (this.waiting && (ended || this.#active?.failed)) {
+        this.#segments = [];
+        return this.pause();
+      }
       this.#schedule();
     }
     const upcoming = this.#upcoming();
@@ -154,13 +162,10 @@ export class Player {
     this.changed();
   }
 
-  #stop() {
-    this.#segments = [];
-    this.pause();
-  }
-
   #schedule() {
-    const [now, rate, [start, end]] = [this.#now(), this.#rate, this.#bounds()];
+    const now = this.#now();
+    const rate = this.#rate;
+    const [start, end] = this.#bounds();
     const soonest = now + Math.round(LEAD_SECONDS * rate);
     while (this.#segments[1]?.when < now - rate) this.#segments.shift();
     while (this.#scheduledUntil() < now + AHEAD_SECONDS * rate) {
@@ -198,10 +203,11 @@ export class Player {
   #upcoming() {
     const [start, end] = this.#loop ?? [0, this.#duration];
     const seconds = [];
-    for (let second = Math.floor(this.time); seconds.length < PREFETCH_SECONDS[this.playing ? "playing" : "paused"]; ) {
+    const wanted = this.playing ? PREFETCH_SECONDS.playing : PREFETCH_SECONDS.paused;
+    for (let second = Math.floor(this.time); seconds.length < wanted; second++) {
       if (second >= end && !this.#loop && seconds.length) break;
       if (second >= end) second = Math.floor(start);
-      seconds.push(second++);
+      seconds.push(second);
     }
     return seconds;
   }

@@ -5,18 +5,20 @@ const GAP_MS = 150;
 
 let sounding = null; // the one playlist on the page that may play
 
-/** Plays excerpts one after another. A client describes each at `sounds/NAME`. It falls silent when `element` is hidden. */
+/** Plays excerpts one after another, until `element` is hidden. The server describes each at `sounds/NAME`. */
 export class Playlist {
   current = null; // the name of what is playing
   about = null; // its description, once that has come
   #player = new Player(() => this.#follow());
-  #ended = null;
-  #turn = 0;
+  #ended = null; // resolves the wait for the excerpt that is playing
+  #turn = 0; // rises at each stop, which tells a running `play` to end
 
-  /** It also stops for the `rival` player. */
+  /** It stops when the `rival` player starts. */
   constructor(element, onChange, rival = null) {
     Object.assign(this, { changed: onChange, rival });
-    new ResizeObserver(() => element.offsetWidth || this.stop()).observe(element);
+    new ResizeObserver(() => {
+      if (!element.offsetWidth) this.stop();
+    }).observe(element);
   }
 
   static describe(client, name) {
@@ -31,7 +33,7 @@ export class Playlist {
     for (const [at, name] of names.entries()) {
       this.#show(name, null);
       const about = await client.attempt(Playlist.describe(client, name));
-      if (at + 1 < names.length) Playlist.describe(client, names[at + 1]).catch(() => {}); // reported in its turn
+      if (at + 1 < names.length) Playlist.describe(client, names[at + 1]).catch(() => {}); // fails again in its turn
       if (turn === this.#turn && about) await this.#sound(client.sound(name, about, RATE));
       if (turn === this.#turn && at + 1 < names.length) await new Promise((go) => setTimeout(go, GAP_MS));
       if (turn !== this.#turn) return;
@@ -54,13 +56,13 @@ export class Playlist {
   }
 
   #follow() {
-    if (this.#player.playing) return this.rival?.playing && this.stop();
-    this.#ended?.();
-    this.#ended = null;
+    if (!this.#player.playing) this.#ended?.();
+    else if (this.rival?.playing) this.stop();
   }
 
   #show(name, about) {
-    [this.current, this.about] = [name, about];
+    this.current = name;
+    this.about = about;
     this.changed();
   }
 }

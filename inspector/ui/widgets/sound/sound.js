@@ -1,11 +1,12 @@
 import { range } from "../shared/format.js";
+import { LruMap } from "../shared/lru.js";
 
 const SECONDS_KEPT = 64;
-const AT_ONCE = 2; // requests; the browser has only six connections for the whole page
+const MOST_REQUESTS = 2; // at once, because the browser has only six connections for the whole page
 
 /** One version of the audio, fetched a second at a time as float32. */
 export class Sound {
-  #seconds = new Map();
+  #seconds = new LruMap(SECONDS_KEPT);
   #loading = new Set();
   failed = false;
 
@@ -18,16 +19,11 @@ export class Sound {
     return this.#seconds.get(second);
   }
 
-  /** Starts on the first of these seconds that are missing. `onLoad` is called for each that arrives. */
+  /** Starts to fetch the first few missing `seconds`. `onLoad` is called for each that arrives. */
   want(seconds, onLoad) {
     for (const second of seconds) {
-      const kept = this.#seconds.get(second);
-      if (kept) {
-        this.#seconds.delete(second);
-        this.#seconds.set(second, kept);
-      } else if (!this.failed && !this.#loading.has(second) && this.#loading.size < AT_ONCE) {
-        this.client.attempt(this.#load(second).finally(onLoad));
-      }
+      if (this.#seconds.touch(second) || this.#loading.has(second)) continue;
+      if (!this.failed && this.#loading.size < MOST_REQUESTS) this.client.attempt(this.#load(second).finally(onLoad));
     }
   }
 
@@ -41,11 +37,8 @@ export class Sound {
     try {
       if (this.client.loading) await this.client.ready();
       const samples = await this.client.array(`${this.path}/seconds/${second}?rate=${rate}`, Float32Array);
-      this.#seconds.set(
-        second,
-        range(0, samples.length / rate).map((c) => samples.subarray(c * rate, (c + 1) * rate)),
-      );
-      if (this.#seconds.size > SECONDS_KEPT) this.#seconds.delete(this.#seconds.keys().next().value);
+      const channels = range(0, samples.length / rate).map((at) => samples.subarray(at * rate, (at + 1) * rate));
+      this.#seconds.set(second, channels);
     } catch (error) {
       this.failed = true;
       throw error;

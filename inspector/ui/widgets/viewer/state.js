@@ -3,13 +3,14 @@ import { Decoding } from "../sound/decoding.js";
 import { Player } from "../sound/player.js";
 import { RegularAxis } from "./data/axes.js";
 import { SOURCE } from "./data/client.js";
+import { requireKnownKind } from "./timeline/lanes.js";
 import { tokenAt } from "./timeline/tokens.js";
 import { Viewport } from "./timeline/viewport.js";
 
 const SHORTEST_LOOP_SECONDS = 0.01;
 
 /**
- * What one viewer shows and plays, and all that its user can do to that. It draws nothing: it tells its listener
+ * What one viewer shows and plays, and the actions that change it. It draws nothing, but tells its listener
  * that the `playhead` has moved, that `lanes` need drawing, that `controls` are stale, or that the `layout` is new.
  */
 export class ViewerState {
@@ -24,7 +25,7 @@ export class ViewerState {
   looping = false;
   selection = null;
   picked = null; // {track, column, id, frames}
-  threshold = null; // of events, once the user has moved it
+  threshold = null; // for the probabilities of events; null until the user moves it
   #heard = SOURCE; // the name of a codec, or the source
   #shown = null; // the codec whose audio is drawn
   #codebooks = new Map(); // by codec
@@ -59,6 +60,7 @@ export class ViewerState {
 
   /** The view, the playhead and the selection stay if the scene is of the same clip or row. */
   show(client, scene) {
+    scene?.tracks.forEach(requireKnownKind);
     const fresh = scene?.subject !== this.scene?.subject;
     if (client !== this.client) this.picked = null;
     Object.assign(this, { client, scene, tracks: scene?.tracks.map((about) => client.track(about)) ?? [] });
@@ -76,7 +78,7 @@ export class ViewerState {
     }
   }
 
-  /** The choices that a view was saved with, before its scene is shown. */
+  /** Restores the choices in a saved view. Call it before the scene is shown. */
   restore({ difference, threshold, level, heard }) {
     Object.assign(this, { difference, threshold, level });
     this.#heard = this.#shown = heard;
@@ -87,7 +89,7 @@ export class ViewerState {
     if (!visible && this.player.playing) this.player.pause();
   }
 
-  /** Goes on decoding what is on screen. */
+  /** Continues to decode what is on screen. */
   decode() {
     this.#decoding?.resume();
   }
@@ -130,8 +132,7 @@ export class ViewerState {
 
   /** A seek out of the selection ends it. */
   seek(time) {
-    const [start, end] = this.selection ?? [time, time];
-    if (time < start || time > end) this.select(null, true);
+    if (this.selection && (time < this.selection[0] || time > this.selection[1])) this.select(null, true);
     this.player.seek(time);
     this.viewport.reveal(this.player.time);
   }
@@ -144,17 +145,15 @@ export class ViewerState {
 
   /** Moves the selection's start (0) or end (1) to the playhead. */
   selectTo(edge) {
-    const span = [...(this.selection ?? [0, this.scene.duration])].with(edge, this.player.time);
-    this.select(span, true);
+    const span = this.selection ?? [0, this.scene.duration];
+    this.select(span.with(edge, this.player.time), true);
   }
 
-  /** The id under the playhead: in the first column of tokens, and in the next one each time after. */
+  /** Picks the id under the playhead. Each call moves on to the next column of tokens. */
   pickAtPlayhead() {
     const tracks = this.tracks.filter((track) => track.kind === "Tokens" && track.loaded);
     const columns = tracks.flatMap((track) => range(0, track.columns).map((column) => ({ track, column })));
-    const last = columns.findIndex(
-      ({ track, column }) => track === this.picked?.track && column === this.picked.column,
-    );
+    const last = columns.findIndex((each) => each.track === this.picked?.track && each.column === this.picked.column);
     const { track, column } = columns[(last + 1) % columns.length] ?? {};
     if (track) this.pick(tokenAt(track, clamp(track.axis.frameAt(this.player.time), 0, track.frames - 1), column));
   }
@@ -182,7 +181,7 @@ export class ViewerState {
     if (this.selection) this.select(null, true);
   }
 
-  /** To the next (1) or previous (-1) occurrence of the picked id. */
+  /** Seeks to the next (1) or previous (-1) occurrence of the picked id. */
   jump(direction) {
     if (!this.picked) return;
     const { frames, track } = this.picked;
@@ -209,8 +208,8 @@ export class ViewerState {
     const audio = scene?.audio;
     this.sounds = audio ? this.soundsOf(client, scene) : [];
     this.soundAxis = audio && new RegularAxis(audio.time, Math.max(...audio.sounds.map(({ mel }) => mel.frames)));
-    // Asked for now, ahead of any audio, and without waiting for the lanes to be laid out.
-    for (const view of this.source ? [this.channel, "waveform"] : []) client.soundPicture(this.source, view);
+    // Ask for the source's pictures now, before any audio and before the lanes are laid out.
+    if (this.source) for (const view of [this.channel, "waveform"]) client.soundPicture(this.source, view);
     this.#followDecoding();
     this.player.load(this.sounds, this.heard, audio?.rate ?? 48000, scene?.duration ?? 0);
     this.#applyLevels();
@@ -219,11 +218,11 @@ export class ViewerState {
 
   #followDecoding() {
     const { client, sounds, source, decoded, viewport, player } = this;
-    const earlier = this.#decoding;
-    earlier?.stop();
+    this.#decoding?.stop();
     this.#decoding = null;
     if (!decoded) return;
-    const pictures = [this.channel, ...(source ? [] : ["waveform"])].map((view) => client.soundPicture(decoded, view));
+    const views = source ? [this.channel] : [this.channel, "waveform"];
+    const pictures = views.map((view) => client.soundPicture(decoded, view));
     const focus = () => (this.visible ? { start: viewport.start, end: viewport.end, playhead: player.time } : null);
     this.#decoding = new Decoding(client, sounds, pictures, this.soundAxis, focus, () => this.#applyLevels());
   }

@@ -20,7 +20,7 @@ import { Timeline } from "./timeline/timeline.js";
 
 const PATIENCE_MS = 200;
 
-/** The viewer widget. Its value is {url} of a showing, and the `link` to it. It submits to retry. */
+/** The viewer widget. Its value has the `url` of a scene's task, and the page's `link`. It fires submit to retry. */
 export default async function viewerWidget({ element, props, trigger, watch }) {
   const viewer = await mountViewer(element, () => trigger("submit"));
   function follow() {
@@ -39,10 +39,10 @@ export async function mountViewer(element, onRetry) {
   return viewer;
 }
 
-/** Follows a showing until that is finished, and draws it. */
+/** Follows the task that makes a scene, and draws the scene as it grows. */
 class Viewer {
   playsAtOnce = false;
-  #ahead = null; // a client that is fetched before it is shown
+  #ahead = null; // the client of a scene that is fetched before it is shown
   #linkTimer = null;
   #stale = new Set();
   #client = null; // the newest; the state keeps the one before it until this has a scene
@@ -103,13 +103,15 @@ class Viewer {
     const client = given ?? (this.#ahead?.url === url && !this.#ahead.failed ? this.#ahead : new SceneClient(url));
     if (client === this.#ahead) this.#ahead = null;
     client.show({ onChange: () => this.#invalidate(["lanes"]), onError });
-    [this.#client, this.#task, this.#errors] = [client, {}, new Set()];
+    this.#client = client;
+    this.#task = {};
+    this.#errors.clear();
     this.#finished = false;
     this.root.ariaBusy = true;
     client.attempt(this.#poll(client));
   }
 
-  /** Fetches a showing that is likely to come next, once the one on screen can sound. */
+  /** Fetches a scene that is likely to come next, once the one on screen can sound. */
   async prefetch(url) {
     if (url === this.#ahead?.url) return;
     this.#ahead?.close();
@@ -177,7 +179,7 @@ class Viewer {
     this.root.ariaBusy = !this.#finished || !!this.#client?.loading;
   }
 
-  /** Once the playhead rests: browsers limit how often a page may change its URL. */
+  /** Writes the time into the URL once the playhead rests, as browsers limit how often a URL may change. */
   #linkTime() {
     clearTimeout(this.#linkTimer);
     const write = () => this.state.visible && writeLink({ t: Number(this.state.player.time.toFixed(3)) || null });
@@ -187,16 +189,18 @@ class Viewer {
   #draw(stale) {
     const { state, timeline, toolbar } = this;
     const { player, scene } = state;
-    const live = scene.saved ? [] : [this.match, this.concordance]; // these need the server
     if (stale.has("heading")) fill(this.#heading, heading(state));
     if (stale.has("layout")) {
       timeline.setLanes(lanesOf(state));
       for (const part of [toolbar, this.screen, this.codecs, this.scores, this.tokens, this.embeddings]) part.layout();
-      for (const part of live) part.layout();
+      if (!scene.saved) for (const part of [this.match, this.concordance]) part.layout(); // these need the server
       stale.add("lanes").add("controls");
     }
     this.timeline.element.hidden = toolbar.element.hidden = !scene.duration;
-    if (stale.has("controls")) for (const part of [toolbar, this.codecs, this.tokens, ...live]) part.refresh();
+    if (stale.has("controls")) {
+      for (const part of [toolbar, this.codecs, this.tokens]) part.refresh();
+      if (!scene.saved) this.concordance.refresh();
+    }
     if (stale.has("lanes")) timeline.draw();
     timeline.mark(player.time, state.selection);
     for (const part of [toolbar, this.screen, this.embeddings]) part.tick();

@@ -28,7 +28,8 @@ export class SpanAxis {
 
   frameAt(seconds) {
     if (seconds >= this.bounds.at(-1)) return this.frames;
-    let [low, high] = [-1, this.frames - 1];
+    let low = -1;
+    let high = this.frames - 1;
     while (low < high) {
       const middle = Math.ceil((low + high) / 2);
       if (this.startOf(middle) <= seconds + 1e-6) low = middle;
@@ -50,6 +51,9 @@ export class SpanAxis {
 export function framesIn(axis, start, end) {
   return [Math.max(0, axis.frameAt(start)), Math.min(axis.frames, axis.frameAt(end - 1e-5) + 1)];
 }
+
+/** The pixel column of a time. */
+export const xOf = (time, { start, end, width }) => ((time - start) / (end - start)) * width;
 
 /** The frame under the middle of each pixel column. */
 export function framesAcross(axis, { start, end, width }) {

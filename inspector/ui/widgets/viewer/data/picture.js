@@ -1,16 +1,17 @@
 import { clamp, range } from "../../shared/format.js";
+import { LruMap } from "../../shared/lru.js";
 
 const FIRST_COLUMNS = 2048;
 const TILES_KEPT = 192;
 
 /**
- * Values over time, such as a spectrogram. A byte-sized overview lives in the page, so that zooming never waits.
+ * Values over time, such as a spectrogram. The page keeps an overview of bytes, so that zooming never waits.
  * Exact tiles are fetched where the user looks closely. Decoded audio has no overview: its tiles build one.
  */
 export class Picture {
   #levels = []; // the overview [columns, rows], then with half as many columns, and so on
   #finest = 0; // the first level that is filled in
-  #tiles = new Map();
+  #tiles = new LruMap(TILES_KEPT);
   #loading = new Map();
   version = 0;
 
@@ -40,7 +41,7 @@ export class Picture {
   }
 
   loadTile(index) {
-    if (this.#tiles.has(index) || !this.client.hasTiles) return Promise.resolve();
+    if (this.#tiles.touch(index) || !this.client.hasTiles) return Promise.resolve();
     if (!this.#loading.has(index)) this.#loading.set(index, this.#fetchTile(index));
     return this.#loading.get(index);
   }
@@ -73,7 +74,8 @@ export class Picture {
   sample(frames, framesPerPixel) {
     const { rows, stride, tileFrames } = this;
     const depth = clamp(Math.floor(Math.log2(framesPerPixel / stride)), this.#finest, this.#levels.length - 1);
-    const [level, step] = [this.#levels[depth], stride * 2 ** depth];
+    const level = this.#levels[depth];
+    const step = stride * 2 ** depth;
     const bytes = new Uint8Array(frames.length * rows);
     for (let x = 0; x < frames.length; x++) {
       const frame = frames[x];
@@ -105,25 +107,26 @@ export class Picture {
     const tile = await this.client.array(`${this.path}/tiles/${index}`, Float32Array);
     this.#loading.delete(index);
     this.#tiles.set(index, tile);
-    if (this.#tiles.size > TILES_KEPT) this.#tiles.delete(this.#tiles.keys().next().value);
     if (!this.known[index]) this.#absorb(index, tile);
     this.#changed();
   }
 
+  /** Pools a tile's exact values into the overview. */
   #absorb(index, tile) {
     const { rows, stride } = this;
-    const [first, length] = [index * this.tileFrames, tile.length / rows];
+    const first = index * this.tileFrames;
+    const length = tile.length / rows;
     for (let frame = 0; frame < length; frame += stride) {
       const size = Math.min(stride, length - frame);
       for (let row = 0; row < rows; row++) {
-        let [sum, most] = [0, -Infinity];
+        let sum = 0;
+        let most = -Infinity;
         for (let at = frame * rows + row; at < (frame + size) * rows; at += rows) {
           sum += tile[at];
           most = Math.max(most, tile[at]);
         }
-        this.#levels[0][((first + frame) / stride) * rows + row] = this.#byteOf(
-          this.pooling === "max" ? most : sum / size,
-        );
+        const pooled = this.pooling === "max" ? most : sum / size;
+        this.#levels[0][((first + frame) / stride) * rows + row] = this.#byteOf(pooled);
       }
     }
     this.known[index] = 1;
@@ -135,13 +138,15 @@ export class Picture {
     const { rows } = this;
     const byMax = this.pooling === "max";
     for (let depth = this.#finest + 1; depth < this.#levels.length; depth++) {
-      const [fine, coarse, step] = [this.#levels[depth - 1], this.#levels[depth], this.stride * 2 ** depth];
+      const [fine, coarse] = this.#levels.slice(depth - 1);
+      const step = this.stride * 2 ** depth;
       for (let column = Math.floor(first / step); column < Math.ceil(stop / step); column++) {
         const left = 2 * column * rows;
         const right = left + rows < fine.length ? left + rows : left;
         for (let row = 0; row < rows; row++) {
           const a = fine[left + row];
           const b = fine[right + row];
+          // A mean rounds up in every other column, so that the levels do not darken.
           coarse[column * rows + row] = byMax ? Math.max(a, b) : (a + b + (column & 1)) >> 1;
         }
       }

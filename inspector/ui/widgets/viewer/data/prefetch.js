@@ -3,7 +3,7 @@ import { range } from "../../shared/format.js";
 const FIRST_SECONDS = [0, 1];
 const FIRST_TILES = 4; // ten seconds, which the server decodes for them
 
-/** Fetches all that a showing needs to be drawn, and to sound, at once. `state` has the user's choices. */
+/** Fetches what a scene needs to be drawn and played with no wait. `state` has the user's choices. */
 export async function warm(client, state) {
   for await (const _ of client.states());
   const scene = client.finalState?.scene;
@@ -11,8 +11,9 @@ export async function warm(client, state) {
   if (!scene?.audio) return;
   const { channel } = scene.audio;
   const sounds = state.soundsOf(client, scene);
-  const [source, decoded] = [false, true].map((isDecoded) => sounds.find(({ about }) => !!about.codec === isDecoded));
-  for (const view of source ? [channel, "waveform"] : []) client.soundPicture(source, view);
+  const source = sounds.find(({ about }) => !about.codec);
+  const decoded = sounds.find(({ about }) => about.codec);
+  if (source) for (const view of [channel, "waveform"]) client.soundPicture(source, view);
   await Promise.all(sounds.map((sound) => sound.load(FIRST_SECONDS)));
   if (!decoded) return;
   const picture = client.soundPicture(decoded, channel);

@@ -7,6 +7,8 @@ import { Sound } from "../../sound/sound.js";
 const TRIALS = [8, 12, 16, 24];
 const SECONDS = 10; // from the playhead, if nothing is selected
 
+const pressable = (tag, text, action) => el(tag, singlePress(action), text);
+
 /** An ABX test of the source against the decoded version. Only the server knows which of them X is. */
 export class BlindTest {
   element = el("dialog.blind", { "aria-label": "Blind test", tabIndex: -1 });
@@ -18,10 +20,11 @@ export class BlindTest {
     this.state = state;
     on(this.element, "close", () => this.#stop());
     on(this.element, "keydown", (event) => {
-      event.stopPropagation(); // the page's own keys rest
+      event.stopPropagation(); // the page's shortcuts must not fire during the test
       const action = !event.repeat && !event.ctrlKey && !event.metaKey && this.#keys[event.key.toLowerCase()];
-      if (action) event.preventDefault();
-      if (action) action();
+      if (!action) return;
+      event.preventDefault();
+      action();
     });
   }
 
@@ -30,38 +33,24 @@ export class BlindTest {
     player.pause();
     const start = player.time < scene.duration - 1 ? player.time : 0;
     this.span = selection ?? [start, Math.min(start + SECONDS, scene.duration)];
-    this.names = [
-      "Source",
-      decoded.about.codec.name + (codebooks < decoded.about.codec.codebooks ? `, first ${codebooks}` : ""),
-    ];
+    const { codec } = decoded.about;
+    this.names = ["Source", codebooks < codec.codebooks ? `${codec.name}, first ${codebooks}` : codec.name];
     this.element.showModal();
     const trials = TRIALS.map((count) => [count, String(count)]);
+    const menu = select("Trials", trials, this.#trials, (count) => (this.#trials = count));
     this.#show(
       el("p", {}, `A is the source and B is ${this.names[1]}. In each trial X is one of them, by chance. Say which.`),
       el("p.muted", {}, "Levels and timing are matched. Select part of the timeline first to test that part."),
-      el(
-        "div.line",
-        {},
-        select("Trials", trials, this.#trials, (count) => (this.#trials = count)),
-        this.#startButton("button.push", "Start"),
-      ),
+      el("div.line", {}, menu, this.#startButton("button.push", "Start")),
     );
   }
 
   #startButton(tag, text) {
-    return el(
-      tag,
-      singlePress(() => this.#attempt(this.#start())),
-      text,
-    );
+    return pressable(tag, text, () => this.#attempt(this.#start()));
   }
 
   #show(...parts) {
-    const close = el(
-      "button.push",
-      singlePress(() => this.element.close()),
-      "Close",
-    );
+    const close = pressable("button.push", "Close", () => this.element.close());
     fill(this.element, el("div.line", {}, el("h3", {}, "Blind test"), close), parts).focus();
   }
 
@@ -74,12 +63,14 @@ export class BlindTest {
 
   #stop() {
     this.#player?.close();
-    [this.#player, this.#keys] = [null, {}];
+    this.#player = null;
+    this.#keys = {};
   }
 
   async #start() {
     const { client, decoded, scene } = this.state;
-    const [{ rate }, [start, end]] = [scene.audio, this.span];
+    const { rate } = scene.audio;
+    const [start, end] = this.span;
     this.#show(el("p.muted", {}, "Preparing both versions…"));
     const query = new URLSearchParams({ sound: decoded.name, start, end, trials: this.#trials, rate });
     const excerpt = await (await client.fetch(`blind?${query}`, { method: "POST" })).json();
@@ -87,7 +78,7 @@ export class BlindTest {
     const sound = (trial, name) => new Sound(client, name, {}, rate, `blind/${trial}/${name}`);
     const player = new Player(() => {});
     this.#player = player;
-    for (let trial = 0, score = null; player === this.#player; trial++) {
+    for (let trial = 0; player === this.#player; trial++) {
       // All three are fetched anew, so that none is quicker to start than another.
       const sounds = ["a", "b", "x"].map((name) => sound(trial, name));
       player.pause();
@@ -96,7 +87,7 @@ export class BlindTest {
       player.seek(0);
       player.play();
       const answer = await this.#ask(trial, sounds, excerpt);
-      score = await (await client.fetch(`blind/${trial}/${answer}`, { method: "POST" })).json();
+      const score = await (await client.fetch(`blind/${trial}/${answer}`, { method: "POST" })).json();
       if (score) return this.#report(score);
     }
   }
@@ -121,12 +112,9 @@ export class BlindTest {
       };
       const listen = Object.fromEntries(sounds.map((sound) => [sound.name, () => hear(sound)]));
       this.#keys = { ...listen, " ": toggle, arrowleft: answer("a"), arrowright: answer("b") };
+      const status = `Trial ${trial + 1} of ${this.#trials} · ${clock(start)}–${clock(start + duration)}, looped`;
       this.#show(
-        el(
-          "p.muted",
-          { role: "status" },
-          `Trial ${trial + 1} of ${this.#trials} · ${clock(start)}–${clock(start + duration)}, looped`,
-        ),
+        el("p.muted", { role: "status" }, status),
         el("div.choices", {}, versions),
         el(
           "div.choices",

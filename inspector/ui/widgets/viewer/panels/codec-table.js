@@ -1,13 +1,13 @@
 import { el, fill } from "../../shared/dom.js";
 import { signed, significant } from "../../shared/format.js";
+import { tagged } from "../parts.js";
 
+const kilobits = ({ bitrate }) => (bitrate ? `${significant(bitrate / 1000, 3)} kbit/s` : "continuous");
+
+// Each has a heading, a tooltip, and a function that writes its cell.
 const COLUMNS = [
   ["Token rate", "Frames a second", ({ rate }) => `${significant(rate)} Hz`],
-  [
-    "Bitrate",
-    "With no entropy coding",
-    ({ bitrate }) => (bitrate ? `${significant(bitrate / 1000, 3)} kbit/s` : "continuous"),
-  ],
+  ["Bitrate", "With no entropy coding", kilobits],
   ["Mel distance ↓", "Mean absolute difference", ({ mel_distance_db: db }) => db !== null && `${db.toFixed(2)} dB`],
   ["SI-SDR ↑", "With the delay taken out", ({ si_sdr_db: db }) => db !== null && `${signed(db, 1)} dB`],
   ["STOI ↑", "Intelligibility; for speech only", ({ stoi }) => stoi?.toFixed(3)],
@@ -41,14 +41,10 @@ export class CodecTable {
 
   #row(sound) {
     const cells = [sound.about.codec.name, "measuring…", ...COLUMNS.slice(1).map(() => "")];
-    return el(
-      "tr",
-      { onclick: () => this.state.hear(sound) },
-      cells.map((text) => el("td", {}, text)),
-    );
+    return el("tr", { onclick: () => this.state.hear(sound) }, tagged("td", cells));
   }
 
-  /** One at a time, as each has to be decoded first. */
+  /** Measures one codec at a time, as each has to be decoded first. */
   async #measure(client, rows) {
     await client.ready();
     for (const [{ name }, row] of rows) {

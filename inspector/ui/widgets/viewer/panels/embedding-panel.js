@@ -1,10 +1,11 @@
+import { fromBase64 } from "../../shared/bytes.js";
 import { context2d, el, isDark, on } from "../../shared/dom.js";
 import { clamp, clock, counted, significant } from "../../shared/format.js";
 import { paint, theme, VIRIDIS } from "../../shared/palettes.js";
+import { dotted, percent } from "../parts.js";
 import { TrackPanel } from "./track-panel.js";
 
 const SIDE = 300; // pixels drawn; CSS fits them to the card
-const percent = (share) => `${share * 100}%`;
 
 /** The PCA trajectory and the self-similarity matrix. A click on either moves the playhead. */
 export class EmbeddingPanel extends TrackPanel {
@@ -25,13 +26,9 @@ export class EmbeddingPanel extends TrackPanel {
 
   content(track, summary) {
     this.#markers = [];
-    const facts = [
-      `${significant(track.rate)} Hz`,
-      counted(track.frames, "frame"),
-      counted(track.columns, "dimension"),
-    ];
+    const size = dotted(counted(track.frames, "frame"), counted(track.columns, "dimension"));
     const plots = [trajectory(track, summary), similarity(track, summary)].map((plot) => this.#figure(track, plot));
-    return [el("p", {}, facts.join(" · ")), el("div.plots", {}, plots)];
+    return [el("p", {}, dotted(`${significant(track.rate)} Hz`, size)), el("div.plots", {}, plots)];
   }
 
   #figure(track, { name, caption, legend: [low, palette, high], draw, placeOf, frameAt, describe }) {
@@ -56,7 +53,8 @@ export class EmbeddingPanel extends TrackPanel {
 function trajectory(track, { points, pointStride, explained }) {
   const scalers = [0, 1].map((axis) => {
     const values = points.map((point) => point[axis]);
-    const [low, high] = [Math.min(...values), Math.max(...values)];
+    const low = Math.min(...values);
+    const high = Math.max(...values);
     return (value) => (high - low > 1e-9 ? 0.05 + (0.9 * (value - low)) / (high - low) : 0.5);
   });
   const places = points.map(([x, y]) => [scalers[0](x), 1 - scalers[1](y)]);
@@ -90,9 +88,10 @@ function trajectory(track, { points, pointStride, explained }) {
 }
 
 function similarity(track, { similarity: encoded, cellStride }) {
-  const bytes = Uint8Array.from(atob(encoded), (character) => character.charCodeAt(0));
+  const bytes = fromBase64(encoded);
   const side = Math.sqrt(bytes.length);
   const palette = theme(isDark()).diverging;
+  const pixels = Uint32Array.from(bytes, (byte) => palette.pixels[byte]);
   const cellAt = (share) => clamp(Math.floor(share * side), 0, side - 1);
   const timeAt = (share) => clock(track.axis.startOf(cellAt(share) * cellStride));
   return {
@@ -103,14 +102,6 @@ function similarity(track, { similarity: encoded, cellStride }) {
     placeOf: (frame) => Array(2).fill((frame + 0.5) / (side * cellStride)),
     describe: (x, y) =>
       `${timeAt(x)} and ${timeAt(y)}: ${(bytes[cellAt(y) * side + cellAt(x)] / 127.5 - 1).toFixed(2)}`,
-    draw: (context) =>
-      paint(
-        context,
-        Uint32Array.from(bytes, (byte) => palette.pixels[byte]),
-        side,
-        SIDE,
-        SIDE,
-        side > SIDE,
-      ),
+    draw: (context) => paint(context, pixels, side, SIDE, SIDE, side > SIDE),
   };
 }

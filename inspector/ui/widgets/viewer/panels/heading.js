@@ -1,4 +1,4 @@
-import { el, fill } from "../../shared/dom.js";
+import { el, fill, saveAs } from "../../shared/dom.js";
 
 const DOWNLOADS = [
   ["tracks", "Tracks", ["safetensors", "npz", "json"]],
@@ -8,47 +8,26 @@ const DOWNLOADS = [
 
 /** What is on show: its name, its metadata, what the models did to it, and its downloads. */
 export function heading(state) {
-  const { title, facts, fields, models, audio } = state.scene;
-  const downmixes = (audio?.sounds ?? []).filter((sound) => sound.downmix);
-  const notes = [
-    ...models,
-    ...downmixes.map((sound) => ({ name: sound.codec?.name ?? "Source", notes: [sound.downmix] })),
-  ];
-  return [
-    el(
-      "div.line",
-      {},
-      el("h2", {}, title),
-      el("span.muted", {}, facts.join(" · ")),
-      !state.scene.saved && downloads(state),
-    ),
-    fields.length > 0 &&
-      el(
-        "dl.fields",
-        {},
-        fields.map(([key, text]) => el("div", {}, el("dt", {}, key), el("dd", {}, text))),
-      ),
-    notes.length > 0 &&
-      el(
-        "dl.notes",
-        {},
-        notes.map((each) => el("div", {}, el("dt", {}, each.name), el("dd", {}, each.notes.join(" · ")))),
-      ),
-  ];
+  const { title, description, fields, models, audio, saved } = state.scene;
+  const notes = models.map(({ name, notes }) => [name, notes.join(" · ")]);
+  for (const { codec, downmix } of audio?.sounds ?? []) if (downmix) notes.push([codec?.name ?? "Source", downmix]);
+  const name = [el("h2", {}, title), el("span.muted", {}, description.join(" · "))];
+  return [el("div.line", {}, name, !saved && downloads(state)), terms("dl.fields", fields), terms("dl.notes", notes)];
+}
+
+function terms(tag, pairs) {
+  const entries = pairs.map(([term, text]) => el("div", {}, el("dt", {}, term), el("dd", {}, text)));
+  return entries.length > 0 && el(tag, {}, entries);
 }
 
 function downloads(state) {
   const offered = DOWNLOADS.filter(([kind]) => kind !== "tracks" || state.tracks.length);
   const summary = el("summary", {}, "Download");
   const button = (kind, suffix) => el("button", { onclick: () => state.client.attempt(save(kind, suffix)) }, suffix);
-  const groups = offered.map(([kind, text, suffixes]) => [
-    el("h3", {}, text),
-    el(
-      "div.line",
-      {},
-      suffixes.map((suffix) => button(kind, suffix)),
-    ),
-  ]);
+  const groups = offered.map(([kind, text, suffixes]) => {
+    const buttons = suffixes.map((suffix) => button(kind, suffix));
+    return [el("h3", {}, text), el("div.line", {}, buttons)];
+  });
   const menu = el("details.menu.push", {}, summary, el("div", {}, groups));
 
   async function save(kind, suffix) {
@@ -57,9 +36,7 @@ function downloads(state) {
     try {
       const response = await state.client.fetch(`download/${kind}.${suffix}?${viewQuery(state)}`);
       const [, encoded, plain] = /filename(?:\*=utf-8''(.*)|="(.*)")/.exec(response.headers.get("Content-Disposition"));
-      const href = URL.createObjectURL(await response.blob());
-      el("a", { href, download: plain ?? decodeURIComponent(encoded) }).click();
-      setTimeout(() => URL.revokeObjectURL(href), 60000);
+      await saveAs(response, plain ?? decodeURIComponent(encoded));
     } finally {
       fill(summary, "Download");
     }

@@ -1,5 +1,6 @@
 import { el, fill, on } from "../../shared/dom.js";
 import { clock, count } from "../../shared/format.js";
+import { dotted, percent } from "../parts.js";
 
 const ELSEWHERE_SECONDS = 0.3; // a row that begins nearer than this to its offset is only delayed
 const VERDICTS = {
@@ -16,13 +17,12 @@ const CHANNEL_FAULTS = {
 /** Whether a row is the audio that its record names, and how many of its codes a fresh encoding gives again. */
 export class MatchPanel {
   element = el("section.match", { hidden: true, "aria-label": "Match with the source" });
-  #client = null; // that has been asked
+  #client = null; // the client whose row has been compared
 
   constructor(state) {
     this.state = state;
   }
 
-  /** The scene, or what is heard of it, is new. */
   layout() {
     const { scene, source, decoded, client } = this.state;
     this.element.hidden = !(Number.isInteger(scene.row) && source && decoded);
@@ -32,21 +32,19 @@ export class MatchPanel {
     client.attempt(this.#compare(client, scene.row));
   }
 
-  /** A control or the picked token has changed. */
-  refresh() {}
-
   async #compare(client, row) {
     await client.ready();
     const match = await client.json("match");
     if (client !== this.#client) return;
     const [tone, text] = CHANNEL_FAULTS[match.channel_fault] ?? VERDICTS[match.verdict] ?? ["unsure", match.why];
     const elsewhere = match.verdict === "same" && Math.abs(match.start - match.offset) > ELSEWHERE_SECONDS;
-    const details = [
+    const details = dotted(
       match.score > 0 && `similarity ${match.score.toFixed(2)}`,
       elsewhere && `found at ${clock(match.start)} in it`,
       match.verdict === "different" && match.at > 0 && `worst from ${clock(match.at, 0)}`,
-    ];
-    const [found, codes] = [el("span"), el("div.agreement")];
+    );
+    const found = el("span");
+    const codes = el("div.agreement");
     const action = (label, path, show) => {
       const button = el("button", {}, label);
       on(button, "click", async () => {
@@ -65,12 +63,9 @@ export class MatchPanel {
           : `It is the source of record ${count(row + offset)}. An audit tells whether more rows are shifted.`,
       ),
     );
-    const encode = action(
-      "Re-encode the source",
-      `match/agreement?start=${elsewhere ? match.start : match.offset}`,
-      (it) => fill(codes, agreement(it, elsewhere)),
-    );
-    const summary = [el(`b.${tone}`, {}, text), el("span.muted", {}, details.filter(Boolean).join(" · ")), found];
+    const path = `match/agreement?start=${elsewhere ? match.start : match.offset}`;
+    const encode = action("Re-encode the source", path, (answer) => fill(codes, agreement(answer, elsewhere)));
+    const summary = [el(`b.${tone}`, {}, text), el("span.muted", {}, details), found];
     const doubted = ["similar", "different"].includes(match.verdict);
     fill(this.element, el("div.line", {}, summary, doubted && search, match.encodes && encode), codes);
   }
@@ -79,7 +74,7 @@ export class MatchPanel {
 function agreement({ frames, codebooks, correlation }, elsewhere) {
   const cells = codebooks.map((share, index) => {
     const cell = el("div", {}, el("b", {}, `${Math.floor(share * 100)}%`), el("span.muted", {}, String(index)));
-    cell.style.setProperty("--share", `${share * 100}%`);
+    cell.style.setProperty("--share", percent(share));
     return cell;
   });
   const measure = cells.length ? "Equal codes in each codebook" : `The latents correlate at ${correlation.toFixed(3)}`;

@@ -3,7 +3,7 @@ import { clamp } from "../../shared/format.js";
 
 const SEEK_BEYOND_SECONDS = 0.3; // a smaller drift is closed by playing a little faster or slower
 
-/** The video, muted and slaved to the player's clock. */
+/** The video. It is muted, and follows the player's clock. */
 export class Screen {
   #video = el("video", { muted: true, playsInline: true, preload: "auto", "aria-label": "Video" });
   #subject = null;

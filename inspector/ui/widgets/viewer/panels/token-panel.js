@@ -1,6 +1,7 @@
 import { el, fill, ifEnter, select } from "../../shared/dom.js";
 import { count, counted, range, significant } from "../../shared/format.js";
 import { framesIn } from "../data/axes.js";
+import { dotted, percent, tagged } from "../parts.js";
 import { labelOf } from "../timeline/tokens.js";
 import { TrackPanel } from "./track-panel.js";
 
@@ -21,17 +22,12 @@ export class TokenPanel extends TrackPanel {
   }
 
   content(track, { bitrate, columns }) {
-    let [column, form] = [0, track.labels ? "words" : "one"];
-    const forms = [
-      ...(track.labels
-        ? [
-            ["words", "labels, repeats merged"],
-            ["labels", "labels"],
-          ]
-        : []),
-      ["one", track.columns > 1 ? "ids of this codebook" : "ids"],
-      ...(track.columns > 1 ? [["all", "ids, a line for each codebook"]] : []),
-    ];
+    let column = 0;
+    let form = track.labels ? "words" : "one";
+    const forms = [];
+    if (track.labels) forms.push(["words", "labels, repeats merged"], ["labels", "labels"]);
+    if (track.columns > 1) forms.push(["one", "ids of this codebook"], ["all", "ids, a line for each codebook"]);
+    else forms.push(["one", "ids"]);
     const text = () => sequence(track, column, form, this.state.selection);
     const box = el("textarea", { readOnly: true, rows: 4, "aria-label": "Token sequence" });
     const copy = el("button.push", { onclick: () => copyText(text(), box, copy) });
@@ -53,37 +49,26 @@ export class TokenPanel extends TrackPanel {
 
     const bits =
       bitrate === null ? "bitrate unknown, as the vocabulary is" : `${significant(bitrate / 1000, 3)} kbit/s`;
-    const facts = [
-      `${significant(track.rate)} Hz`,
-      counted(track.frames, "frame"),
-      counted(track.columns, "codebook"),
-      bits,
-    ];
-    const headings = ["Codebook", "Ids used", "Entropy", "Mean run", "Longest run"].map((name) => el("th", {}, name));
+    const size = dotted(counted(track.frames, "frame"), counted(track.columns, "codebook"));
+    const headings = tagged("th", ["Codebook", "Ids used", "Entropy", "Mean run", "Longest run"]);
     const formMenu = select("As text", forms, form, (chosen) => {
       form = chosen;
       this.#refreshText();
     });
     const table = el("table", {}, el("thead", {}, el("tr", {}, headings)), el("tbody", {}, rows));
     const sequencePart = el("div.body", {}, el("div.line", {}, formMenu, copy), box, histogram);
-    return [el("p", {}, facts.join(" · ")), el("div.halves", {}, sequencePart, table)];
+    return [
+      el("p", {}, dotted(`${significant(track.rate)} Hz`, size, bits)),
+      el("div.halves", {}, sequencePart, table),
+    ];
   }
 }
 
 function statsRow(stats, index, choose) {
   const used = count(stats.ids_used) + (stats.vocabulary ? ` of ${count(stats.vocabulary)}` : "");
-  const cells = [
-    index,
-    used,
-    `${stats.entropy_bits.toFixed(2)} bits`,
-    stats.mean_run.toFixed(2),
-    count(stats.longest_run),
-  ];
-  return el(
-    "tr",
-    { tabIndex: 0, onclick: choose, onkeydown: ifEnter(choose) },
-    cells.map((cell) => el("td", {}, String(cell))),
-  );
+  const entropy = `${stats.entropy_bits.toFixed(2)} bits`;
+  const cells = [String(index), used, entropy, stats.mean_run.toFixed(2), count(stats.longest_run)];
+  return el("tr", { tabIndex: 0, onclick: choose, onkeydown: ifEnter(choose) }, tagged("td", cells));
 }
 
 function idsOf(track, column, selection = null) {
@@ -92,18 +77,14 @@ function idsOf(track, column, selection = null) {
 }
 
 function sequence(track, column, form, selection) {
-  if (form === "all")
-    return range(0, track.columns)
-      .map((each) => idsOf(track, each, selection).join(" "))
-      .join("\n");
+  const line = (each) => idsOf(track, each, selection).join(" ");
+  if (form === "all") return range(0, track.columns).map(line).join("\n");
+  if (form === "one") return line(column);
   const ids = idsOf(track, column, selection);
-  if (form === "one") return ids.join(" ");
   if (form === "labels") return ids.map((id) => labelOf(track, id)).join(" ");
-  return ids
-    .filter((id, at) => id !== ids[at - 1])
-    .map((id) => track.labels[id] ?? `<${id}>`)
-    .join("")
-    .trim();
+  const withoutRepeats = ids.filter((id, at) => id !== ids[at - 1]);
+  const labels = withoutRepeats.map((id) => track.labels[id] ?? `<${id}>`);
+  return labels.join("").trim();
 }
 
 async function copyText(text, box, button) {
@@ -126,10 +107,12 @@ function histogramOf(track, column) {
   const bars = [...bins].map((frames, bin) => {
     const first = bin * idsPerBin;
     const which = idsPerBin > 1 ? `ids ${first}–${Math.min(first + idsPerBin, size) - 1}` : labelOf(track, first);
-    const height = frames ? `max(1px, ${(frames / tallest) * 100}%)` : 0;
+    const height = frames ? `max(1px, ${percent(frames / tallest)})` : 0;
     return el("span", { title: `${which}: ${counted(frames, "frame")}` }, el("i", { style: `height: ${height}` }));
   });
-  const about = `Use of ids${track.columns > 1 ? ` in codebook ${column}` : ""}${idsPerBin > 1 ? `, ${idsPerBin} to a bar` : ""}`;
-  const caption = ["0", about, count(size - 1)].map((text) => el("span", {}, text));
+  let about = "Use of ids";
+  if (track.columns > 1) about += ` in codebook ${column}`;
+  if (idsPerBin > 1) about += `, ${idsPerBin} to a bar`;
+  const caption = tagged("span", ["0", about, count(size - 1)]);
   return [el("div.bars", { role: "img", "aria-label": "Histogram of ids" }, bars), el("figcaption", {}, caption)];
 }

@@ -8,7 +8,9 @@ const LEVELS = [
   ["peak", "peak"],
 ];
 
-/** The transport, the A/B switch and the view's options; and under them, what was measured. */
+const nameOf = (sound) => sound.about.codec?.name ?? "Source";
+
+/** The transport, the A/B switch and the view's options, with the measurements of the codec under them. */
 export class Toolbar {
   #play = el("button.play");
   #clock = el("span.clock", { role: "timer" });
@@ -32,12 +34,7 @@ export class Toolbar {
     const { state } = this;
     const { sounds, source, decoded, scene } = state;
     const version = (sound, index) =>
-      el(
-        "button",
-        { onclick: () => state.hear(sound) },
-        el("kbd", {}, String(index + 1)),
-        sound.about.codec?.name ?? "Source",
-      );
+      el("button", { onclick: () => state.hear(sound) }, el("kbd", {}, `${index + 1}`), nameOf(sound));
     fill(this.#switch, decoded && sounds.map(version));
     this.#play.disabled = this.#loop.disabled = !sounds.length && !scene.video;
     this.#switch.hidden = !decoded;
@@ -51,15 +48,14 @@ export class Toolbar {
       most > 1 && select("Codebooks", counts, state.codebooks, (count) => state.setCodebooks(count)),
       decoded && select("Levels", LEVELS, state.level, (level) => state.set({ level })),
     );
-    const difference = { "aria-label": "Difference", "aria-pressed": state.difference };
+    const onclick = () => state.set({ difference: !state.difference });
+    const pressed = { "aria-label": "Difference", "aria-pressed": state.difference };
     fill(
       this.#view,
       channels.length > 1 && select("Mel", channels, state.channel, (channel) => state.set({ channel })),
-      source &&
-        decoded &&
-        el("button", { ...difference, onclick: () => state.set({ difference: !state.difference }) }, "Difference"),
-      source && decoded && !scene.saved && this.#blind,
+      source && decoded && [el("button", { ...pressed, onclick }, "Difference"), !scene.saved && this.#blind],
     );
+    // The controls are new, so the one that had the focus must be given it again.
     [...this.element.querySelectorAll("[aria-label]")].find((each) => each.ariaLabel === focused)?.focus();
   }
 
@@ -83,19 +79,12 @@ export class Toolbar {
 function codecLine({ source, decoded, comparison }) {
   const { label, notes } = decoded.about.codec;
   const [ours, theirs] = [decoded, source].map((sound) => comparison?.sounds[sound?.name]);
-  const facts = !ours ? [["", "decoding…"]] : theirs ? differences(ours, theirs) : [["Level", loudness(ours)]];
+  let figures = [["", "decoding…"]];
+  if (ours) figures = theirs ? differences(ours, theirs) : [["Level", loudness(ours)]];
+  const remarks = notes.map((note) => `, ${note}`);
   return [
-    el(
-      "span.codec",
-      {},
-      el("b", {}, label),
-      el(
-        "span.muted",
-        {},
-        notes.map((note) => `, ${note}`),
-      ),
-    ),
-    facts.map(([name, value]) => el("span", {}, el("span.muted", {}, name), ` ${value}`)),
+    el("span.codec", {}, el("b", {}, label), el("span.muted", {}, remarks)),
+    figures.map(([name, value]) => el("span", {}, el("span.muted", {}, name), ` ${value}`)),
     ours && !comparison.whole && el("span.muted", {}, `measured on ${comparison.seconds.toFixed(0)} s so far`),
   ];
 }
@@ -106,15 +95,11 @@ function differences(decoded, source) {
   const { delay, extra } = decoded;
   const exact = delay?.method === "waveform";
   const silent = decoded.lufs === null || source.lufs === null;
+  const eachLevel = `source ${loudness(source)}, decoded ${loudness(decoded)}`;
   return [
     ["Delay", delay ? `${exact ? "" : "≈ "}${signed(delay.seconds * 1000, exact ? 2 : 0)} ms` : "no match found"],
     ["Length", Math.abs(extra) < 1 ? `${signed(extra * 1000, 0)} ms` : `${signed(extra, 2)} s`],
-    [
-      "Level",
-      silent
-        ? `source ${loudness(source)}, decoded ${loudness(decoded)}`
-        : `${signed(decoded.lufs - source.lufs, 1)} dB`,
-    ],
+    ["Level", silent ? eachLevel : `${signed(decoded.lufs - source.lufs, 1)} dB`],
   ];
 }
 

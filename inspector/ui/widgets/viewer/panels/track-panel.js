@@ -1,9 +1,8 @@
 import { el, fill, select } from "../../shared/dom.js";
-import { varies } from "../timeline/lanes.js";
+import { trackName } from "../parts.js";
+import { hasLane } from "../timeline/lanes.js";
 
-const nameOf = ({ model, name }) => (model ? `${model} ${name.replaceAll("_", " ")}` : name);
-
-const isMain = ({ name }) => ["tokens", "embeddings", "acoustic"].includes(name);
+const nameOf = (track) => (track.model ? `${track.model} ${trackName(track)}` : track.name);
 
 /** A card about one of the tracks of some kind. Subclasses give `content(track, summary)`. */
 export class TrackPanel {
@@ -18,9 +17,9 @@ export class TrackPanel {
   }
 
   layout(force = false) {
-    const tracks = this.state.tracks.filter((track) => track.kind === this.kind && varies(track));
-    const track =
-      tracks.find((each) => nameOf(each) === this.#chosen) ?? tracks.findLast(isMain) ?? tracks.at(-1) ?? null;
+    const tracks = this.state.tracks.filter((track) => track.kind === this.kind && hasLane(track));
+    const usual = tracks.findLast((each) => each.isMain) ?? tracks.at(-1) ?? null;
+    const track = tracks.find((each) => nameOf(each) === this.#chosen) ?? usual;
     const choose = (name) => {
       this.#chosen = name;
       this.layout();

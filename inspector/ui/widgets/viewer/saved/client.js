@@ -1,7 +1,7 @@
 import { fromBase64 } from "../../shared/bytes.js";
 import { SceneClient } from "../data/client.js";
 
-/** Answers the viewer from what a saved view holds, by the paths that the server would. */
+/** Stands in for the server: it answers the same paths from what a saved view holds. */
 export class SavedClient extends SceneClient {
   hasTiles = false;
   #answers;
@@ -43,12 +43,11 @@ export class SavedClient extends SceneClient {
 
   async #pictures(frames) {
     const sprite = await this.keep("sprite", () => createImageBitmap(this.#blob("video/pictures")));
-    const width = sprite.width / (this.#blob("video/times").size / 16);
+    const width = sprite.width / (this.#blob("video/times").size / 16); // each picture has two float64 times
     const canvas = new OffscreenCanvas(width * frames.length, sprite.height);
+    const context = canvas.getContext("2d");
     for (const [at, frame] of frames.entries()) {
-      canvas
-        .getContext("2d")
-        .drawImage(sprite, frame * width, 0, width, sprite.height, at * width, 0, width, sprite.height);
+      context.drawImage(sprite, frame * width, 0, width, sprite.height, at * width, 0, width, sprite.height);
     }
     return canvas.convertToBlob();
   }

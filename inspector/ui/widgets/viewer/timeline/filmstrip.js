@@ -1,4 +1,5 @@
 import { clamp, range } from "../../shared/format.js";
+import { LruMap } from "../../shared/lru.js";
 import { SpanAxis } from "../data/axes.js";
 
 const HEIGHT = 54;
@@ -7,16 +8,15 @@ const PICTURES_KEPT = 400;
 /** Shows the nearest pictures that it has at once, and fetches the right ones when the view comes to rest. */
 export function filmstripLane(client, video) {
   const slotPixels = clamp((HEIGHT * video.width) / video.height, 24, 4 * HEIGHT);
-  const strip = client.keep("filmstrip", () => ({ pictures: new Map(), axis: null, loading: false }));
+  const strip = client.keep("filmstrip", () => ({ pictures: new LruMap(PICTURES_KEPT), axis: null, loading: false }));
   const { pictures } = strip;
   if (!strip.axis) client.attempt(loadAxis());
 
   /** Slots are fixed in time, so that panning moves the pictures and does not change them. */
   function slots({ start, end, width }) {
+    if (!strip.axis) return [];
     const seconds = (slotPixels / width) * (end - start);
-    const visible = strip.axis
-      ? range(Math.floor(start / seconds), Math.ceil(Math.min(end, video.duration) / seconds))
-      : [];
+    const visible = range(Math.floor(start / seconds), Math.ceil(Math.min(end, video.duration) / seconds));
     return visible.map((slot) => ({
       x: slot * slotPixels - (start / seconds) * slotPixels,
       frame: clamp(strip.axis.frameAt((slot + 0.5) * seconds), 0, strip.axis.frames - 1),
@@ -35,7 +35,6 @@ export function filmstripLane(client, video) {
     const width = sprite.width / frames.length;
     for (const [index, frame] of frames.entries())
       pictures.set(frame, [sprite, index * width, 0, width, sprite.height]);
-    while (pictures.size > PICTURES_KEPT) pictures.delete(pictures.keys().next().value);
     strip.loading = false;
     client.changed();
   }
@@ -46,7 +45,8 @@ export function filmstripLane(client, video) {
     dependsOn: () => [strip.axis, [...pictures.values()].at(-1)],
     draw(context, frame) {
       const loaded = [...pictures.keys()];
-      for (const slot of loaded.length ? slots(frame) : []) {
+      if (!loaded.length) return;
+      for (const slot of slots(frame)) {
         const nearest = loaded.reduce((a, b) => (Math.abs(b - slot.frame) < Math.abs(a - slot.frame) ? b : a));
         context.drawImage(...pictures.get(nearest), slot.x, 0, slotPixels - 1, HEIGHT);
       }

@@ -3,17 +3,16 @@
 import { clamp, count, signed, significant } from "../../shared/format.js";
 import { MAGMA, paint } from "../../shared/palettes.js";
 import { framesAcross, framesIn } from "../data/axes.js";
+import { trackName } from "../parts.js";
 
 const magma = () => MAGMA;
 const diverging = (colours) => colours.diverging;
-const roughly = (exact) => (exact ? "" : "≈ ");
-const rowAt = (y, rows) => clamp(Math.floor((1 - y) * rows), 0, rows - 1);
 
 /** `combine` makes one value of the pictures' values. `axis()` is undefined while the track loads. */
-function heatmap({ pictures, axis, palette, limits: [low, high], unit, combine = (value) => value, describe }) {
+function heatmap(pictures, axis, describe, { palette, limits: [low, high], unit, combine = (value) => value }) {
   const [first, second = first] = pictures;
   const { rows } = first;
-  let shades; // by the bytes of both pictures
+  let shades; // a shade for each pair of bytes, at the first picture's byte plus 256 times the second's
   const shade = (a, b) =>
     clamp(((combine(first.valueOf(a), second.valueOf(b)) - low) / (high - low || 1)) * 255, 0, 255);
 
@@ -32,16 +31,13 @@ function heatmap({ pictures, axis, palette, limits: [low, high], unit, combine =
     },
     describe(time, y) {
       if (!axis()) return null;
-      const [frame, row] = [axis().frameAt(time), rowAt(y, rows)];
+      const frame = axis().frameAt(time);
+      const row = clamp(Math.floor((1 - y) * rows), 0, rows - 1);
+      if (frame < 0 || pictures.some((picture) => frame >= picture.frames)) return null;
       const cells = pictures.map((picture) => picture.at(frame, row));
-      if (cells.includes(null))
-        return frame >= 0 && pictures.every((each) => frame < each.frames) ? "not decoded yet" : null;
-      return describe(
-        combine(...cells.map((cell) => cell.value)),
-        roughly(cells.every((cell) => cell.exact)),
-        row,
-        frame,
-      );
+      if (cells.includes(null)) return "not decoded yet";
+      const about = cells.every((cell) => cell.exact) ? "" : "≈ ";
+      return describe(combine(...cells.map((cell) => cell.value)), about, row, frame);
     },
     settle(frame, hoverTime) {
       if (!axis()) return;
@@ -80,59 +76,31 @@ const band = (frequencies, row) => `${count(Math.round(frequencies[row]))} Hz`;
 
 export function melLane(title, subtitle, picture, axis, { frequencies, shownDb }) {
   const describe = (value, about, row) => `${band(frequencies, row)} · ${about}${signed(value, 1)} dB`;
-  const drawing = heatmap({
-    pictures: [picture],
-    axis: () => axis,
-    palette: magma,
-    limits: shownDb,
-    unit: "dB",
-    describe,
-  });
+  const drawing = heatmap([picture], () => axis, describe, { palette: magma, limits: shownDb, unit: "dB" });
   return { title, subtitle, height: 104, ticks: hertzTicks(frequencies), ...drawing };
 }
 
 export function differenceLane(pictures, axis, { frequencies, shownDb: [floor], differenceDb }) {
-  const drawing = heatmap({
-    pictures,
-    axis: () => axis,
-    palette: diverging,
-    limits: [-differenceDb, differenceDb],
-    unit: "dB",
-    combine: (source, decoded) => Math.max(decoded, floor) - Math.max(source, floor),
-    describe: (value, about, row) => `${band(frequencies, row)} · decoded ${about}${signed(value, 1)} dB`,
-  });
+  const describe = (value, about, row) => `${band(frequencies, row)} · decoded ${about}${signed(value, 1)} dB`;
+  const combine = (source, decoded) => Math.max(decoded, floor) - Math.max(source, floor);
+  const limits = [-differenceDb, differenceDb];
+  const drawing = heatmap(pictures, () => axis, describe, { palette: diverging, limits, unit: "dB", combine });
   return { title: "Difference", subtitle: "decoded − source", height: 88, ticks: hertzTicks(frequencies), ...drawing };
 }
 
 export function embeddingLane(track) {
   const { picture, order, mean, spread, columns } = track;
-  const drawing = heatmap({
-    pictures: [picture],
-    axis: () => track.axis,
-    palette: diverging,
-    limits: picture.limits,
-    unit: "σ",
-    describe: (score, about, row, frame) =>
-      `frame ${frame} · dimension ${order[row]} = ${about}${significant(score * spread[row] + mean[row])}`,
-  });
+  const describe = (score, about, row, frame) =>
+    `frame ${frame} · dimension ${order[row]} = ${about}${significant(score * spread[row] + mean[row])}`;
+  const scale = { palette: diverging, limits: picture.limits, unit: "σ" };
+  const drawing = heatmap([picture], () => track.axis, describe, scale);
   const dimensions = picture.rows < columns ? `${picture.rows} of ${columns} dims` : `${columns} dims`;
-  return {
-    title: track.model ?? track.name,
-    subtitle: `${track.name.replaceAll("_", " ")}\n${dimensions}`,
-    height: 72,
-    ...drawing,
-  };
+  return { title: track.model ?? track.name, subtitle: `${trackName(track)}\n${dimensions}`, height: 72, ...drawing };
 }
 
 export function spectrogramLane(track) {
   const { picture, frequencies } = track;
   const describe = (value, about, row) => `${band(frequencies, row)} · ${about}${significant(value)}`;
-  const drawing = heatmap({
-    pictures: [picture],
-    axis: () => track.axis,
-    palette: magma,
-    limits: picture.limits,
-    describe,
-  });
+  const drawing = heatmap([picture], () => track.axis, describe, { palette: magma, limits: picture.limits });
   return { title: track.model, subtitle: track.name, height: 96, ticks: hertzTicks(frequencies), ...drawing };
 }

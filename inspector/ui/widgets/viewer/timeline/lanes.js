@@ -5,29 +5,37 @@ import { scoresLane } from "./scores.js";
 import { tokenLane } from "./tokens.js";
 import { waveformLane } from "./waveform.js";
 
-const TRACK_LANES = { Tokens: tokenLane, Embeddings: embeddingLane, Spectrogram: spectrogramLane, Scores: scoresLane };
+// Each kind of track has a lane. A single vector, or a single score for each prompt, has nothing to show over time.
+const TRACK_KINDS = {
+  Tokens: { lane: tokenLane, fewestFrames: 1 },
+  Embeddings: { lane: embeddingLane, fewestFrames: 2 },
+  Spectrogram: { lane: spectrogramLane, fewestFrames: 1 },
+  Scores: { lane: scoresLane, fewestFrames: 2 },
+};
 
-/** A lone vector, or a lone score for each prompt, has nothing to show over time. */
-export const varies = ({ kind, frames }) => frames > 1 || !["Embeddings", "Scores"].includes(kind);
+export function requireKnownKind({ kind }) {
+  if (!Object.hasOwn(TRACK_KINDS, kind)) throw new Error(`The viewer has no lane for a track of kind ${kind}.`);
+}
 
-/** The lanes of a state's scene, top to bottom. */
+export const hasLane = ({ kind, frames }) => frames >= TRACK_KINDS[kind].fewestFrames;
+
+/** The lanes of the scene on show, top to bottom. timeline.js says what a lane is. */
 export function lanesOf(state) {
   const { client, scene, viewport } = state;
-  return [
-    rulerLane(viewport),
-    ...(scene.video ? [filmstripLane(client, scene.video)] : []),
-    ...(scene.audio ? soundLanes(state) : []),
-    ...state.tracks.filter(varies).map((track) => TRACK_LANES[track.kind](track, state)),
-  ];
+  const lanes = [rulerLane(viewport)];
+  if (scene.video) lanes.push(filmstripLane(client, scene.video));
+  if (scene.audio) lanes.push(...soundLanes(state));
+  for (const track of state.tracks.filter(hasLane)) lanes.push(TRACK_KINDS[track.kind].lane(track, state));
+  return lanes;
 }
 
 function soundLanes({ client, scene: { audio }, source, decoded, channel, difference, soundAxis }) {
-  const sounds = [source, decoded].filter(Boolean);
-  const pictures = sounds.map((sound) => client.soundPicture(sound, channel));
-  const subtitle = `mel${audio.channels.length > 1 ? `, ${channel}` : ""} (Hz)`;
-  const mels = sounds.map((sound, index) =>
-    melLane(sound === source ? "Source" : "Decoded", subtitle, pictures[index], soundAxis, audio),
-  );
-  const differences = difference && sounds.length === 2 ? [differenceLane(pictures, soundAxis, audio)] : [];
-  return [waveformLane(client, sounds[0], soundAxis), ...mels, ...differences];
+  const subtitle = audio.channels.length > 1 ? `mel, ${channel} (Hz)` : "mel (Hz)";
+  const pictureOf = (sound) => client.soundPicture(sound, channel);
+  return [
+    waveformLane(client, source ?? decoded, soundAxis),
+    source && melLane("Source", subtitle, pictureOf(source), soundAxis, audio),
+    decoded && melLane("Decoded", subtitle, pictureOf(decoded), soundAxis, audio),
+    source && decoded && difference && differenceLane([source, decoded].map(pictureOf), soundAxis, audio),
+  ].filter(Boolean);
 }

@@ -25,12 +25,8 @@ export function rulerLane(viewport) {
       context.fillStyle = colours.line; // where this view lies in the whole
       context.fillRect(0, 0, width, 3);
       context.fillStyle = colours.wave;
-      context.fillRect(
-        (start / viewport.duration) * (width - 3),
-        0,
-        3 + ((end - start) / viewport.duration) * width,
-        3,
-      );
+      const { duration } = viewport;
+      context.fillRect((start / duration) * (width - 3), 0, 3 + ((end - start) / duration) * width, 3);
     },
   };
 }

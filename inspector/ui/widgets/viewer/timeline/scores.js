@@ -1,6 +1,7 @@
-import { significant } from "../../shared/format.js";
+import { range, significant } from "../../shared/format.js";
 import { seriesColour } from "../../shared/palettes.js";
-import { framesIn } from "../data/axes.js";
+import { framesIn, xOf } from "../data/axes.js";
+import { trackName } from "../parts.js";
 
 const CURVE_PIXELS = 64;
 const SPAN_PIXELS = 13;
@@ -29,37 +30,37 @@ export function scoresLane(track, state) {
     return track.limits;
   }
 
-  function drawCurve(context, prompt, xOf, yOf, [first, stop]) {
+  function drawCurve(context, frame, prompt, yOf) {
     context.beginPath();
-    for (let frame = first; frame < stop; frame++) {
-      const y = yOf(track.values[frame * columns + prompt]);
-      context.lineTo(xOf(track.axis.startOf(frame)), y);
-      context.lineTo(xOf(track.axis.endOf(frame)), y);
+    for (const at of range(...framesIn(track.axis, frame.start, frame.end))) {
+      const y = yOf(track.values[at * columns + prompt]);
+      context.lineTo(xOf(track.axis.startOf(at), frame), y);
+      context.lineTo(xOf(track.axis.endOf(at), frame), y);
     }
     context.stroke();
   }
 
   return {
     title: track.model,
-    subtitle: hasEvents ? "probability" : track.name.replaceAll("_", " "),
+    subtitle: hasEvents ? "probability" : trackName(track),
     height: CURVE_PIXELS + (hasEvents ? SPAN_PIXELS * columns : 0),
     dependsOn: () => [track.loaded, state.threshold],
-    draw(context, { start, end, width, colours }) {
+    draw(context, frame) {
       if (!track.loaded) return;
       const [low, high] = limits();
-      const xOf = (time) => ((time - start) / (end - start)) * width;
+      const { width, colours } = frame;
       const yOf = (value) => 4 + (1 - (value - low) / (high - low || 1)) * (CURVE_PIXELS - 8);
       const threshold = thresholdOf(track, state);
       Object.assign(context, { lineWidth: 1.5, font: "10px system-ui, sans-serif", fillStyle: colours.muted });
       for (let x = 0; x < width; x += 8) context.fillRect(x, yOf(threshold ?? 0), 4, 1);
       for (const [prompt, text] of prompts.entries()) {
         context.strokeStyle = seriesColour(prompt);
-        drawCurve(context, prompt, xOf, yOf, framesIn(track.axis, start, end));
+        drawCurve(context, frame, prompt, yOf);
         if (!hasEvents) continue;
         const top = CURVE_PIXELS + prompt * SPAN_PIXELS;
         context.fillStyle = `${seriesColour(prompt)}88`;
         for (const [from, to] of spansOf(track, prompt, threshold, state.scene.duration)) {
-          context.fillRect(xOf(from), top, Math.max(1, xOf(to) - xOf(from)), SPAN_PIXELS - 2);
+          context.fillRect(xOf(from, frame), top, Math.max(1, xOf(to, frame) - xOf(from, frame)), SPAN_PIXELS - 2);
         }
         context.fillStyle = `${colours.empty}d0`;
         context.fillRect(0, top, context.measureText(text).width + 8, SPAN_PIXELS - 2);

@@ -1,14 +1,14 @@
 import { context2d, el, fill, isDark, on, setText } from "../../shared/dom.js";
 import { clamp, clock } from "../../shared/format.js";
 import { theme } from "../../shared/palettes.js";
+import { dotted, percent, tagged } from "../parts.js";
 
 const DRAG_PIXELS = 4;
 const SETTLE_MS = 60;
-const percent = (share) => `${share * 100}%`;
 
 /**
- * Lanes under one playhead. A lane has `title`, `height`, `draw(context, frame)`, and `dependsOn(frame)`: the values
- * whose change means drawing again. It may have `subtitle`, `ticks`, `scale`, `describe(time, y)`,
+ * Lanes under one playhead. A lane has `title`, `height`, `draw(context, frame)`, and `dependsOn(frame)`: it is drawn
+ * again when one of those values changes. It may have `subtitle`, `ticks`, `scale`, `describe(time, y)`,
  * `pick(time, y, frame)`, and `settle(frame, hoverTime)` to fetch detail.
  * A frame is {start, end, width, height, colours}; y runs from 0 at a lane's top to 1.
  */
@@ -56,7 +56,7 @@ export class Timeline {
     this.#hover(this.#pointer);
   }
 
-  /** Cheap, so it runs for every frame of playback. */
+  /** Moves the playhead and the selection. It is cheap enough to run for every frame of playback. */
   mark(playhead, selection) {
     const { viewport } = this;
     this.#playhead.style.left = percent(viewport.place(playhead));
@@ -106,7 +106,8 @@ export class Timeline {
     };
     const release = (event) => {
       gesture.abort();
-      if (dragged) return panning || this.actions.select(span(event), true);
+      if (dragged && !panning) this.actions.select(span(event), true);
+      if (dragged) return;
       this.actions.seek(time);
       const picked = lane?.pick?.(time, y, this.#frame(lane));
       if (picked) this.actions.pick(picked);
@@ -121,7 +122,7 @@ export class Timeline {
     const { time, lane, y } = pointer ? this.#locate(pointer) : {};
     this.#tooltip.hidden = this.#hairline.hidden = !pointer;
     if (pointer) {
-      setText(this.#tooltip, [clock(time, 3), lane?.describe?.(time, y)].filter(Boolean).join(" · "));
+      setText(this.#tooltip, dotted(clock(time, 3), lane?.describe?.(time, y)));
       this.#hairline.style.left = percent(this.viewport.place(time));
       const { left, top, width } = this.element.getBoundingClientRect();
       const x = Math.min(pointer.clientX - left + 12, width - this.#tooltip.offsetWidth);
@@ -139,14 +140,7 @@ function laneElement({ lane, canvas }) {
   const name = [el("b.clipped", {}, lane.title), lane.subtitle && el("span.muted", {}, lane.subtitle)];
   const { palette, low, high, unit } = lane.scale ?? {};
   const bar = palette && el("i", { style: `background: linear-gradient(to top, ${palette(theme(isDark())).stops})` });
-  const scale = bar && [
-    bar,
-    el(
-      "div",
-      {},
-      [high, unit, low].map((text) => el("span", {}, text)),
-    ),
-  ];
+  const scale = bar && [bar, el("div", {}, tagged("span", [high, unit, low]))];
   return el(
     "div.lane",
     { "data-lane": lane.title },

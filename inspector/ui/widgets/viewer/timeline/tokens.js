@@ -1,11 +1,12 @@
 import { range } from "../../shared/format.js";
 import { paint } from "../../shared/palettes.js";
-import { framesAcross, framesIn } from "../data/axes.js";
+import { framesAcross, framesIn, xOf } from "../data/axes.js";
+import { dotted, trackName } from "../parts.js";
 
 const CELL_PIXELS = 5; // narrower frames are drawn as a picture, and cannot be picked
 const MOST_FAULTS = 20000; // marked in red
 const CHARACTER_PIXELS = 6.2;
-const WORDS_PIXELS_A_SECOND = 95; // room for the letters of speech
+const WORDS_PIXELS_A_SECOND = 95; // from this zoom on, there is room for the letters of speech
 
 /** Steps of the golden ratio keep neighbouring ids apart. */
 const shadeOf = (id) => Math.floor(((Math.abs(id) * 0.61803398875) % 1) * 256);
@@ -30,10 +31,6 @@ export function tokenLane(track, state) {
   const idAt = (frame, column) => track.values[frame * columns + column];
   const isFault = (id, column) => vocabulary[column] !== null && (id < 0 || id >= vocabulary[column]);
   const cellPixels = ({ start, end, width }) => width / ((end - start) * track.axis.rate);
-  const placer =
-    ({ start, end, width }) =>
-    (time) =>
-      ((time - start) / (end - start)) * width;
 
   function findFaults() {
     const faults = [];
@@ -59,9 +56,10 @@ export function tokenLane(track, state) {
 
   /** Faults and the picked id are drawn on top, so that they show at any zoom. */
   function drawMarks(context, frame) {
-    const [place, [first, stop]] = [placer(frame), framesIn(track.axis, frame.start, frame.end)];
+    const [first, stop] = framesIn(track.axis, frame.start, frame.end);
     const mark = (at, column) => {
-      const [left, right] = [place(track.axis.startOf(at)), place(track.axis.endOf(at))];
+      const left = xOf(track.axis.startOf(at), frame);
+      const right = xOf(track.axis.endOf(at), frame);
       context.fillRect(left, column * rowHeight, Math.max(right - left, 2), rowHeight);
     };
     const chosen = state.picked?.track === track ? state.picked : null;
@@ -80,12 +78,12 @@ export function tokenLane(track, state) {
     for (let column = 1; column < columns; column++) context.clearRect(0, column * rowHeight - 0.5, frame.width, 1);
     if (cellPixels(frame) < CELL_PIXELS) return;
     for (const at of range(...framesIn(track.axis, frame.start, frame.end))) {
-      context.clearRect(Math.round(placer(frame)(track.axis.startOf(at))), 0, 1, frame.height);
+      context.clearRect(Math.round(xOf(track.axis.startOf(at), frame)), 0, 1, frame.height);
     }
   }
 
   function drawText(context, frame) {
-    const [place, [first, stop]] = [placer(frame), framesIn(track.axis, frame.start, frame.end)];
+    const [first, stop] = framesIn(track.axis, frame.start, frame.end);
     if (!labels && cellPixels(frame) < CELL_PIXELS) return;
     track.widest ??= labels ? 1 : String(track.values.reduce((most, id) => Math.max(most, id), 0)).length;
     const everyCell = cellPixels(frame) >= track.widest * CHARACTER_PIXELS + 3;
@@ -97,7 +95,7 @@ export function tokenLane(track, state) {
       let free = -Infinity; // where the last word ended
       for (const { from, to, text } of everyCell ? cells : words(column, first, stop)) {
         const half = (text.length * CHARACTER_PIXELS) / 2;
-        const x = Math.max(place((track.axis.startOf(from) + track.axis.endOf(to)) / 2), free + half);
+        const x = Math.max(xOf((track.axis.startOf(from) + track.axis.endOf(to)) / 2, frame), free + half);
         context.fillText(text, x, (column + 0.5) * rowHeight + 0.5);
         if (!everyCell) free = x + half + CHARACTER_PIXELS;
       }
@@ -119,13 +117,14 @@ export function tokenLane(track, state) {
   }
 
   function cellAt(time, y) {
-    const [frame, column] = [track.axis?.frameAt(time), Math.floor(y * columns)];
-    return frame >= 0 && frame < track.frames ? { track, frame, column, id: idAt(frame, column) } : null;
+    const frame = track.axis?.frameAt(time);
+    const column = Math.floor(y * columns);
+    return frame >= 0 && frame < track.frames ? { frame, column, id: idAt(frame, column) } : null;
   }
 
   return {
     title: track.model ?? track.name[0].toUpperCase() + track.name.slice(1),
-    subtitle: track.model ? track.name.replaceAll("_", " ") : "tokens",
+    subtitle: track.model ? trackName(track) : "tokens",
     height: rowHeight * columns,
     ticks:
       columns > 1 ? range(0, columns).map((column) => ({ y: (column + 0.5) / columns, text: String(column) })) : [],
@@ -137,10 +136,9 @@ export function tokenLane(track, state) {
       const cell = cellAt(time, y);
       if (!cell) return null;
       const { frame, column, id } = cell;
-      const notes = [labels && `“${labelOf(track, id)}”`, isFault(id, column) && "(out of range)"].filter(Boolean);
-      return [`frame ${frame}`, columns > 1 && `codebook ${column}`, [`id ${id}`, ...notes].join(" ")]
-        .filter(Boolean)
-        .join(" · ");
+      const label = labels ? ` “${labelOf(track, id)}”` : "";
+      const fault = isFault(id, column) ? " (out of range)" : "";
+      return dotted(`frame ${frame}`, columns > 1 && `codebook ${column}`, `id ${id}${label}${fault}`);
     },
     pick(time, y, frame) {
       const cell = cellAt(time, y);

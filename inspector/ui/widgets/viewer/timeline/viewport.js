@@ -16,7 +16,7 @@ export class Viewport {
     return this.end - this.start;
   }
 
-  /** A view of everything stays one. */
+  /** If the whole clip was in view, it stays in view. */
   setDuration(duration) {
     const whole = this.span >= this.duration;
     this.duration = duration || 1;
@@ -24,7 +24,7 @@ export class Viewport {
   }
 
   show(start, end) {
-    const span = Math.min(Math.max(end - start, SHORTEST_SECONDS), this.duration);
+    const span = clamp(end - start, SHORTEST_SECONDS, this.duration);
     this.start = clamp(start, 0, this.duration - span);
     this.end = this.start + span;
     this.changed();
@@ -53,7 +53,7 @@ export class Viewport {
     if (!this.contains(time)) this.pan(time - this.start - 0.05 * this.span);
   }
 
-  /** From 0 at the left edge to 1 at the right. */
+  /** Where a time is on screen, from 0 at the left edge to 1 at the right. */
   place(time) {
     return (time - this.start) / this.span;
   }

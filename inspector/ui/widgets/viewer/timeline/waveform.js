@@ -13,7 +13,7 @@ export function waveformLane(client, sound, axis) {
   const isClose = (frame) => frame.end - frame.start < SAMPLES_UNDER_SECONDS;
   const hasSamples = (frame) => isClose(frame) && secondsIn(frame).every((second) => sound.peek(second));
 
-  /** For each channel, the lowest and highest value in a pixel column; or null. */
+  /** A function that gives a channel's lowest and highest value in a pixel column, or null if there is none. */
   function fromOverview(frame) {
     const frames = framesAcross(axis, frame);
     const bytes = picture.sample(frames, ((frame.end - frame.start) * axis.rate) / frame.width);
@@ -62,8 +62,8 @@ export function waveformLane(client, sound, axis) {
       }
     },
     describe(time, y) {
-      const [channel, index] = [Math.floor(y * channels), Math.round(time * rate)];
-      const value = sampleAt(index, channel);
+      const channel = Math.floor(y * channels);
+      const value = sampleAt(Math.round(time * rate), channel);
       if (time >= duration) return null;
       if (value !== undefined) return `sample value ${significant(value)}`;
       const high = picture.at(axis.frameAt(time), 2 * channel);
