@@ -1,13 +1,14 @@
 """How much Inspector takes on. Each limit is an environment variable, so that worker processes have it too."""
 
 import os
+from contextlib import suppress
 from enum import Enum
 
 from inspector.errors import InspectorError
 
 
 class Limit(Enum):
-    """Each has its key in inspector.toml, its default and its unit."""
+    """Each value is the limit's key in inspector.toml, its default and its unit."""
 
     UPLOAD = "max_upload_mb", 2000, "MB"
     DURATION = "max_clip_hours", 12, "hours"
@@ -20,16 +21,15 @@ class Limit(Enum):
     QUEUE = "max_queue", 64, "jobs at once"
 
     def __init__(self, key: str, default: int, unit: str) -> None:
-        self.key, self.default, self.unit, self.variable = key, default, unit, f"INSPECTOR_{key.upper()}"
+        self.key, self.default, self.unit = key, default, unit
+        self.variable = f"INSPECTOR_{key.upper()}"
 
     @property
     def most(self) -> float:
         text = os.environ.get(self.variable, str(self.default))
-        try:
-            if 0 < (number := float(text)) <= 1e9:
-                return number
-        except ValueError:
-            pass
+        with suppress(ValueError):
+            if 0 < float(text) <= 1e9:
+                return float(text)
         raise InspectorError(f"{self.variable} is {text!r}. Set it to a positive number, such as {self.default}.")
 
     @property

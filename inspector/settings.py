@@ -23,7 +23,9 @@ Axes = Literal["time-major", "codebook-major"]  # a row is [T, K], or [K, T]
 
 
 def _numbers(value: Any) -> Any:
-    return value.replace(",", " ").split() if isinstance(value, str) else [value] if isinstance(value, int) else value
+    if isinstance(value, str):
+        return value.replace(",", " ").split()
+    return [value] if isinstance(value, int) else value
 
 
 def _prefixes(value: Any) -> Any:
@@ -119,15 +121,11 @@ def validated(section: type[AnySection], values: Any, where: object) -> AnySecti
     try:
         return section.model_validate(values)
     except ValidationError as error:
-        faults = [
-            f"{'.'.join(map(str, fault['loc'])) or 'content'}: "
-            + (
-                "no such setting"
-                if fault["type"] == "extra_forbidden"
-                else fault["msg"].lower().partition(", unable")[0]
-            )
-            for fault in error.errors()
-        ]
+        faults = []
+        for fault in error.errors():
+            key = ".".join(map(str, fault["loc"])) or "content"
+            reason = fault["msg"].lower().partition(", unable")[0]  # what follows repeats the first half
+            faults.append(f"{key}: {'no such setting' if fault['type'] == 'extra_forbidden' else reason}")
         raise InspectorError(f"{where}: {'; '.join(faults)}. Correct or remove it.") from None
 
 
@@ -142,11 +140,14 @@ def load_settings(path: Path | None = None) -> Settings:
         raise InspectorError(f"{path}: cannot be read ({cause(error)}). Check the path.") from None
     except ValueError as error:
         raise InspectorError(f"{path}: not valid UTF-8 TOML ({error}). Correct the file.") from None
-    for limit in (limit for limit in Limit if limit.key in values):
-        if type(most := values.pop(limit.key)) not in (int, float) or not 0 < most <= 1e9:
+    for limit in Limit:
+        if limit.key not in values:
+            continue
+        most = values.pop(limit.key)
+        if type(most) not in (int, float) or not 0 < most <= 1e9:
             raise InspectorError(f"{path}: {limit.key} is {most!r}. Make it a positive number.")
         os.environ.setdefault(limit.variable, str(most))
-    validated(Settings, values, path)
+    validated(Settings, values, path)  # so that the paths are known to be text
     _anchor_paths(values, path.absolute().parent)
     return Settings.model_validate(values)
 
@@ -164,7 +165,7 @@ def _anchor_paths(values: dict[str, Any], folder: Path) -> None:
     def anchored_model(spec: str) -> str:
         model, equals, checkpoint = spec.partition("=")
         model = anchored_if_there(model) if ".py:" in model else model
-        return model + equals + (checkpoint and anchored_if_there(checkpoint))
+        return f"{model}={anchored_if_there(checkpoint)}" if checkpoint else model + equals
 
     values["media"] = [anchored(text) for text in values.get("media", ())]
     rules = {
@@ -178,11 +179,10 @@ def _anchor_paths(values: dict[str, Any], folder: Path) -> None:
     named = [*values.get("models", {}).values(), *values.get("datasets", {}).values()]
     for section in [values.get("open", {}), *named]:
         section.update({key: rule(section[key]) for key, rule in rules.items() if key in section})
-        if isinstance(rewrite := section.get("rewrite"), dict):
-            rewrite.update(
-                {old: anchored(new) + "/" * new.endswith("/") * ("://" not in new) for old, new in rewrite.items()}
-            )
-        options = section.get("options", {})
-        options.update(
-            {key: anchored(it) for key, it in options.items() if isinstance(it, str) and (folder / it).is_file()}
-        )
+        if isinstance(section.get("rewrite"), dict):
+            for old, new in section["rewrite"].items():
+                lost_slash = "/" if new.endswith("/") and "://" not in new else ""  # Path drops it
+                section["rewrite"][old] = anchored(new) + lost_slash
+        for key, value in section.get("options", {}).items():
+            if isinstance(value, str) and (folder / value).is_file():
+                section["options"][key] = anchored(value)

@@ -33,5 +33,5 @@ def file_name(text: str) -> str:
 
 
 def encodable(text: str) -> str:
-    """File names and JSON may hold what UTF-8 cannot."""
+    """Escapes lone surrogates, which file names and JSON may hold but UTF-8 cannot."""
     return text.encode(errors="backslashreplace").decode()

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from inspector.cli import terminal
-from inspector.cli.options import Config, Device, Sets, model_options, resolve_models, settings_from, with_layout_flags
+from inspector.cli import options, terminal
 from inspector.errors import InspectorError
 from inspector.settings import LayoutOptions
 from inspector.text import counted
@@ -18,10 +17,10 @@ if TYPE_CHECKING:
 LINE_WIDTH = 110
 
 
-@with_layout_flags
+@options.with_layout_flags
 def audit(
     layout: LayoutOptions,
-    dataset: Annotated[str, typer.Argument(help="A store, its folder, its layout file, or its name.")],
+    dataset: options.DatasetArgument,
     rows: Annotated[str | None, typer.Option(metavar="A-B", help="Only these rows, such as 0-9999.")] = None,
     sample: Annotated[int | None, typer.Option(metavar="N", min=1, help="Only so many rows, spread at random.")] = None,
     listen: Annotated[str, typer.Option(metavar="N|all", help="Decode rows, and compare them with sources.")] = "0",
@@ -29,10 +28,10 @@ def audit(
     against: Annotated[str | None, typer.Option(metavar="DATASET", help="Find rows that it has too.")] = None,
     report: Annotated[Path | None, typer.Option(metavar="OUT.html", help="Write a page to send on.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")] = False,
-    sets: Sets = None,
-    device: Device = None,
-    precision: str | None = None,
-    config: Config = None,
+    sets: options.Sets = None,
+    device: options.Device = None,
+    precision: options.Precision = None,
+    config: options.Config = None,
 ) -> None:
     """Check every row of a store, and that rows and metadata belong together. Run it again to resume."""
     from inspector.audit import run
@@ -44,16 +43,18 @@ def audit(
     count = _listen_count(listen)
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise InspectorError(f"--report {report}: is not an HTML file. End its name in .html.")
-    settings = settings_from(config, device, precision)
+    settings = options.settings_from(config, device, precision)
     runner = Runner(settings)
     with terminal.progress() as job:
-        opened, other = open_dataset(dataset, layout, settings, runner, job, model_options(sets)), None
+        opened = open_dataset(dataset, layout, settings, runner, job, options.model_options(sets))
         for warning in opened.check(job):
             terminal.warning(warning)
+        other = codec = None
         if against:
-            found = locate(against, settings)  # the flags describe it too, where it states nothing of its own
+            found = locate(against, settings)  # the flags fill in what its own layout file does not state
             other = Dataset(found.overridden_by(layout.model_copy(update={"meta": None})).overridden_by(found), job)
-        codec = resolve_models([opened.codec], sets, settings)[0] if opened.codec and (count != 0 or report) else None
+        if opened.codec and (count != 0 or report):
+            (codec,) = options.resolve_models([opened.codec], sets, settings)
         if count != 0 and codec is None:
             terminal.warning(f"{opened.store.name}: has no codec, so --listen checks nothing. Name one with --codec.")
         result = run.audit(opened, run.AuditPlan(rows, sample, count, codec, other, neighbours), runner, job)
@@ -68,6 +69,7 @@ def audit(
 
 
 def _listen_count(text: str) -> int | None:
+    """None stands for all rows."""
     if text.lower() != "all" and not (text.isdecimal() and len(text) < 19):
         raise InspectorError(f"--listen {text}: is not a number of rows. Write it like --listen 100, or --listen all.")
     return int(text) if text.isdecimal() else None
@@ -81,7 +83,8 @@ def _summary(result: "AuditResult") -> list[str]:
 
     lines = [f"{result.path}: {result.headline}", "; ".join(result.coverage), ""]
     for finding in result.findings:
-        rows = f", row{'s' * (finding.count > 1)} {spans_text(finding.rows)}" if finding.rows else ""
+        noun = "rows" if finding.count > 1 else "row"
+        rows = f", {noun} {spans_text(finding.rows)}" if finding.rows else ""
         lines += [f"{finding.severity.upper()} {finding.kind}{rows}", *indented(finding.message)]
     for heading, reason in result.gaps():
         lines += [heading, *indented(reason)]

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from inspector.cli import terminal
-from inspector.cli.options import Config, Device, Sets, resolve_models, settings_from, with_layout_flags
+from inspector.cli import options, terminal
 from inspector.errors import InspectorError
 from inspector.settings import LayoutOptions
 from inspector.text import file_name
@@ -24,17 +23,17 @@ class Normalize(StrEnum):
     none = "none"
 
 
-@with_layout_flags
+@options.with_layout_flags
 def decode(
     layout: LayoutOptions,
-    dataset: Annotated[str, typer.Argument(help="A store, its folder, its layout file, or its name.")],
+    dataset: options.DatasetArgument,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where the WAV files go.")],
     rows: Annotated[str | None, typer.Option(help="Such as 0-11,40. The default is the first twelve.")] = None,
     normalize: Annotated[Normalize, typer.Option(help="How each pair's levels are set.")] = Normalize.loudness,
-    sets: Sets = None,
-    device: Device = None,
-    precision: str | None = None,
-    config: Config = None,
+    sets: options.Sets = None,
+    device: options.Device = None,
+    precision: options.Precision = None,
+    config: options.Config = None,
 ) -> None:
     """Write rows as WAV files, decoded and beside their sources."""
     from inspector.datasets.dataset import Dataset
@@ -43,8 +42,9 @@ def decode(
     from inspector.models.runtime.runner import Runner
     from inspector.scene import row_scenes
 
-    settings = settings_from(config, device, precision)
-    runner, failed = Runner(settings), False
+    settings = options.settings_from(config, device, precision)
+    runner = Runner(settings)
+    failed = False
     with terminal.progress() as job:
         opened = Dataset(locate(dataset, settings).overridden_by(layout), job)
         for warning in opened.check(job):
@@ -53,11 +53,9 @@ def decode(
             raise InspectorError(f"{opened.path}: nothing was decoded. Say which metadata is its own with --meta.")
         if opened.codec is None:
             raise InspectorError(f"{opened.path}: a shape does not tell which codec made it. Name one with --codec.")
-        ranges = (
-            parse_ranges(rows, len(opened), "--rows") if rows is not None else [range(min(DEFAULT_ROWS, len(opened)))]
-        )
+        ranges = [range(min(DEFAULT_ROWS, len(opened)))] if rows is None else parse_ranges(rows, len(opened), "--rows")
         chosen = dict.fromkeys(index for each in ranges for index in each)
-        (codec,) = resolve_models([opened.codec], sets, settings)
+        (codec,) = options.resolve_models([opened.codec], sets, settings)
         runner.decoder(codec, job)
         opened = opened.with_codec(codec, runner, job)
         terminal.note(f"Decoding with {codec.label}" + (f", {codec.info.caveat}" if codec.info.caveat else ""))

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import inspector
-from inspector.cli import terminal
-from inspector.cli.options import Config, Device, Precision, Sets, model_options, resolve_models, settings_from
+from inspector.cli import options, terminal
 from inspector.errors import InspectorError
 from inspector.extract.allocator import share_one_heap
 from inspector.jobs import Job
@@ -37,9 +36,9 @@ def _number(text: str, panel: str | None = None, least: int | None = 1) -> typer
 
 def extract(
     source: InputArgument,
-    model: Annotated[list[str], typer.Option("--model", "-m", help="NAME or NAME=CHECKPOINT. Repeat for more.")],
+    model: options.Models,
     output: Annotated[str, typer.Option("--output", "-o", metavar="DIR", help="A new folder, local or on s3://.")],
-    sets: Sets = None,
+    sets: options.Sets = None,
     max_frames: Annotated[int | None, _number("Frames in a row. Tokens then go to a memmap.", STORE)] = None,
     track: Annotated[
         list[str] | None,
@@ -67,9 +66,9 @@ def extract(
     threads: Annotated[int, _number("CPU cores for each worker.", WORKERS)] = 1,
     batch_size: Annotated[int | None, _number("Pieces in a batch.", WORKERS)] = None,
     shard_size: Annotated[int | None, _number("Files in a shard, the unit of work and of resuming.", WORKERS)] = None,
-    device: Device = None,
-    precision: Annotated[str | None, typer.Option(help="The models': float32, bfloat16 or float16.")] = None,
-    config: Config = None,
+    device: options.Device = None,
+    precision: options.Precision = None,
+    config: options.Config = None,
 ) -> None:
     """Run models over a folder or a manifest, and write a dataset. The same command resumes it."""
     share_one_heap()  # before the imports, which start threads
@@ -79,16 +78,17 @@ def extract(
     from inspector.extract.workers import Threads
 
     if dtype and "float" in dtype:
-        dtype, precision = None, precision or dtype
-    settings = settings_from(config, device, precision)
+        precision = precision or dtype
+        dtype = None
+    settings = options.settings_from(config, device, precision)
     settings = settings.model_copy(update={"batch_size": batch_size or settings.batch_size})
-    stated = _naming(id_field, source_field, offset_field, duration_field)
+    stated = _field_names(id_field, source_field, offset_field, duration_field)
     stated |= {"max_frames": max_frames, "pad": pad, "dtype": dtype}
     request = ExtractionRequest(
         source,
         output,
         tuple(model),
-        model_options(sets),
+        options.model_options(sets),
         settings,
         validated(LayoutOptions, stated, "The command line"),
         tuple(track or ()),
@@ -110,14 +110,14 @@ def kmeans(
     clusters: Annotated[int, typer.Option("--clusters", "-k", min=2, help="How many tokens there will be.")] = 1024,
     frames: Annotated[int, _number("The size of the sample.")] = 200_000,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Of the sample and of the fit.")] = 0,
-    sets: Sets = None,
+    sets: options.Sets = None,
     id_field: IdField = None,
     source_field: SourceField = None,
     offset_field: OffsetField = None,
     duration_field: DurationField = None,
-    device: Device = None,
-    precision: Precision = None,
-    config: Config = None,
+    device: options.Device = None,
+    precision: options.PrecisionOrDtype = None,
+    config: options.Config = None,
 ) -> None:
     """Fit k-means centroids to a sample of a model's embeddings, to make it a semantic tokenizer."""
     import numpy as np
@@ -126,11 +126,12 @@ def kmeans(
     from inspector.extract.kmeans import fit_centroids, sample_frames
     from inspector.storage.atomic import atomic_path
 
-    settings = settings_from(config, device, precision)
-    (spec,) = resolve_models([model], sets, settings)
+    settings = options.settings_from(config, device, precision)
+    (spec,) = options.resolve_models([model], sets, settings)
     if output.suffix != ".npy" or output.exists():  # stored tokens mean nothing without their centroids
         raise InspectorError(f"{output}: is not a new .npy file, and nothing is overwritten. Name one.")
-    stated = validated(LayoutOptions, _naming(id_field, source_field, offset_field, duration_field), "The command line")
+    fields = _field_names(id_field, source_field, offset_field, duration_field)
+    stated = validated(LayoutOptions, fields, "The command line")
     with terminal.progress() as job, atomic_path(output) as partial, partial.open("wb") as file:
         spec = spec.with_options({"centroids": None} if spec.info.embeds else {})
         sample = sample_frames(list_inputs(source, stated, job), spec, settings, frames, seed, job)
@@ -146,7 +147,7 @@ def kmeans(
     raise typer.Exit(int(bool(sample.skipped)))
 
 
-def _naming(*fields: str | None) -> dict[str, object]:
+def _field_names(*fields: str | None) -> dict[str, object]:
     return dict(zip(("id_field", "source_field", "offset_field", "duration_field"), fields, strict=True))
 
 
@@ -170,7 +171,8 @@ def _print(summary: "Summary") -> None:
     from inspector.extract.finishing import ERRORS, METADATA
     from inspector.extract.progress import hours
 
-    plan, total, folder = summary.plan, summary.total, summary.plan.request.output.rstrip("/")
+    plan, total = summary.plan, summary.total
+    folder = plan.request.output.rstrip("/")
     if total.skipped:
         terminal.warning(f"Skipped {total.skipped:,} of {counted(total.files, 'input')}; see {folder}/{ERRORS}.")
     if total.warned:

@@ -32,22 +32,24 @@ def info(
     from inspector.models.runtime.runner import Runner
     from inspector.storage.locations import shown
 
-    settings, failed = load_settings(config), False
+    settings = load_settings(config)
     runner = Runner(settings)
     if save_layout:
         _save_layout(save_layout, paths, layout, settings, runner)
+    failed = False
     for path in paths:
         try:
             with terminal.progress() as job:
-                facts = describe_path(path, layout, settings, runner, job)
+                report = describe_path(path, layout, settings, runner, job)
         except InspectorError as error:
-            facts, failed = {"path": shown(path), "error": str(error)}, True
+            report = {"path": shown(path), "error": str(error)}
+            failed = True
         if as_json:
-            print(json.dumps(facts), flush=True)
-        elif "error" in facts:
-            terminal.error(facts["error"])
+            print(json.dumps(report), flush=True)
+        elif "error" in report:
+            terminal.error(report["error"])
         else:
-            _print(facts)
+            _print(report)
     raise typer.Exit(int(failed))
 
 
@@ -71,20 +73,20 @@ def _save_layout(file: Path, paths: list[str], layout: LayoutOptions, settings: 
     save_layout(file, dataset, codec)
 
 
-def _print(facts: dict[str, Any]) -> None:
-    if facts["kind"] == "media":
-        parts = [f"{facts['duration_s']:.2f} s"]
-        if facts["has_audio"]:
-            parts.append(f"{kilohertz(facts['sample_rate'])} {channel_layout(facts['channels'])}")
-        if facts["has_video"]:
-            parts.append(f"{facts['width']}×{facts['height']}, {counted(facts['video_frames'], 'frame')}")
-        terminal.result(f"{facts['path']}: {', '.join(parts)}")
+def _print(report: dict[str, Any]) -> None:
+    if report["kind"] == "media":
+        parts = [f"{report['duration_s']:.2f} s"]
+        if report["has_audio"]:
+            parts.append(f"{kilohertz(report['sample_rate'])} {channel_layout(report['channels'])}")
+        if report["has_video"]:
+            parts.append(f"{report['width']}×{report['height']}, {counted(report['video_frames'], 'frame')}")
+        terminal.result(f"{report['path']}: {', '.join(parts)}")
     else:
-        terminal.result(f"{facts['path']}: {counted(facts['rows'], 'row')}, {facts['store']}")
-        for key, basis in facts["basis"].items():
-            terminal.result(f"  {key.replace('_', ' '):18}{'none' if facts[key] is None else facts[key]} ({basis})")
-        records = facts["metadata"] and f"{facts['metadata']}, {counted(facts['metadata_rows'], 'record')}"
+        terminal.result(f"{report['path']}: {counted(report['rows'], 'row')}, {report['store']}")
+        for key, basis in report["basis"].items():
+            terminal.result(f"  {key.replace('_', ' '):18}{'none' if report[key] is None else report[key]} ({basis})")
+        records = report["metadata"] and f"{report['metadata']}, {counted(report['metadata_rows'], 'record')}"
         terminal.result(f"  {'metadata':18}{records or 'none'}")
-        terminal.result(f"  {'codec':18}{facts['codec'] or 'none named'}")
-    for warning in facts["warnings"]:
-        terminal.warning(warning if facts["kind"] == "dataset" else f"{facts['path']}: {warning}")
+        terminal.result(f"  {'codec':18}{report['codec'] or 'none named'}")
+    for warning in report["warnings"]:
+        terminal.warning(warning if report["kind"] == "dataset" else f"{report['path']}: {warning}")

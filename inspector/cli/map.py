@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from inspector.cli import terminal
-from inspector.cli.options import Config, Device, Sets, resolve_models, settings_from, with_layout_flags
+from inspector.cli.options import Config, Device, Precision, Sets, resolve_models, settings_from, with_layout_flags
 from inspector.errors import InspectorError
 from inspector.settings import LayoutOptions
 from inspector.text import counted
@@ -34,7 +34,7 @@ def map_(
     points: Annotated[int, typer.Option(min=1, help="A collection that gives more points is sampled.")] = 20_000,
     sets: Sets = None,
     device: Device = None,
-    precision: str | None = None,
+    precision: Precision = None,
     config: Config = None,
 ) -> None:
     """Place each clip of a collection on a map, and write the points as Parquet."""
@@ -48,7 +48,7 @@ def map_(
     from inspector.maps.points import embed
     from inspector.models.runtime.runner import Runner
 
-    if not window >= 0.1:
+    if not window >= 0.1:  # NaN fails this too
         raise InspectorError(f"--window {window:g}: is too short. Give 0.1 seconds or more.")
     check_destination(output)
     settings = settings_from(config, device, precision)

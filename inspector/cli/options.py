@@ -19,9 +19,12 @@ if TYPE_CHECKING:
 
 Config = Annotated[Path | None, typer.Option(metavar="FILE", help="Settings, in place of ./inspector.toml.")]
 Device = Annotated[str | None, typer.Option(help="auto (the default), cpu, cuda, cuda:N or mps.")]
-Precision = Annotated[
-    str | None, typer.Option("--dtype", "--precision", help="float32 (the default), bfloat16 or float16.")
-]
+_PRECISION_HELP = "The models' type: float32 (the default), bfloat16 or float16."
+Precision = Annotated[str | None, typer.Option("--precision", help=_PRECISION_HELP)]
+# For the commands that have no store, where --dtype can mean nothing else.
+PrecisionOrDtype = Annotated[str | None, typer.Option("--dtype", "--precision", help=_PRECISION_HELP)]
+DatasetArgument = Annotated[str, typer.Argument(help="A store, its folder, its layout file, or its name.")]
+Models = Annotated[list[str], typer.Option("--model", "-m", help="NAME or NAME=CHECKPOINT. Repeat for more.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
 Sets = Annotated[list[str] | None, typer.Option("--set", metavar="NAME.KEY=VALUE", help="Set a model's option.")]
 
@@ -58,19 +61,13 @@ def with_layout_flags(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def gathered(**arguments: Any) -> None:
         stated = {name: arguments.pop(name) for name in LAYOUT_FLAGS}
+        # --dtype is the store's type. It is the models' if there is no store, or if no store can have that type.
         no_store = "datasets" in own and not arguments["datasets"]
         if "precision" in own and stated["dtype"] and (no_store or stated["dtype"] == "bfloat16"):
             arguments["precision"] = stated.pop("dtype")
         command(layout=validated(LayoutOptions, stated, "The command line"), **arguments)
 
-    parameters = [each for each in own.values() if each.name not in ("layout", "precision")]
-    if "precision" in own:
-        flag = typer.Option("--precision", help="The models' type: float32 (the default), bfloat16 or float16.")
-        parameters.append(
-            inspect.Parameter(
-                "precision", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[str | None, flag]
-            )
-        )
+    parameters = [each for each in own.values() if each.name != "layout"]
     for name, (kind, text) in LAYOUT_FLAGS.items():
         option = typer.Option(help=text, rich_help_panel="Dataset (these override what is inferred)")
         annotation = Annotated[kind | None, option]  # type: ignore[valid-type]

@@ -7,14 +7,14 @@ from typing import Annotated
 import typer
 
 from inspector.cli import terminal
-from inspector.cli.options import Config, Device, Precision, Sets, resolve_models, settings_from
+from inspector.cli.options import Config, Device, Models, PrecisionOrDtype, Sets, resolve_models, settings_from
 from inspector.errors import InspectorError
 from inspector.tracks import Extraction, Scores
 
 
 def run(
     file: Annotated[str, typer.Argument(help="Audio or video: a path or URL.")],
-    model: Annotated[list[str], typer.Option("--model", "-m", help="NAME or NAME=CHECKPOINT. Repeat for more.")],
+    model: Models,
     text: Annotated[
         list[str] | None, typer.Option(metavar="PROMPT", help="A prompt to score. Repeat for more.")
     ] = None,
@@ -22,7 +22,7 @@ def run(
     plot: Annotated[Path | None, typer.Option(help="A .png, .svg or .pdf file.")] = None,
     sets: Sets = None,
     device: Device = None,
-    precision: Precision = None,
+    precision: PrecisionOrDtype = None,
     config: Config = None,
 ) -> None:
     """Run models on one file, and save or plot their tracks."""
@@ -39,12 +39,14 @@ def run(
         raise InspectorError(f"{name}: is given twice. To compare checkpoints, name each in inspector.toml.")
     if text and not any(spec.info.prompted for spec in specs):
         raise InspectorError("--text: none of these models takes prompts. `inspector models` lists those that do.")
+    # A wrong suffix is refused before any model runs.
     if output:
         container_for(output)
     if plot:
         figure_format(plot)
 
-    runner, extractions = Runner(settings), []
+    runner = Runner(settings)
+    extractions = []
     with terminal.progress() as job:
         clip = open_clip(file, job)
         for warning in clip.warnings:

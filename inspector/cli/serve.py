@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from inspector.cli import terminal
-from inspector.cli.options import Config, Device, Sets, model_options, settings_from, with_layout_flags
+from inspector.cli.options import Config, Device, Precision, Sets, model_options, settings_from, with_layout_flags
 from inspector.errors import InspectorError
 from inspector.settings import LayoutOptions
 
@@ -39,16 +39,17 @@ def serve(
     ] = None,
     sets: Sets = None,
     device: Device = None,
-    precision: str | None = None,
+    precision: Precision = None,
     config: Config = None,
 ) -> None:
     """Serve the app."""
-    settings, logins = settings_from(config, device, precision), _logins(auth or [])
+    settings = settings_from(config, device, precision)
+    logins = _logins(auth or [])
 
     from inspector.ui.app.server import ServerOptions, launch
     from inspector.ui.workspace import Workspace
 
-    door = ServerOptions(host, port, logins or None, no_auth, share, root_path)
+    options = ServerOptions(host, port, logins or None, no_auth, share, root_path)
     workspace = Workspace(
         settings,
         datasets=datasets or (),
@@ -56,9 +57,9 @@ def serve(
         media=media or (),
         models=model or (),
         options=model_options(sets),
-        shared=door.is_shared,
+        shared=options.is_shared,
     )
-    server = launch(workspace, door)
+    server = launch(workspace, options)
     terminal.result(f"Inspector is at {server.url}")
     server.wait()
 

@@ -6,6 +6,7 @@ import threading
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from fractions import Fraction
 
 import numpy as np
 import soxr
@@ -81,13 +82,13 @@ class Audio(ABC):
         margin = math.ceil(512 / min(old, new))  # periods; longer than the filter
 
         def read(start: int, stop: int) -> np.ndarray:
-            # No margin beyond the signal: each resampler has its own way with the two ends.
+            # The margin stops at the signal's ends, because each resampler pads them in its own way.
             first, last = max(0, start // new - margin), math.ceil(stop / new) + margin
             samples = resampler(self.read(first * old, min(last * old, self.num_samples)), self.sample_rate, rate)
             samples = samples[:, start - first * new : stop - first * new]
             return np.pad(samples, [(0, 0), (0, stop - start - samples.shape[1])])
 
-        return _View(rate, self.channels, -(-self.num_samples * new // old), read)
+        return _View(rate, self.channels, math.ceil(Fraction(self.num_samples * new, old)), read)
 
 
 class _View(Audio):
@@ -102,7 +103,7 @@ class _View(Audio):
 
 
 class AudioBuffer(Audio):
-    """Stored samples: in memory while short, then in a temporary file that goes when the tape does."""
+    """Stored samples: in memory while short, then in a temporary file that is deleted with the buffer."""
 
     IN_MEMORY_BYTES = 16 << 20
 

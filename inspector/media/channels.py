@@ -1,9 +1,13 @@
 """Ways to look at, and listen to, several channels."""
 
+from typing import Literal
+
 import numpy as np
 
 from inspector.errors import InspectorError
 from inspector.media.audio import Audio
+
+ChannelView = Literal["mid", "left", "right", "side"]
 
 HALF_POWER = np.sqrt(0.5)
 # ITU-R BS.775, from L R C LFE Ls Rs
@@ -19,7 +23,7 @@ def for_speakers(audio: Audio) -> Audio:
 
 
 def channel_view(audio: Audio, view: str) -> Audio:
-    """One signal out of what the speakers play. Mono plays from both, so it has no side."""
+    """The mid, left, right or side of what the speakers play. Mono plays from both, so its side is silent."""
     if view not in STEREO_VIEWS:
         raise InspectorError(f"{view}: no such channel. Choose from {', '.join(STEREO_VIEWS)}.")
     heard = for_speakers(audio)

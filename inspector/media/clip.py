@@ -1,6 +1,5 @@
 """A clip: one file's sound and pictures on one time axis."""
 
-import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,9 +8,11 @@ import av
 from inspector.errors import InspectorError, cause
 from inspector.jobs import UNWATCHED, Job
 from inspector.media.audio import Audio
+from inspector.media.channels import ChannelView
 from inspector.media.containers import open_container, promised_seconds, refusal
-from inspector.media.soundtrack import read_soundtrack
+from inspector.media.soundtrack import Soundtrack, read_soundtrack
 from inspector.media.video import Video, scan_video
+from inspector.storage.cache import sha256_of
 from inspector.storage.files import File
 from inspector.storage.locations import base_name, fetch, is_url, shown
 from inspector.text import channel_layout, kilohertz
@@ -35,17 +36,18 @@ class Clip:
         return max(part.duration for part in (self.audio, self.video) if part is not None)
 
     @property
-    def best_channel(self) -> str:
+    def best_channel(self) -> ChannelView:
         """The view of its channels to start with."""
         return "left" if self.channels_cancel else "mid"
 
     def facts(self) -> list[str]:
-        facts = [f"{self.duration:.2f} s"]
+        """Its duration and formats, as short phrases."""
+        phrases = [f"{self.duration:.2f} s"]
         if self.audio:
-            facts.append(f"{kilohertz(self.audio.sample_rate)} {channel_layout(self.audio.channels)}")
+            phrases.append(f"{kilohertz(self.audio.sample_rate)} {channel_layout(self.audio.channels)}")
         if self.video:
-            facts.append(f"{self.video.width}×{self.video.height}, {len(self.video):,} frames")
-        return facts if self.audio else [*facts, "no sound track"]
+            phrases.append(f"{self.video.width}×{self.video.height}, {len(self.video):,} frames")
+        return phrases if self.audio else [*phrases, "no sound track"]
 
 
 def open_clip(location: str, job: Job = UNWATCHED, name: str | None = None) -> Clip:
@@ -66,6 +68,13 @@ def open_clip(location: str, job: Job = UNWATCHED, name: str | None = None) -> C
         raise undecodable(where, error) from None
 
 
+def clip_from(name: str, digest: str, sound: Soundtrack | None, video: Video | None, warnings: list[str]) -> Clip:
+    if not sound:
+        return Clip(name, digest, None, video, tuple(warnings))
+    measured = (sound.peak, sound.silent_channels, sound.channels_cancel)
+    return Clip(name, digest, sound.audio, video, tuple(warnings), *measured)
+
+
 def undecodable(where: str, error: Exception) -> InspectorError:
     return InspectorError(f"{where}: cannot be decoded ({cause(error)}). Fetch it again, or convert it to WAV or MP4.")
 
@@ -78,7 +87,7 @@ def damage_warnings(seconds: float, promised: float | None, damaged: bool) -> li
     if promised and promised - seconds > HEADER_SLACK_SECONDS:
         ends = f"The file ends early, at {seconds:.2f} s of the {promised:.2f} s in its header."
         return [f"{ends} Fetch it again to get the rest."]
-    return ["Part of the file is damaged, and was skipped."] * damaged
+    return ["Part of the file is damaged, and was skipped."] if damaged else []
 
 
 def _read(path: Path, name: str, where: str, promised: float | None, audio_streams: int, job: Job) -> Clip:
@@ -92,10 +101,4 @@ def _read(path: Path, name: str, where: str, promised: float | None, audio_strea
     warnings += track_warnings(audio_streams)
     if audio_streams and not sound:
         warnings.append("The sound track is empty or cannot be decoded.")
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
-    if not sound:
-        return Clip(name, digest, None, video, tuple(warnings))
-    return Clip(
-        name, digest, sound.audio, video, tuple(warnings), sound.peak, sound.silent_channels, sound.channels_cancel
-    )
+    return clip_from(name, sha256_of(path), sound, video, warnings)

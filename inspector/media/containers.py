@@ -49,12 +49,12 @@ def open_stream(file: BinaryIO) -> InputContainer:
 
 
 def most_pixels() -> int:
-    """With room for a decoder's margins, and within what FFmpeg takes."""
+    """The picture limit as FFmpeg's max_pixels: a little higher, as decoders pad pictures, but within its range."""
     return min(round(Limit.PICTURE.most * 1.2e6) + 20_000, 2**29 - 1)
 
 
 def chain_links(path: Path) -> Iterator[InputContainer]:
-    """The file as one container; or several, for Ogg streams joined end to end, which FFmpeg gives up on."""
+    """Usually one container. FFmpeg cannot read Ogg streams that are joined end to end, so each gets its own."""
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         starts = _ogg_link_starts(data) if data[:4] == b"OggS" else []
         if len(starts) < 2:
@@ -67,7 +67,7 @@ def chain_links(path: Path) -> Iterator[InputContainer]:
 
 
 def _ogg_link_starts(data: mmap.mmap) -> list[int]:
-    """Offsets of beginning-of-stream pages, but for those right after another: they share a link."""
+    """The offsets of beginning-of-stream pages. Several in a row belong to one link, so only the first counts."""
     pages = [match.start() for match in re.finditer(rb"OggS\x00\x02\x00{8}", data)]
     return pages[:1] + [page for last, page in pairwise(pages) if data.find(b"OggS", last + 4) != page]
 
@@ -101,7 +101,7 @@ class Frames:
 
 
 def promised_seconds(container: InputContainer, file: File) -> float | None:
-    """The duration that the header states, where it is a record and not FFmpeg's guess."""
+    """The duration that the header states. None if it states none, and FFmpeg has only estimated one."""
     kind = container.format.name.partition(",")[0]
     if kind == "wav":
         return _wav_seconds(file)

@@ -1,4 +1,4 @@
-"""Decode a file's sound onto a tape, and notice what is odd about it."""
+"""Decode a file's sound into a buffer, and notice what is odd about it."""
 
 import math
 from collections.abc import Iterator
@@ -56,7 +56,7 @@ def read_soundtrack(path: Path, origin: float | None, name: str, job: Job) -> So
         for frame in frames:
             recorder = recorder or Recorder(frame, name, origin)
             if recorder.add(frame):
-                job.step(f"Reading {name}", min(recorder.tape.duration / expected, 1) if expected > 0 else None)
+                job.step(f"Reading {name}", min(recorder.buffer.duration / expected, 1) if expected > 0 else None)
         damaged |= frames.damaged
     return recorder.finish(damaged) if recorder else None
 
@@ -65,12 +65,12 @@ class Recorder:
     """Brings frames to the first one's rate and channels, and writes them at their place in time."""
 
     def __init__(self, first: av.AudioFrame, name: str, origin: float | None, most_seconds: float = math.inf) -> None:
-        self.tape = AudioBuffer(first.sample_rate, first.layout.nb_channels)
+        self.buffer = AudioBuffer(first.sample_rate, first.layout.nb_channels)
         self._name, self._origin = name, origin
-        self._most_samples = max(1, self.tape.sample_at(min(most_seconds, 1e9)))
+        self._most_samples = max(1, self.buffer.sample_at(min(most_seconds, 1e9)))
         self._position = 0  # samples; where the pending ones go
         if origin is not None and first.time is not None:
-            self._position = self.tape.sample_at(first.time - origin)
+            self._position = self.buffer.sample_at(first.time - origin)
         self._next_time = first.time
         self._form: tuple[int, str, str] | None = None
         self._converter: av.AudioResampler | None = None
@@ -78,16 +78,16 @@ class Recorder:
         self._pending_samples = 0
         self._changes: list[float] = []  # seconds
         self._not_finite = 0
-        self._peaks = np.zeros(self.tape.channels)
+        self._peaks = np.zeros(self.buffer.channels)
         self._peak_of_mean = 0.0
 
     @property
     def overrun(self) -> float:
         """How far the frames so far reach beyond `most_seconds`, in seconds. Negative if they fall short."""
-        return (self._position + self._pending_samples - self._most_samples) / self.tape.sample_rate
+        return (self._position + self._pending_samples - self._most_samples) / self.buffer.sample_rate
 
     def add(self, frame: av.AudioFrame) -> bool:
-        """Returns whether a block went onto the tape."""
+        """Returns whether a block was written to the buffer."""
         form = (frame.sample_rate, frame.layout.name, frame.format.name)
         if form != self._form:
             self._start_converter(frame)
@@ -96,38 +96,39 @@ class Recorder:
             self._keep_in_sync(frame.time, frame.samples / frame.sample_rate)
         frame.pts = None
         self._convert(frame)
-        if full := self._pending_samples >= BLOCK_SAMPLES:
+        full = self._pending_samples >= BLOCK_SAMPLES
+        if full:
             self._write()
         return full
 
     def finish(self, damaged: bool) -> Soundtrack | None:
         self._convert(None)
         self._write()
-        if not self.tape.num_samples:
+        if not self.buffer.num_samples:
             return None
         cancel = bool(self._peak_of_mean < 1e-3 * self._peaks.max())
         silent = tuple(np.flatnonzero(self._peaks == 0).tolist())
-        return Soundtrack(self.tape, tuple(self._warnings(cancel)), damaged, float(self._peaks.max()), silent, cancel)
+        return Soundtrack(self.buffer, tuple(self._warnings(cancel)), damaged, float(self._peaks.max()), silent, cancel)
 
     def _start_converter(self, frame: av.AudioFrame) -> None:
         self._convert(None)
-        # Packed float keeps overs, and FFmpeg's own downmix would change the level, so the layout stays.
-        self._converter = av.AudioResampler("flt", frame.layout, self.tape.sample_rate)
-        if (frame.sample_rate, frame.layout.nb_channels) != (self.tape.sample_rate, self.tape.channels):
-            self._changes.append((self._position + self._pending_samples) / self.tape.sample_rate)
+        # Float keeps samples that are over full scale. The layout stays, as FFmpeg's downmix would change the level.
+        self._converter = av.AudioResampler("flt", frame.layout, self.buffer.sample_rate)
+        if (frame.sample_rate, frame.layout.nb_channels) != (self.buffer.sample_rate, self.buffer.channels):
+            self._changes.append((self._position + self._pending_samples) / self.buffer.sample_rate)
 
     def _keep_in_sync(self, time: float, seconds: float) -> None:
         gap = time - self._next_time if self._next_time is not None else 0
         if DROPOUT_SECONDS[0] < gap < DROPOUT_SECONDS[1]:
             self._write()
-            self._position += self.tape.sample_at(gap)
+            self._position += self.buffer.sample_at(gap)
         self._next_time = time + seconds
 
     def _convert(self, frame: av.AudioFrame | None) -> None:
         for converted in self._converter.resample(frame) if self._converter else ():
             samples = converted.to_ndarray().reshape(converted.samples, -1)  # [N, C]
-            if samples.shape[1] != self.tape.channels:
-                samples = samples.mean(axis=1, keepdims=True).repeat(self.tape.channels, axis=1)
+            if samples.shape[1] != self.buffer.channels:
+                samples = samples.mean(axis=1, keepdims=True).repeat(self.buffer.channels, axis=1)
             self._pending.append(samples)
             self._pending_samples += len(samples)
 
@@ -141,24 +142,21 @@ class Recorder:
         samples = samples[:, max(0, -start) : max(0, self._most_samples - start)]  # none from before the origin
         if not samples.size:
             return
-        check_size(
-            (max(0, start) + samples.shape[1]) / self.tape.sample_rate,
-            self.tape.sample_rate * self.tape.channels,
-            self._name,
-        )
+        end = max(0, start) + samples.shape[1]
+        check_size(end / self.buffer.sample_rate, self.buffer.sample_rate * self.buffer.channels, self._name)
         not_finite = ~np.isfinite(samples)
         samples[not_finite] = 0
         self._not_finite += int(not_finite.sum())
         self._peaks = np.maximum(self._peaks, np.abs(samples).max(axis=1))
         self._peak_of_mean = max(self._peak_of_mean, float(np.abs(samples.mean(axis=0)).max()))
-        self.tape.write(max(0, start), samples)
+        self.buffer.write(max(0, start), samples)
 
     def _warnings(self, cancel: bool) -> Iterator[str]:
         peak = self._peaks.max()
         if self._changes:
             yield (
                 f"The sample rate or channels change at {self._changes[0]:.2f} s. All of it was converted to "
-                f"{kilohertz(self.tape.sample_rate)} {channel_layout(self.tape.channels)}."
+                f"{kilohertz(self.buffer.sample_rate)} {channel_layout(self.buffer.channels)}."
             )
         if self._not_finite:
             yield f"Replaced {counted(self._not_finite, 'NaN or infinite sample')} with zero."
@@ -168,5 +166,5 @@ class Recorder:
             yield f"The peak is {peak:.2f} ({20 * np.log10(peak):+.1f} dBFS), over full scale. It is not clipped."
         if cancel:
             yield "The channels are in anti-phase, so their mean is silent. Mono uses the first channel."
-        if self.tape.duration < SHORTEST_SECONDS:
-            yield f"Only {self.tape.duration * 1000:.3g} ms long. Models that need more pad it with silence."
+        if self.buffer.duration < SHORTEST_SECONDS:
+            yield f"Only {self.buffer.duration * 1000:.3g} ms long. Models that need more pad it with silence."

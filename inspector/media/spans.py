@@ -12,7 +12,7 @@ from av.stream import Disposition
 
 from inspector.errors import InspectorError
 from inspector.jobs import UNWATCHED, Job
-from inspector.media.clip import Clip, damage_warnings, track_warnings, undecodable
+from inspector.media.clip import Clip, clip_from, damage_warnings, track_warnings, undecodable
 from inspector.media.containers import Frames, open_stream, promised_seconds, refusal
 from inspector.media.soundtrack import Recorder, default_stream
 from inspector.storage import cache
@@ -20,14 +20,14 @@ from inspector.storage.files import File
 from inspector.storage.locations import base_name
 
 RUN_UP_SECONDS = 1.0  # decoded before the span, for a lossy decoder to settle
-LONGER_SECONDS = 0.1  # a source that goes on for more than this is said to
+LONGER_SECONDS = 0.1  # a source that outlasts the span by more than this gets a warning
 
 
 def open_span(location: str, offset: float = 0, duration: float = math.inf, job: Job = UNWATCHED) -> Clip:
     """The sound from `offset` on, for at most `duration` seconds."""
     file = File(location)
     try:
-        for seek in (offset > RUN_UP_SECONDS, False):
+        for seek in (offset > RUN_UP_SECONDS, False):  # if a seek fails, read from the start
             with _opened(file) as container:
                 if clip := _read(file, container, offset, duration, seek, job):
                     return clip
@@ -61,24 +61,23 @@ def _read(file: File, container: InputContainer, offset: float, duration: float,
             return None
         frames.damaged = False  # a seek may land inside a packet
 
-    name, recorder = base_name(file.location), Recorder(frame, file.name, start, duration)
+    name = base_name(file.location)
+    recorder = Recorder(frame, file.name, start, duration)
     while frame is not None and recorder.overrun <= LONGER_SECONDS:
         if recorder.add(frame):
-            job.step(f"Reading {name}", min(recorder.tape.duration / min(duration, stated or math.inf), 1))
+            job.step(f"Reading {name}", min(recorder.buffer.duration / min(duration, stated or math.inf), 1))
         frame = next(upcoming, None)
     goes_on = recorder.overrun > LONGER_SECONDS
     if (sound := recorder.finish(frames.damaged)) is None:
         raise _too_short(file, stated, offset)
 
-    seconds, warnings = sound.audio.duration, [*sound.warnings, *track_warnings(len(container.streams.audio))]
+    seconds = sound.audio.duration
+    warnings = [*sound.warnings, *track_warnings(len(container.streams.audio))]
     warnings += damage_warnings(offset + seconds, promised if recorder.overrun < 0 else None, sound.damaged)
     if goes_on and not offset:
         lasts = f"lasts {stated:.1f} s" if stated else "is longer"
         warnings.append(f"The source {lasts}. Its first {seconds:.1f} s are used.")
-    digest = cache.digest(file.version, offset, seconds)
-    return Clip(
-        name, digest, sound.audio, None, tuple(warnings), sound.peak, sound.silent_channels, sound.channels_cancel
-    )
+    return clip_from(name, cache.digest(file.version, offset, seconds), sound, None, warnings)
 
 
 def _origin(container: InputContainer, first: av.AudioFrame) -> float:
@@ -99,20 +98,20 @@ def _too_short(file: File, seconds: float, offset: float) -> InspectorError:
 @contextmanager
 def _opened(file: File) -> Iterator[InputContainer]:
     with file.open() as stream:
-        quiet = _Quiet(stream)
+        reader = _GuardedReader(stream)
         try:
             try:
-                container = open_stream(cast(BinaryIO, quiet))
+                container = open_stream(cast(BinaryIO, reader))
             except (av.FFmpegError, OSError, ValueError):
                 raise refusal(file, file.name) from None
             with container:
                 yield container
         finally:
-            if quiet.failure:
-                raise quiet.failure
+            if reader.failure:
+                raise reader.failure
 
 
-class _Quiet:
+class _GuardedReader:
     """FFmpeg takes a failed read for damage, and goes on. This ends the file there, and keeps the real cause."""
 
     def __init__(self, stream: BinaryIO) -> None:

@@ -25,7 +25,7 @@ class Video:
     times: np.ndarray = field(repr=False)  # [frames] seconds after the first picture
     duration: float
     origin: float  # the file's own timestamp of the first picture
-    keyframes: np.ndarray = field(repr=False)  # indices; none if the file cannot be searched by time
+    keyframes: np.ndarray = field(repr=False)  # indices; empty if the file's timestamps are no use for seeking
     damaged: bool
 
     def __len__(self) -> int:
@@ -61,14 +61,16 @@ def scan_video(path: Path, name: str, job: Job) -> Video | None:
         stream.codec_context.thread_type = "AUTO"
         Limit.PICTURE.check(stream.codec_context.width * stream.codec_context.height / 1e6, name)
         stream.codec_context.options["max_pixels"] = str(most_pixels())  # a later picture may be larger
-        expected, doing = (container.duration or 0) / av.time_base, f"Reading the pictures of {name}"
+        expected = (container.duration or 0) / av.time_base
         stamps, keyframes, last = [], [], None
         frames = Frames(container, stream)
         for index, last in enumerate(frames):
             stamps.append(np.nan if last.time is None else last.time)
             Limit.DURATION.check((stamps[-1] - stamps[0]) / 3600, name)
-            keyframes += [index] * last.key_frame
-            job.step(doing, min((stamps[-1] - stamps[0]) / expected, 1) if expected and last.time else None)
+            if last.key_frame:
+                keyframes.append(index)
+            done = min((stamps[-1] - stamps[0]) / expected, 1) if expected and last.time else None
+            job.step(f"Reading the pictures of {name}", done)
         if last is None:
             return None
         times = np.array(stamps)
@@ -109,8 +111,7 @@ class _Cursor:
             try:
                 self._index, self._frame = next(self._frames)
             except StopIteration:
-                name = self._video.path.name
-                raise InspectorError(f"{name}: the file has changed. Open it again.") from None
+                raise InspectorError(f"{self._video.path.name}: the file has changed. Open it again.") from None
         return self._frame
 
     def close(self) -> None:

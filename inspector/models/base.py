@@ -16,6 +16,7 @@ from inspector.errors import InspectorError
 from inspector.media.clip import Clip
 from inspector.models.devices import inference
 from inspector.models.windows import AudioInput, Piece, Windows
+from inspector.settings import FloatType
 from inspector.tracks import Track
 
 
@@ -25,7 +26,7 @@ class Setup:
     checkpoint: Path | None  # already on this machine
     options: Mapping[str, Any]
     device: str = "cpu"
-    dtype: str = "float32"
+    dtype: FloatType = "float32"
 
 
 class Model:
@@ -39,8 +40,9 @@ class Model:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Around each use. One thread at a time, as many networks keep state between calls."""
-        with self._lock, inference(self.setup.device, self.setup.dtype) if self.uses_torch else nullcontext():
+        """Wrap each use in this. It admits one thread at a time, as many networks keep state between calls."""
+        mode = inference(self.setup.device, self.setup.dtype) if self.uses_torch else nullcontext()
+        with self._lock, mode:
             yield
 
     def using(self, options: Mapping[str, Any]) -> Self:
@@ -50,7 +52,7 @@ class Model:
         return twin
 
     def chosen(self, option: str, allowed: range) -> int:
-        """An option whose range depends on the checkpoint. None stands for the highest."""
+        """The value of an option whose range depends on the checkpoint. None stands for the highest."""
         value = allowed[-1] if self.setup.options[option] is None else self.setup.options[option]
         if value not in allowed:
             raise InspectorError(f"{self.setup.name}.{option}: is {value}. Choose from {allowed[0]} to {allowed[-1]}.")
@@ -77,7 +79,7 @@ class Extractor(Model, ABC):
         return []
 
     def pooling_options(self) -> dict[str, Any]:
-        """Values for options left at None that suit a mean over a whole clip better than the defaults do."""
+        """Better values for unset options, for when the embeddings will be averaged over a whole clip."""
         return {}
 
 
@@ -124,6 +126,7 @@ class DecoderOutput:
 
 
 class Decoder(Model, ABC):
+    fixed_output: DecoderOutput  # set this, or override `output` if it depends on the track
     codebooks: int | None = None
     codebook_size: int | None = None
     latent_width: int | None = None  # if it decodes floats, and not ids
@@ -132,12 +135,12 @@ class Decoder(Model, ABC):
     knows_frame_rate = True  # false if `output` only repeats the rate of the track that it is given
     context_frames: int | None = None  # each side, to make a window exact; None to decode whole tracks
 
-    @abstractmethod
     def output(self, track: Track) -> DecoderOutput:
         """The form of the audio that this track will decode to."""
+        return self.fixed_output
 
     def prepare(self, values: np.ndarray) -> np.ndarray:
-        """The stage, if any, that needs the whole track. It keeps the T rows, and `decode` gets windows of them."""
+        """Runs any stage that needs the whole track. The result has T rows too, and `decode` gets windows of it."""
         return values
 
     @abstractmethod

@@ -7,7 +7,7 @@ import numpy as np
 from inspector.errors import InspectorError
 from inspector.tracks import Tokens, Track
 
-SPARE_NAME = "kmeans_tokens"  # where "tokens" are the model's own, or are what it decodes
+SPARE_NAME = "kmeans_tokens"  # used if the model has "tokens" of its own, or would try to decode these
 FRAMES_AT_ONCE = 4096
 
 
@@ -32,6 +32,6 @@ class Centroids:
         norms = np.square(rows).sum(axis=1)
         ids = np.concatenate([(norms - 2 * block @ rows.T).argmin(axis=1) for block in blocks])
         tokens = Tokens(ids.astype(np.int32)[:, None], states.time, (len(rows),))
-        return (
-            tracks | {SPARE_NAME: tokens} if self._model_decodes or "tokens" in tracks else {"tokens": tokens} | tracks
-        )
+        if self._model_decodes or "tokens" in tracks:
+            return tracks | {SPARE_NAME: tokens}
+        return {"tokens": tokens} | tracks

@@ -28,13 +28,14 @@ class DecodedAudio(Audio):
         _check_kind(decoder, track, name)
         if isinstance(track, Tokens):
             _check_ids(decoder, track, name)
-        self._load, self._context, self._prepared = load, decoder.context_frames or 0, False
+        self._load, self._context = load, decoder.context_frames or 0
+        self._prepared = False
         self._values = track.values.astype(np.int64 if isinstance(track, Tokens) else np.float32)
         self.track, self._name = track, name
         self.output = output = decoder.output(track)
         super().__init__(output.sample_rate, output.channels, output.num_samples(len(track)))
         self.windowed = decoder.context_frames is not None and output.hop.denominator == 1
-        self._tape = AudioBuffer(output.sample_rate, output.channels)
+        self._buffer = AudioBuffer(output.sample_rate, output.channels)
         self._ready = np.zeros(len(track), bool)  # by frame
         self._lock = threading.Lock()
 
@@ -50,12 +51,13 @@ class DecodedAudio(Audio):
     def _read(self, start: int, stop: int) -> np.ndarray:
         first = min(int(start / self.output.hop), len(self._ready) - 1)
         self._decode_frames(first, math.ceil(stop / self.output.hop))
-        return self._tape.read(start, stop)
+        return self._buffer.read(start, stop)
 
     def _decode_frames(self, first: int, last: int) -> None:
         while not self._ready[first:last].all():
             with self._lock:  # taken for one window at a time, so a seek never waits for more than that
-                if len(missing := np.flatnonzero(~self._ready[first:last])):
+                missing = np.flatnonzero(~self._ready[first:last])
+                if len(missing):
                     self._decode(*self._window(first + int(missing[0]), last))
 
     def _window(self, first: int, wanted: int) -> tuple[int, int]:
@@ -68,8 +70,9 @@ class DecodedAudio(Audio):
     def _decode(self, first: int, stop: int) -> None:
         begin = max(0, first - self._context)
         samples = self._run(slice(begin, stop + self._context))
-        skip, start = self._sample_of(first) - self._sample_of(begin), self._sample_of(first)
-        self._tape.write(start, samples[:, skip : skip + self._sample_of(stop) - start])
+        start = self._sample_of(first)
+        skip = start - self._sample_of(begin)
+        self._buffer.write(start, samples[:, skip : skip + self._sample_of(stop) - start])
         self._ready[first:stop] = True
 
     def _sample_of(self, frame: int) -> int:
@@ -105,7 +108,7 @@ class DecodedAudio(Audio):
 
 
 def format_of(decoder: Decoder, codes: Track) -> CodeFormat:
-    """Only the type and the width of `codes` count, so they may have no frames."""
+    """Only the dtype and the width of `codes` are read, so an empty track will do."""
     rate = float(decoder.output(codes).frame_rate) if decoder.knows_frame_rate else None
     return CodeFormat(rate, int(decoder.codebook_size) if decoder.codebook_size else None)
 

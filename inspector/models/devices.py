@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from inspector.errors import InspectorError, cause
+from inspector.settings import FloatType
 
 
 @functools.cache
@@ -19,7 +20,9 @@ def resolve_device(name: str) -> str:
 
     torch.backends.cudnn.allow_tf32 = False  # on by default for convolutions, and enough to change ids
     if name == "auto":
-        return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+        if torch.cuda.is_available():
+            return "cuda"
+        return "mps" if torch.backends.mps.is_available() else "cpu"
     try:
         torch.zeros(1, device=name).cpu()
     except Exception as error:
@@ -39,7 +42,7 @@ def describe_device(name: str) -> str:
 
 
 @contextmanager
-def inference(device: str, dtype: str) -> Iterator[None]:
+def inference(device: str, dtype: FloatType) -> Iterator[None]:
     """Weights stay in float32. Another `dtype` is used for the operations that torch knows to be safe in it."""
     import torch
 
@@ -49,7 +52,7 @@ def inference(device: str, dtype: str) -> Iterator[None]:
 
 
 def cpu_cores() -> int:
-    """Those that this process may use."""
+    """How many cores this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from inspector.errors import InspectorError
+from inspector.models.code_format import CodeFormat
 
 if TYPE_CHECKING:
     from inspector.models.base import Model, Setup
@@ -57,7 +58,7 @@ class Option:
 
 @dataclass(frozen=True)
 class Published:
-    """Where a name alone gets its weights."""
+    """The weights that are downloaded when a model is named with no checkpoint."""
 
     location: str
     megabytes: int
@@ -74,6 +75,7 @@ class ModelInfo:
     gives: str
     verified: str
     published: Published | Mapping[str, Published] | None = None  # by the option "variant", if there are several
+    code_format: CodeFormat | Mapping[str, CodeFormat] | None = None  # of a codec's published weights, likewise
     options: Mapping[str, Option] | None = field(default_factory=dict)  # None: a plug-in takes any
     extracts: bool = True
     decodes: bool = False
@@ -82,9 +84,9 @@ class ModelInfo:
     watches: bool = False  # it looks at a video's pictures
     embeds: bool = True  # it has a track "embeddings", to which the runner applies the option "centroids"
     stored_tracks: tuple[str, ...] = ()  # what a dataset keeps by default, if not just its tokens or embeddings
-    streamed_track: str = "embeddings"  # what a feature of a training stream is by default, if the model gives it
-    # Options that the model gained after a release. They are recorded only when they differ from their defaults, so
-    # that what that release recorded is still the record of the same settings.
+    streamed_track: str = "embeddings"  # what FeatureDataset gives by default, if the model has this track
+    # Options that were added after a release. They are recorded only when they differ from their defaults, so that
+    # records written before they existed still match.
     later_options: tuple[str, ...] = ()
     hub_files: tuple[str, ...] = TRANSFORMERS_FILES
     # Small files that it reads, besides those that `hub_files` names in full. Any one of each group will do.

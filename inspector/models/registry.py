@@ -1,9 +1,12 @@
 """The built-in models. Importing this loads neither torch nor any model."""
 
 import importlib
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from inspector.models.code_format import CodeFormat
 from inspector.models.info import ModelInfo, Option, Published
 
 if TYPE_CHECKING:
@@ -37,38 +40,42 @@ def _variant(*choices: str) -> Option:
     return Option(choices[0], "which of the published models", str, choices)
 
 
-def _model(name: str, class_name: str, gives: str, verified: str, **rest: Any) -> ModelInfo:
+def _builder(module: str, class_name: str) -> Callable[["Setup"], "Model"]:
+    """Imports the model's file in builtin/ only when the model is loaded."""
+
     def build(setup: "Setup") -> "Model":
-        model = getattr(importlib.import_module(f"inspector.models.builtin.{name.replace('-', '_')}"), class_name)(
-            setup
-        )
+        model = getattr(importlib.import_module(f"inspector.models.builtin.{module}"), class_name)(setup)
         if model.uses_torch and (setup.device, setup.dtype) == ("cpu", "float32"):
             from inspector.models.layers.linear_layers import use_onednn
 
             use_onednn(model)
         return model
 
-    if rest.get("embeds", True):
-        rest["options"] = rest.get("options", {}) | {"centroids": _CENTROIDS}
-    return ModelInfo(name, build, gives, verified, **rest)
+    return build
+
+
+def _with_centroids(info: ModelInfo) -> ModelInfo:
+    return replace(info, options={**(info.options or {}), "centroids": _CENTROIDS}) if info.embeds else info
 
 
 _MODELS = (
-    _model(
+    ModelInfo(
         "mel-codec",
-        "MelCodec",
+        _builder("mel_codec", "MelCodec"),
         "Low-fidelity demo codec: 12 × 2048 tokens and latents at 25 Hz",
         "has no weights; intelligibility measured on real speech",
+        code_format=CodeFormat(25.0, 2048),
         decodes=True,
         uses_torch=False,
         caveat="a low-fidelity demo codec",
     ),
-    _model(
+    ModelInfo(
         "mimi",
-        "Mimi",
+        _builder("mimi", "Mimi"),
         "Speech codec: tokens and latents at 12.5 Hz",
         _RAN,
         published=Published("kyutai/mimi", 385, "CC BY 4.0"),
+        code_format=CodeFormat(12.5, 2048),
         options={
             "codebooks": _CODEBOOKS,
             "window": Option(40.0, "the seconds that the model sees at once; 0 is one pass", float, limits=(0, 240)),
@@ -79,9 +86,9 @@ _MODELS = (
         streamed_track="tokens",
         invitation="Tick this to hear a neural codec",
     ),
-    _model(
+    ModelInfo(
         "dac",
-        "Dac",
+        _builder("dac", "Dac"),
         "Codec: tokens and latents",
         _MATCHED,
         published={
@@ -89,6 +96,12 @@ _MODELS = (
             "44khz-16kbps": Published(f"{_DAC}/1.0.0/weights_44khz_16kbps.pth", 245, "MIT"),
             "24khz": Published(f"{_DAC}/0.0.4/weights_24khz.pth", 299, "MIT"),
             "16khz": Published(f"{_DAC}/0.0.5/weights_16khz.pth", 297, "MIT"),
+        },
+        code_format={
+            "44khz": CodeFormat(44_100 / 512, 1024),
+            "44khz-16kbps": CodeFormat(44_100 / 512, 1024),
+            "24khz": CodeFormat(75.0, 1024),
+            "16khz": CodeFormat(50.0, 1024),
         },
         options={
             "variant": _variant("44khz", "44khz-16kbps", "24khz", "16khz"),
@@ -98,12 +111,13 @@ _MODELS = (
         hub_files=("config.json", "model*.safetensors", "*.pth"),
         decodes=True,
     ),
-    _model(
+    ModelInfo(
         "dac-vae",
-        "DacVae",
+        _builder("dac_vae", "DacVae"),
         "Codec: continuous latents at 25 Hz",
         _MATCHED,
         published=Published("facebook/dacvae-watermarked", 431, "Apache-2.0; see its card"),
+        code_format=CodeFormat(25.0),
         options={
             "scale": Option(
                 1.0, "the factor on the latents; training pipelines use 0.4", float, limits=(1e-3, 1e3), reloads=False
@@ -117,28 +131,29 @@ _MODELS = (
         decodes=True,
         caveat="whose decoder adds a watermark",
     ),
-    _model(
+    ModelInfo(
         "encodec",
-        "Encodec",
+        _builder("encodec", "Encodec"),
         "Codec: tokens at 75 Hz",
         _WRAPPED,
         published=Published("facebook/encodec_24khz", 93, "see its card"),
+        code_format=CodeFormat(75.0, 1024),
         options={"codebooks": _CODEBOOKS},
         hub_files=("config.json", "model*.safetensors", "pytorch_model*.bin"),
         decodes=True,
         embeds=False,
     ),
-    _model(
+    ModelInfo(
         "whisper",
-        "Whisper",
+        _builder("whisper", "Whisper"),
         "Speech encoder states at 50 Hz",
         _RAN,
         published=Published("openai/whisper-base", 295, "Apache-2.0"),
         options={"layer": _LAST_LAYER},
     ),
-    _model(
+    ModelInfo(
         "wav2vec2",
-        "Wav2Vec2",
+        _builder("wav2vec2", "Wav2Vec2"),
         "Speech states and letters at 50 Hz",
         _RAN,
         published=Published("facebook/wav2vec2-base-960h", 378, "Apache-2.0"),
@@ -146,16 +161,16 @@ _MODELS = (
         also_needs=(("vocab.json",),),
         stored_tracks=("tokens", "embeddings"),
     ),
-    _model(
+    ModelInfo(
         "whisper-vq",
-        "WhisperVq",
+        _builder("whisper_vq", "WhisperVq"),
         "GLM-4-Voice speech tokens and states at 12.5 Hz",
         _MATCHED,
         published=Published("zai-org/glm-4-voice-tokenizer", 1460, "GLM-4 licence"),
     ),
-    _model(
+    ModelInfo(
         "s3-tokenizer",
-        "S3Tokenizer",
+        _builder("s3_tokenizer", "S3Tokenizer"),
         "CosyVoice and Chatterbox speech tokens, states and mel",
         f"v2: {_MATCHED}. v1 and v3: matched against the s3tokenizer package in the same way",
         published={
@@ -197,9 +212,9 @@ _MODELS = (
         },
         hub_files=("speech_tokenizer_v?.onnx", "s3gen.safetensors", "s3gen_meanflow.safetensors"),
     ),
-    _model(
+    ModelInfo(
         "mert",
-        "Mert",
+        _builder("mert", "Mert"),
         "Music states at 75 or 25 Hz",
         _MATCHED,
         published={
@@ -213,9 +228,9 @@ _MODELS = (
             "window": _window(5.0, 60),
         },
     ),
-    _model(
+    ModelInfo(
         "musicfm",
-        "MusicFm",
+        _builder("musicfm", "MusicFm"),
         "Music states and tokens at 25 Hz",
         _MATCHED,
         published={
@@ -231,18 +246,18 @@ _MODELS = (
         hub_files=("*_stats.json", "pretrained_*.pt"),
         stored_tracks=("tokens", "embeddings"),
     ),
-    _model(
+    ModelInfo(
         "dinov2",
-        "Dinov2",
+        _builder("dinov2", "Dinov2"),
         "Video frame embeddings, 4 a second",
         _RAN,
         published=Published("facebook/dinov2-small", 88, "Apache-2.0"),
         options={"fps": Option(4.0, "frames to embed for each second of video", float, limits=(0.001, 1000))},
         watches=True,
     ),
-    _model(
+    ModelInfo(
         "pe-av",
-        "PeAv",
+        _builder("pe_av", "PeAv"),
         "Audio, video and joint embeddings; ranks your prompts",
         _MATCHED,
         published={
@@ -259,9 +274,9 @@ _MODELS = (
         stored_tracks=("audio",),
         also_needs=(*_TOKENIZER, ("processor_config.json", "video_preprocessor_config.json")),
     ),
-    _model(
+    ModelInfo(
         "pe-a-frame",
-        "PeAFrame",
+        _builder("pe_a_frame", "PeAFrame"),
         "When each of your prompts is heard, at 25 Hz",
         _MATCHED,
         published={
@@ -282,9 +297,9 @@ _MODELS = (
         prompted=True,
         also_needs=_TOKENIZER,
     ),
-    _model(
+    ModelInfo(
         "clap",
-        "Clap",
+        _builder("clap", "Clap"),
         "Light audio embeddings; ranks your prompts",
         _WRAPPED,
         published=Published("laion/clap-htsat-unfused", 615, "Apache-2.0"),
@@ -293,4 +308,4 @@ _MODELS = (
         also_needs=_TOKENIZER,
     ),
 )
-BUILT_IN = {info.name: info for info in _MODELS}
+BUILT_IN = {info.name: _with_centroids(info) for info in _MODELS}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from inspector.errors import InspectorError
-from inspector.models.code_format import PUBLISHED_FORMATS, CodeFormat
+from inspector.models.code_format import CodeFormat
 from inspector.models.info import ModelInfo, Published
 from inspector.models.plugins.discovery import describe_file, installed_plugins
 from inspector.models.registry import BUILT_IN
@@ -39,8 +39,8 @@ class ModelSpec:
         """None unless it is known without loading: another checkpoint or sample rate may have other figures."""
         if (self.own_checkpoint and not self.published) or self.options.get("sample_rate"):
             return None
-        is_built_in = self.info is BUILT_IN.get(self.info.name)
-        return PUBLISHED_FORMATS.get((self.info.name, self.options.get("variant"))) if is_built_in else None
+        known = self.info.code_format
+        return known[self.options["variant"]] if isinstance(known, Mapping) else known
 
     @property
     def label(self) -> str:
@@ -55,9 +55,9 @@ class ModelSpec:
         known = self.info.options
         if known is None:
             return replace(self, options={**self.options, **options})
-        for key in options.keys() - known.keys():
+        if unknown := options.keys() - known.keys():
             choices = f"Its options are: {', '.join(known)}." if known else "It takes none."
-            raise InspectorError(f"{self.name}: has no option {key!r}. {choices}")
+            raise InspectorError(f"{self.name}: has no option {min(unknown)!r}. {choices}")
         checked = {key: known[key].checked(f"{self.name}.{key}", value) for key, value in options.items()}
         return replace(self, options={**self.options, **checked})
 
@@ -83,8 +83,8 @@ def resolve_model(text: str, settings: Settings) -> ModelSpec:
 def apply_options(specs: Sequence[ModelSpec], options: Mapping[str, Mapping[str, Any]]) -> list[ModelSpec]:
     """`options` holds the options of some of the models, by name."""
     names = [spec.name for spec in specs]
-    for name in options.keys() - names:
-        raise InspectorError(f"{name}: has options set, but is not in use. Set those of {', '.join(names)}.")
+    if unused := options.keys() - names:
+        raise InspectorError(f"{min(unused)}: has options set, but is not in use. Set those of {', '.join(names)}.")
     return [spec.with_options(options.get(spec.name, {})) for spec in specs]
 
 

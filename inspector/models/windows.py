@@ -1,7 +1,7 @@
 """Shared ways to prepare a clip and cut it into pieces."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, Literal
@@ -13,7 +13,7 @@ from inspector.media.audio import Audio, Resampler, soxr_resampler
 from inspector.media.channels import for_speakers
 from inspector.media.clip import Clip
 from inspector.text import channel_layout, kilohertz
-from inspector.tracks import AnyTrack, Regular, Spans
+from inspector.tracks import AnyTrack, Embeddings, Regular, Spans, Track
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,11 +23,6 @@ class Piece:
     data: Any  # usually audio [C, N], or a picture [height, width, 3]
     start: Fraction
     keep: tuple[Fraction, Fraction]  # the frames that begin in this span count; the rest are context
-
-    @property
-    def whole(self) -> Spans:
-        """The time axis of one vector for all of it."""
-        return Spans(np.array([[0, float(self.keep[1] - self.start)]]))
 
     def place(self, track: AnyTrack) -> AnyTrack:
         """A track timed from this piece's start, moved to the clip's time and stripped of its context."""
@@ -110,9 +105,15 @@ class Windows:
 
 
 def padded(samples: np.ndarray, length: int = 0, multiple_of: int = 1) -> np.ndarray:
-    """Silence added on the right of [..., N], to reach at least `length` and a multiple of the other."""
+    """Silence added on the right of [..., N], so that N is at least `length` and divides by `multiple_of`."""
     missing = math.ceil(max(length, samples.shape[-1]) / multiple_of) * multiple_of - samples.shape[-1]
     return np.pad(samples, [(0, 0)] * (samples.ndim - 1) + [(0, missing)])
+
+
+def one_vector_each(vectors: np.ndarray, pieces: Sequence[Piece]) -> list[dict[str, Track]]:
+    """The tracks of a model that gives [B, D]: one embedding for the whole of each piece."""
+    times = [Spans(np.array([[0, float(piece.keep[1] - piece.start)]])) for piece in pieces]
+    return [{"embeddings": Embeddings(vector[None], time)} for vector, time in zip(vectors, times, strict=True)]
 
 
 def similar_length(piece: Piece) -> int:

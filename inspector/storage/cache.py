@@ -26,7 +26,7 @@ _room: dict[tuple[Path, float], tuple[float, float]] = {}  # by folder and limit
 
 
 def data_root() -> Path:
-    """For what users make, which is never evicted."""
+    """The folder for what users make. Nothing in it is evicted."""
     root = Path(os.environ.get("INSPECTOR_DATA") or platformdirs.user_data_dir("token-inspector"))
     try:
         root.mkdir(parents=True, exist_ok=True)
@@ -48,6 +48,11 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:32]
 
 
+def sha256_of(file: Path) -> str:
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()
+
+
 def fingerprint(path: Path) -> str:
     """Changes whenever the file or folder does, without reading gigabytes."""
     files = sorted(path.rglob("*")) if path.is_dir() else [path]
@@ -65,7 +70,8 @@ def entry(kind: str, key: str, build: Callable[[Path], object]) -> Path:
                 shutil.rmtree(folder, ignore_errors=True)
                 _build(folder, build)
                 grown(folder, _size(folder))
-            os.utime(folder, ns=(time.time_ns(),) * 2)  # finer than the file system's own clock
+            now = time.time_ns()  # the file system's own clock is too coarse to order entries by their use
+            os.utime(folder, ns=(now, now))
     except OSError as error:
         raise _unusable(folder.parent, error) from None
     return folder
@@ -86,7 +92,7 @@ def grown(folder: Path, by_bytes: int) -> None:
 
 
 def latest(kind: str, key_prefix: str) -> Path | None:
-    """The most recently used entry whose key begins so."""
+    """The most recently used entry whose key has this prefix."""
     matches = [path for path in (cache_root() / "entries").glob(f"{kind}-{key_prefix}*") if path.is_dir()]
     return max(matches, key=lambda path: path.stat().st_mtime, default=None)
 
@@ -105,16 +111,15 @@ def _build(folder: Path, build: Callable[[Path], object]) -> None:
     try:
         build(partial)
         files = [file for file in partial.rglob("*") if file.is_file()]
-        (partial / CHECKSUMS).write_text(
-            json.dumps({str(it.relative_to(partial)): _checksum(it) for it in files}), encoding="utf-8"
-        )
+        checksums = {str(file.relative_to(partial)): _checksum(file) for file in files}
+        (partial / CHECKSUMS).write_text(json.dumps(checksums), encoding="utf-8")
         partial.rename(folder)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
 
 
 def _is_whole(folder: Path) -> bool:
-    """Whether the files that it was built with are as they were."""
+    """Whether every file that the entry was built with still has its checksum."""
     try:
         checksums = json.loads((folder / CHECKSUMS).read_bytes())
         return all(_checksum(folder / name) == checksum for name, checksum in checksums.items())

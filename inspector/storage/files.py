@@ -24,7 +24,7 @@ MOST_BLOCKS_AHEAD = 16
 
 
 class File:
-    """Reads, and not a memory map, which would crash the process if the file shrank under it."""
+    """A local or remote file. It is not memory-mapped, as that would crash the process if the file shrank."""
 
     def __init__(self, location: str) -> None:
         self.location, self.name = location, shown(location)
@@ -43,11 +43,11 @@ class File:
 
     @property
     def has_changed(self) -> bool:
-        """Of a local file. A server is not asked again."""
+        """Whether a local file has changed since it was opened. A server is not asked again."""
         return self.path is not None and cache.fingerprint(self.path) != self.version
 
     def read(self, start: int, stop: int) -> bytes:
-        """Just these bytes, or fewer at the end."""
+        """Bytes [start, stop), or fewer if the file ends first. Nothing is cached."""
         if self.path:
             try:
                 with self.path.open("rb") as file:
@@ -65,17 +65,17 @@ class File:
             return stream.read(size)
 
     def fetch_range(self, start: int, stop: int) -> tuple[int, bytes]:
-        """What the server sends, and where that begins: some send the whole file for any range."""
+        """The offset and the bytes that the server sends. Some servers send the whole file for any range."""
         stop = min(stop, self.size)
         if start >= stop:
             return start, b""
         data = remotely(self.location, lambda server: server.cat_file(self.location, start=start, end=stop))
         if len(data) not in (stop - start, self.size):
             raise InspectorError(f"{self.name}: has changed on the server. Open it again.")
-        return 0 if len(data) == self.size else start, data
+        return (0, data) if len(data) == self.size else (start, data)
 
     def open(self) -> BinaryIO:
-        """What is read of a remote file in this way is cached."""
+        """A stream. The blocks that it reads from a remote file are cached on disk."""
         try:
             return self.path.open("rb") if self.path else cast(BinaryIO, io.BufferedReader(_CachedBlocks(self)))
         except OSError as error:
@@ -101,10 +101,11 @@ class File:
 
 
 class Concatenation(File):
-    """Files end to end."""
+    """Several files, read as if they were joined end to end."""
 
     def __init__(self, location: str, parts: Sequence[File]) -> None:
-        self.location, self.name, self.path, self._parts = location, shown(location), None, parts
+        self.location, self.name = location, shown(location)
+        self.path, self._parts = None, parts
         self._starts = [0, *accumulate(part.size for part in parts)]
         self.size, self.version = self._starts[-1], cache.digest([part.version for part in parts])
 
@@ -127,13 +128,13 @@ class Concatenation(File):
 
 
 class _CachedBlocks(io.RawIOBase):
-    """The longer that reading goes straight on, the further it fetches ahead."""
+    """A remote file, read through the disk cache. The longer a run of sequential reads, the more is fetched ahead."""
 
     def __init__(self, file: File) -> None:
         self._file, self._position = file, 0
         self._folder = cache.entry("blocks", file.version, lambda _: None)
-        self._held = 0, b""  # where it begins, and the bytes
-        self._in_a_row = 0  # blocks
+        self._start, self._data = 0, b""  # the part of the file that is in memory
+        self._in_a_row = 0  # how many blocks have been read in sequence
 
     def readable(self) -> bool:
         return True
@@ -142,23 +143,25 @@ class _CachedBlocks(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._position = max(0, offset + (0, self._position, self._file.size)[whence])
+        origins = {os.SEEK_SET: 0, os.SEEK_CUR: self._position, os.SEEK_END: self._file.size}
+        self._position = max(0, origins[whence] + offset)
         return self._position
 
     def readinto(self, buffer: "WriteableBuffer") -> int:
         if self._position >= self._file.size:
             return 0
-        if not 0 <= self._position - self._held[0] < len(self._held[1]):
-            self._held = self._block(self._position // BLOCK_BYTES)
-        view, skip = memoryview(buffer), self._position - self._held[0]
-        part = memoryview(self._held[1])[skip : skip + len(view)]
+        if not 0 <= self._position - self._start < len(self._data):
+            self._start, self._data = self._block(self._position // BLOCK_BYTES)
+        view = memoryview(buffer)
+        part = memoryview(self._data)[self._position - self._start :][: len(view)]
         view[: len(part)] = part
         self._position += len(part)
         return len(part)
 
     def _block(self, number: int) -> tuple[int, bytes]:
-        start, (held_start, held) = number * BLOCK_BYTES, self._held
-        self._in_a_row = self._in_a_row + len(held) // BLOCK_BYTES if start == held_start + len(held) else 0
+        start = number * BLOCK_BYTES
+        is_sequential = start == self._start + len(self._data)
+        self._in_a_row = self._in_a_row + len(self._data) // BLOCK_BYTES if is_sequential else 0
         with suppress(OSError):
             kept = (self._folder / str(number)).read_bytes()
             if len(kept) > 4 and _sealed(kept[:-4]) == kept:
@@ -197,12 +200,12 @@ def name_inside(folder: str, location: str) -> str:
 
 
 def list_files(folder: str, *, recursive: bool = True) -> list[str]:
-    """All but the hidden ones, with numbers in their order. A web server cannot be listed."""
+    """The files that are not hidden, sorted so that 2 comes before 10. A web server's folder gives none."""
     return list(stamped_files(folder, recursive=recursive))
 
 
 def stamped_files(folder: str, *, recursive: bool = True) -> dict[str, object]:
-    """As `list_files`, each with something that changes when it does."""
+    """As `list_files`, with a stamp for each file that changes when the file does."""
     found: dict[str, object] = {}
     if folder.startswith("s3://"):
         depth = None if recursive else 1

@@ -120,10 +120,11 @@ def _download(url: str, name: str, job: Job) -> Path:
 
 
 def _copy(url: str, target: Path, info: dict[str, Any], job: Job) -> None:
-    """Downloads one file. If the connection drops, it goes on for as long as new tries gain ground."""
+    """Downloads one file, and resumes if the connection drops. It gives up after several tries that add no bytes."""
     target.parent.mkdir(parents=True, exist_ok=True)
     target.touch()
-    size, farthest, pauses = info.get("size"), 0, list(waiting.PAUSES)
+    size = info.get("size")
+    farthest, pauses = 0, list(waiting.PAUSES)
 
     def report(received: int) -> None:
         job.step(f"Downloading {target.name}", received / size if size else None)
@@ -164,8 +165,9 @@ def _copy_the_rest(server: Any, url: str, target: Path, info: dict[str, Any], re
 
 
 def remotely(url: str, ask: Callable[[Any], T]) -> T:
-    """Calls `ask` with the URL's file system, again after a passing fault, and explains a failure."""
-    server, started, pauses = filesystem(url), time.monotonic(), list(RETRY_PAUSES)
+    """Calls `ask` with the URL's file system. A network fault is retried, and any failure is explained."""
+    server = filesystem(url)
+    started, pauses = time.monotonic(), list(RETRY_PAUSES)
     while True:
         try:
             return ask(server)

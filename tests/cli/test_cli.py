@@ -47,10 +47,8 @@ def test_models_lists_the_built_ins_and_the_teams_own(cli):
     Path("inspector.toml").write_text('[models.early]\nmodel = "whisper"\noptions = { layer = 2 }\n')
     models = {each["name"]: each for each in json_lines(cli("models", "--json").stdout)}
     assert {"mel-codec", "whisper", "wav2vec2", "dinov2"} < models.keys()
-    assert (models["early"]["options"], models["early"]["checkpoint"]) == (
-        {"layer": 2, "centroids": None},
-        "openai/whisper-base",
-    )
+    assert models["early"]["options"] == {"layer": 2, "centroids": None}
+    assert models["early"]["checkpoint"] == "openai/whisper-base"
     assert (models["mel-codec"]["download"], models["mel-codec"]["decodes"]) == ("no download", True)
     assert list(models.values()) == inspector.list_models()
 

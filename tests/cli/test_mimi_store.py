@@ -10,12 +10,12 @@ import inspector
 from inspector.jobs import UNWATCHED
 from inspector.models.decoding import format_of
 from inspector.models.runtime.runner import Runner
-from inspector.models.specs import resolve_model
 from inspector.settings import LayoutOptions, Settings
 from inspector.ui.map.tab import AUTOMATIC, make_map
 from inspector.ui.sessions import DatasetPosition
 from inspector.ui.workspace import Workspace
 from tests.mimi_store import SOURCES, mimi_codes, mimi_store
+from tests.models.conftest import spec_of
 
 
 @pytest.fixture
@@ -34,7 +34,7 @@ def test_the_layout_is_inferred_and_each_row_is_as_long_as_its_source(path):
 
 @pytest.mark.parametrize("name", ["mimi", "mel-codec"])
 def test_the_figures_known_without_loading_are_the_loaded_codecs(path, name):
-    spec = resolve_model(name, Settings())
+    spec = spec_of(name)
     assert spec.code_format == format_of(Runner().decoder(spec)(), inspector.open_dataset(path)[0].codes)
 
 

@@ -6,11 +6,13 @@ import sys
 from fractions import Fraction
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 
 from inspector import InspectorError, open_clip
 from inspector.jobs import UNWATCHED
+from inspector.media.containers import Frames
 from inspector.media.previews import write_preview
 from inspector.media.spans import open_span
 from tests.builders import SPEECH, encode, noise, tone, wav
@@ -113,6 +115,8 @@ def test_cover_art_is_not_video():
     tag = b"ID3\3\0\0" + bytes([0, 0, len(frame) >> 7, len(frame) & 127]) + frame
     sound = encode("a.mp3", pips(44100), 44100, codec="libmp3lame", options={"id3v2_version": "0"})
     Path("art.mp3").write_bytes(tag + Path(sound).read_bytes())
+    with av.open("art.mp3") as container:
+        assert len(container.streams.video) == 1
     assert open_clip("art.mp3").video is None
 
 
@@ -222,11 +226,15 @@ def test_frames_keep_their_own_times_in_the_clip_and_its_preview():
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.ts"])
-def test_a_jump_gives_the_same_frame_as_reading_through(name):
+def test_a_jump_gives_the_same_frame_as_reading_through(name, monkeypatch):
     video = open_clip(encode(name, pictures=pictures(np.arange(400) / 10))).video
     assert len(video.keyframes) > 1
     every = list(video.frames(range(400)))
+    decode, packets = Frames._decode, []
+    monkeypatch.setattr(Frames, "_decode", lambda self, packet: packets.append(packet) or decode(self, packet))
     np.testing.assert_array_equal(list(video.frames([3, 333, 399])), [every[3], every[333], every[399]])
+    if name == "a.mp4":  # a transport stream has no index, so its seek may miss and start again
+        assert len(packets) < 200
 
 
 def test_a_gif_and_a_second_audio_track():

@@ -9,6 +9,10 @@ import safetensors.numpy
 import torch
 import transformers
 
+import inspector
+from inspector.models.specs import resolve_model
+from inspector.settings import Settings
+
 GOLDEN = Path(__file__).parents[1] / "golden"
 PROMPTS = ["a dog barking", "people shouting while a robot walks through a hall", "rain"]
 CHECKPOINTS = {
@@ -26,6 +30,14 @@ CHECKPOINTS = {
 @functools.cache
 def expected(folder):
     return safetensors.numpy.load_file(GOLDEN / folder / "expected.safetensors")
+
+
+def spec_of(model, **options):
+    return resolve_model(model, Settings()).with_options(options)
+
+
+def tracks_of(clip, model, prompts=(), **options):
+    return inspector.run(clip, model, options=options, prompts=prompts, device="cpu").tracks
 
 
 def close(actual, wanted, tolerance):
@@ -47,9 +59,8 @@ def _save_clap(folder):
     audio = {"patch_embeds_hidden_size": 8, "hidden_size": 64, "depths": [1] * 4, "num_attention_heads": [1] * 4}
     text = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
     text["vocab_size"] = json.loads((GOLDEN / "pe-av/config.json").read_text())["text_config"]["vocab_size"]
-    transformers.ClapModel(
-        transformers.ClapConfig(text_config=text, audio_config=audio, projection_dim=8)
-    ).save_pretrained(folder)
+    config = transformers.ClapConfig(text_config=text, audio_config=audio, projection_dim=8)
+    transformers.ClapModel(config).save_pretrained(folder)
     transformers.ClapFeatureExtractor(truncation="rand_trunc").save_pretrained(folder)
     for file in (GOLDEN / "pe-av").glob("tokenizer*.json"):
         shutil.copy(file, folder)
@@ -61,15 +72,9 @@ def checkpoints(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tiny")
     sizes = {"num_filters": 2, "hidden_size": 16, "codebook_size": 64, "codebook_dim": 16}
     _save_codec(transformers.EncodecModel, transformers.EncodecConfig(**sizes), folder / "encodec")
-    sizes |= {
-        "num_hidden_layers": 2,
-        "intermediate_size": 16,
-        "upsample_groups": 16,
-        "sliding_window": 10,
-        "head_dim": 8,
-    }
+    sizes |= {"num_hidden_layers": 2, "intermediate_size": 16, "upsample_groups": 16, "sliding_window": 10}
     sizes |= {"vector_quantization_hidden_dimension": 16, "num_attention_heads": 2, "num_key_value_heads": 2}
-    _save_codec(transformers.MimiModel, transformers.MimiConfig(**sizes), folder / "mimi")
+    _save_codec(transformers.MimiModel, transformers.MimiConfig(**sizes, head_dim=8), folder / "mimi")
     _save_clap(folder / "clap")
     return {name: GOLDEN / path for name, path in CHECKPOINTS.items()} | {each.name: each for each in folder.iterdir()}
 

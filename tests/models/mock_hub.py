@@ -75,9 +75,8 @@ class Handler(BaseHTTPRequestHandler):
             from_start = self.headers.get("Range", "bytes=0-").startswith("bytes=0-")
             self.answer(200 if from_start else 416, json.dumps(hub.xet_plan).encode())
         else:
-            self.answer(
-                404, b"", {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": COMMIT} if "resolve" in path else {}
-            )
+            absent = {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": COMMIT}
+            self.answer(404, b"", absent if "resolve" in path else {})
 
     do_HEAD = do_GET
 
@@ -99,7 +98,8 @@ class Handler(BaseHTTPRequestHandler):
             first, last = int(span[1]), int(span[2] or len(content) - 1)
             headers["Content-Range"] = f"bytes {first}-{last}/{len(content)}"
             status, content = 206, content[first : last + 1]
-        hub.sent += len(content[:stop_after]) * (self.command == "GET")
+        if self.command == "GET":
+            hub.sent += len(content[:stop_after])
         self.answer(status, content, headers, stop_after)
 
     def answer(self, status, body, headers=(), stop_after=None):

@@ -18,33 +18,27 @@ from inspector.jobs import Job
 from inspector.media.clip import Clip
 from inspector.models.builtin.whisper_vq import WhisperVq
 from inspector.models.runtime.runner import Runner
-from inspector.models.specs import resolve_model
-from inspector.settings import Compute, Settings
+from inspector.settings import Compute
 from tests.builders import SPEECH, noise, tape
-from tests.models.conftest import CHECKPOINTS, close
+from tests.models.conftest import CHECKPOINTS, close, spec_of
 
 NAMES = [*CHECKPOINTS, "encodec", "mimi", "clap"]
 CPU = Runner(Compute(device="cpu"))
+
+
+def frames_at_25_hz(samples, in_last_window):
+    """For windows of 1 s at 24 kHz. `in_last_window` counts the frames of one that is not full."""
+    seconds, rest = divmod(samples, 24000)
+    return 25 * seconds + (max(1, math.ceil(in_last_window(rest))) if rest else 0)
+
 
 # Name, options, sample rate, where windows meet in samples, and the frames that upstream gives for n samples.
 COUNTS = [
     ("whisper-vq", {}, 16000, [480_000], lambda n: math.ceil(n / 1280)),
     ("s3-tokenizer", {}, 16000, [480_000, 52 * 16000, 56 * 16000], lambda n: max(1, math.ceil(n // 160 / 4))),
     ("mert", {"window": 1}, 24000, [24_000, 48_000], lambda n: max(1, (n - 400) // 320 + 1)),
-    (
-        "mert",
-        {"window": 1, "rate": 25},
-        24000,
-        [24_000],
-        lambda n: n // 24000 * 25 + (n % 24000 and max(1, math.ceil((n % 24000 - 80) // 320 / 3))),
-    ),
-    (
-        "musicfm",
-        {"window": 1},
-        24000,
-        [24_000],
-        lambda n: n // 24000 * 25 + (n % 24000 and max(1, math.ceil(n % 24000 // 240 / 4))),
-    ),
+    ("mert", {"window": 1, "rate": 25}, 24000, [24_000], lambda n: frames_at_25_hz(n, lambda r: (r - 80) // 320 / 3)),
+    ("musicfm", {"window": 1}, 24000, [24_000], lambda n: frames_at_25_hz(n, lambda r: r // 240 / 4)),
     ("dac", {}, 44100, [881 * 512], lambda n: math.ceil(n / 512)),
     ("dac-vae", {}, 48000, [266 * 1920], lambda n: math.ceil(n / 1920)),
     ("encodec", {}, 24000, [720_000], lambda n: math.ceil(n / 320)),
@@ -52,10 +46,6 @@ COUNTS = [
     ("pe-a-frame", {}, 48000, [1_440_000], lambda n: math.ceil(n / 1920)),
     ("pe-av", {"window": 1}, 48000, [48_000, 96_000], lambda n: math.ceil(n / 1920)),
 ]
-
-
-def spec_of(model, **options):
-    return resolve_model(model, Settings()).with_options(options)
 
 
 def clip_of(length, rate=16000, seed=0):
@@ -85,9 +75,8 @@ def test_frame_counts_are_right_from_10_ms_and_around_window_edges(
 @pytest.mark.parametrize("name", NAMES)
 def test_a_result_does_not_depend_on_its_batch(tiny, name):
     clips = [clip_of(length, seed=length) for length in (16000, 15333, 16500, 4000)] + [clip_of(16000)]
-    alone, together = (
-        runner.extract_all(spec_of(tiny[name]), clips) for runner in (CPU, Runner(Compute(device="cpu", batch_size=4)))
-    )
+    alone = CPU.extract_all(spec_of(tiny[name]), clips)
+    together = Runner(Compute(device="cpu", batch_size=4)).extract_all(spec_of(tiny[name]), clips)
     for one, other in zip(alone, together, strict=True):
         for key, track in one.tracks.items():
             if isinstance(track, Tokens):
@@ -120,23 +109,19 @@ def test_every_model_runs_in_bfloat16_and_on_a_gpu(tiny, name, device):
 def test_a_faulty_checkpoint_is_refused_by_the_name_of_its_key(checkpoints, name, fault):
     original = checkpoints[name]
     folder = Path(shutil.copytree(original if original.is_dir() else original.parent, "copy"))
-    (file,) = (
-        [folder / original.name]
-        if original.is_file()
-        else [it for it in folder.iterdir() if it.stem in ("model", "pytorch_model", "pretrained_msd")]
-    )
+    file = folder / original.name
+    if original.is_dir():
+        (file,) = [it for it in folder.iterdir() if it.stem in ("model", "pytorch_model", "pretrained_msd")]
     content = safetensors.torch.load_file(file) if file.suffix == ".safetensors" else torch.load(file)
     tensors = content.get("state_dict", content)
-    key = next(
-        key
-        for key in sorted(tensors)
-        if key.endswith(".bias") and key.split(".")[0] not in ("flow", "mel2wav", "speaker_encoder")
-    )
+    not_loaded = ("flow.", "mel2wav.", "speaker_encoder.")
+    key = min(key for key in tensors if key.endswith(".bias") and not key.startswith(not_loaded))
     tensors[key] = torch.zeros(777)
     if fault == "missing":
         del tensors[key]
     file.unlink()
-    safetensors.torch.save_file(content, file) if file.suffix == ".safetensors" else torch.save(content, file)
+    save = safetensors.torch.save_file if file.suffix == ".safetensors" else torch.save
+    save(content, file)
     with pytest.raises(InspectorError, match=".".join(key.split(".")[-2:])):
         inspector.run(SPEECH, f"{name}={file if original.is_file() else folder}")
 
@@ -185,12 +170,12 @@ def test_code_in_a_checkpoint_is_never_run():
 
 
 def test_models_load_once_and_the_least_recently_used_is_evicted(tiny):
-    runner, loads = Runner(Compute(model_memory_gb=0.001)), []  # room for two of these
-    job = Job(lambda doing, _: doing.startswith("Loading") and loads.append(doing))
+    runner, steps = Runner(Compute(model_memory_gb=0.001)), []  # room for two of these
+    job = Job(lambda doing, _: steps.append(doing))
     counts = []
     for layer in (12, 11, 12, 10, 12, 11):
         runner.extract_all(spec_of(tiny["mert"], layer=layer), [clip_of(999)], job)
-        counts.append(len(loads))
+        counts.append(steps.count("Loading mert"))
     assert counts == [1, 2, 2, 3, 3, 4]
 
 

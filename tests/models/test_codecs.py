@@ -14,11 +14,10 @@ from inspector.models.builtin.dac_network import as_signal, convolution
 from inspector.models.layers import block_convolution
 from inspector.models.layers.block_convolution import BlockConvolution
 from inspector.models.runtime.runner import Runner
-from inspector.models.specs import resolve_model
 from inspector.models.windows import Piece
-from inspector.settings import Compute, Settings
+from inspector.settings import Compute
 from tests.builders import SPEECH, noise, random_rows, store, wav
-from tests.models.conftest import GOLDEN, close, expected
+from tests.models.conftest import GOLDEN, close, expected, spec_of, tracks_of
 
 TIME = Regular(Fraction(25))
 
@@ -28,13 +27,13 @@ def tokens_of(codes):
 
 
 def loaded(model, **options):
-    return Runner(Compute(device="cpu")).decoder(resolve_model(model, Settings()).with_options(options))()
+    return Runner(Compute(device="cpu")).decoder(spec_of(model, **options))()
 
 
 @pytest.mark.parametrize("folder", ["dac-mono", "dac-stereo"])
 def test_dac_matches_upstream(folder):
     model, wanted = f"dac={GOLDEN / folder}/weights.pth", expected(folder)
-    tracks = inspector.run(GOLDEN / folder / "input.flac", model, device="cpu").tracks
+    tracks = tracks_of(GOLDEN / folder / "input.flac", model)
     close(tracks["embeddings"].values.T, wanted["encoder_out"], 1e-4)
     assert (wanted["codes"] == tracks["tokens"].values.T).mean() >= 0.99
     close(inspector.decode(tokens_of(wanted["codes"]), model, device="cpu").read(), wanted["audio"], 1e-4)
@@ -59,9 +58,8 @@ def test_dac_matches_upstream_with_block_convolutions_too(monkeypatch):
 def test_dac_opens_a_transformers_folder_and_matches_it():
     torch.manual_seed(0)
     sizes = {"encoder_hidden_size": 2, "decoder_hidden_size": 32, "n_codebooks": 4, "codebook_size": 64}
-    network = transformers.DacModel(
-        transformers.DacConfig(downsampling_ratios=[2, 4, 5, 8], sampling_rate=16000, **sizes)
-    ).eval()
+    config = transformers.DacConfig(downsampling_ratios=[2, 4, 5, 8], sampling_rate=16000, **sizes)
+    network = transformers.DacModel(config).eval()
     for parameter in network.parameters():
         parameter.data += 0.15 * torch.randn_like(parameter)
     network.save_pretrained("folder")
@@ -69,7 +67,7 @@ def test_dac_opens_a_transformers_folder_and_matches_it():
     with torch.inference_mode():
         codes = network.encode(torch.from_numpy(samples)[None]).audio_codes
         audio = network.decode(audio_codes=codes).audio_values
-    tokens = inspector.run(wav("a.wav", samples), "dac=folder", options={"codebooks": 3}, device="cpu").tracks["tokens"]
+    tokens = tracks_of(wav("a.wav", samples), "dac=folder", codebooks=3)["tokens"]
     assert (codes[0, :3].numpy() == tokens.values.T).mean() >= 0.99
     close(inspector.decode(tokens_of(codes[0].numpy()), "dac=folder", device="cpu").read(), audio.numpy(), 1e-4)
 
@@ -84,9 +82,7 @@ def test_a_bare_dac_state_dict_needs_its_rate():
 def test_dac_vae_matches_upstream_with_its_scale_and_its_watermark(tiny):
     wanted = expected("dac-vae")
     options = {"scale": 0.4, "message": sum(int(bit) << at for at, bit in enumerate(wanted["message"]))}
-    latents = inspector.run(GOLDEN / "dac-vae/input.flac", tiny["dac-vae"], options=options, device="cpu").tracks[
-        "embeddings"
-    ]
+    latents = tracks_of(GOLDEN / "dac-vae/input.flac", tiny["dac-vae"], **options)["embeddings"]
     close(latents.values.T, 0.4 * wanted["mean"], 1e-4)
     close(inspector.decode(latents, tiny["dac-vae"], options=options, device="cpu").read(), wanted["audio"], 1e-4)
     with pytest.raises(InspectorError, match=r"not float latents \[T, 8\]"):
@@ -110,11 +106,14 @@ def test_dac_windows_equal_one_pass_both_ways(folder):
     model = loaded(name)
     rate, channels = model.input.sample_rate, model.input.channels
     samples = noise(23 * rate + 77, channels)
-    tracks = inspector.run(wav("a.wav", samples, rate), name, device="cpu").tracks
+    clip = inspector.open_clip(wav("a.wav", samples, rate))
+    assert len(list(model.cut(clip))) == 3
+    tracks = tracks_of(clip, name)
     (whole,) = model.run([Piece(samples, 0, (0, 99))])
     close(tracks["embeddings"].values, whole["embeddings"].values, 1e-4)
     audio = inspector.decode(tracks["tokens"], name, device="cpu")
     audio.read(7 * rate, 7 * rate + 1)
+    assert audio.decoded_spans() == [pytest.approx((7, 9), abs=0.1)]
     close(audio.read(), model.decode(tracks["tokens"].values.astype(np.int64)), 1e-4)
 
 
@@ -131,11 +130,7 @@ def test_windows_of_a_transformers_codec_equal_its_whole_decode(name, checkpoint
         else:
             codes = network.encode(torch.from_numpy(samples)[None]).audio_codes[0, :8]
             whole = network.decode(ids).audio_values[0]
-    close(
-        inspector.run(wav("a.wav", samples, 24000), tiny[name], device="cpu").tracks["tokens"].values.T,
-        codes.numpy(),
-        0,
-    )
+    close(tracks_of(wav("a.wav", samples, 24000), tiny[name])["tokens"].values.T, codes.numpy(), 0)
     audio = inspector.decode(tokens_of(ids[0].numpy()), tiny[name], device="cpu")
     audio.read(60_000, 60_001)
     assert len(audio.decoded_spans()) == 1 and audio.decoded_spans()[0][0] > 2
@@ -151,9 +146,8 @@ def test_the_reference_store_decodes_with_a_stereo_dac(cli):
 
 
 def test_a_store_takes_its_codecs_frame_rate_unless_one_is_stated(cli, tiny):
-    path = store(
-        ".", random_rows([150, 31, 42, 53, 64], 150, 8, 0, size=64), [{"path": wav("a.wav", noise(16000 * 9))}] * 5
-    )
+    records = [{"path": wav("a.wav", noise(16000 * 9))}] * 5
+    path = store(".", random_rows([150, 31, 42, 53, 64], 150, 8, 0, size=64), records)
     flags = ["decode", path, "--columns", 8, "--codec", tiny["encodec"], "--rows", 0, "-o", "out"]
     assert "frames a second" not in cli(*flags).stderr
     assert inspector.open_clip("out/0-no-id-source.wav").duration == 2

@@ -19,13 +19,11 @@ from inspector import InspectorError
 from inspector.analysis.quality import quality
 from inspector.errors import Cancelled
 from inspector.jobs import UNWATCHED, Job
-from inspector.models import specs
 from inspector.models.loading.download import fetch_checkpoint
 from inspector.models.registry import BUILT_IN
-from inspector.settings import Settings
 from inspector.storage import locations, waiting
 from tests.builders import SPEECH, noise, wav
-from tests.models.conftest import GOLDEN
+from tests.models.conftest import GOLDEN, spec_of
 from tests.models.mock_hub import MockHub, damage, refusal
 from tests.models.test_all_models import NAMES, main_track
 
@@ -65,7 +63,7 @@ def mimi(hub):
 
 
 def fetched(model, job=UNWATCHED):
-    return fetch_checkpoint(specs.resolve_model(model, Settings()), job)
+    return fetch_checkpoint(spec_of(model), job)
 
 
 def publish(hub, location, checkpoint):
@@ -80,19 +78,13 @@ def publish(hub, location, checkpoint):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_a_name_alone_downloads_once_and_says_what_it_costs(hub, cli, checkpoints, tiny, name):
-    published, clip = specs.resolve_model(name, Settings()).published, wav("a.wav", noise(4000))
+    published, clip = spec_of(name).published, wav("a.wav", noise(4000))
     publish(hub, published.location, ONNX if name == "s3-tokenizer" else checkpoints[name])
     result = cli("run", clip, "-m", name, "-o", "t.npz")
-    assert (
-        result.returncode == 0
-        and f"Downloading {name} (" in result.stderr
-        and f"B, {published.licence})" in result.stderr
-    )
-    np.testing.assert_allclose(
-        main_track(inspector.load_tracks("t.npz")[0]).values,
-        main_track(inspector.run(clip, tiny[name])).values,
-        atol=1e-5,
-    )
+    assert result.returncode == 0
+    assert f"Downloading {name} (" in result.stderr and f"B, {published.licence})" in result.stderr
+    downloaded, local = inspector.load_tracks("t.npz")[0], inspector.run(clip, tiny[name])
+    np.testing.assert_allclose(main_track(downloaded).values, main_track(local).values, atol=1e-5)
     assert not [path for path in hub.asked if path.endswith(NOT_WEIGHTS)]
     hub.asked.clear()
     assert (cli("run", clip, "-m", name).returncode, hub.asked) == (0, [])
@@ -121,7 +113,7 @@ def test_a_hub_id_of_ones_own_and_one_that_is_not_there(hub, checkpoints):
     ],
 )
 def test_a_cache_that_another_program_filled_in_part_is_completed(hub, name, missing, caplog):
-    repo = specs.resolve_model(name, Settings()).checkpoint
+    repo = spec_of(name).checkpoint
     names = {"config.json", "preprocessor_config.json", "tokenizer.json", "tokenizer_config.json", missing}
     names |= {"model-00001-of-00001.safetensors" if "index" in missing else "model.safetensors"}
     for each in names:
@@ -261,7 +253,7 @@ def test_pe_av_reads_its_frame_count_from_either_file(combined):
 @pytest.mark.parametrize("name", NAMES)
 def test_the_published_weights(name):
     info, clip = BUILT_IN[name], inspector.open_clip(SPEECH)
-    result = inspector.run(clip, name, prompts=["a woman speaking", "a jackhammer"] * info.prompted)
+    result = inspector.run(clip, name, prompts=["a woman speaking", "a jackhammer"] if info.prompted else [])
     track = result.tracks.get("tokens", main_track(result))
     assert track.end == pytest.approx(clip.duration, abs=0.1)
     if info.decodes:

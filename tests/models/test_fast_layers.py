@@ -10,7 +10,8 @@ from transformers import HubertConfig, HubertModel
 
 from inspector.models.layers import linear_layers
 from inspector.models.layers.wave_encoder import encode_in_blocks
-from tests.models.test_all_models import CPU, clip_of, spec_of
+from tests.models.conftest import spec_of
+from tests.models.test_all_models import CPU, clip_of
 
 IS_X86 = platform.machine() in ("x86_64", "AMD64")
 

@@ -8,9 +8,7 @@ import torch
 from inspector.models.base import Setup
 from inspector.models.builtin import dac, dac_vae, mert, musicfm, s3_tokenizer, whisper_vq
 from inspector.models.loading.weights import Weights
-from inspector.models.specs import resolve_model
-from inspector.settings import Settings
-from tests.models.conftest import GOLDEN
+from tests.models.conftest import GOLDEN, spec_of
 
 MERT_SIZES = {
     "95m": {"hidden_size": 768, "intermediate_size": 3072, "num_attention_heads": 12, "conv_dim": [512] * 7},
@@ -25,12 +23,11 @@ def read(path):
 def load(monkeypatch, module, name, folder, shapes, config=None, **options):
     """Loads the model as users do, but from tensors that have only a shape. Loading is strict."""
     tensors = {key: torch.empty(shape, device="meta") for key, shape in shapes.items()}
-    monkeypatch.setattr(
-        module, "read_weights", lambda files: Weights(tensors, files[0], {"kwargs": {"sample_rate": 48000}})
-    )
+    extras = {"kwargs": {"sample_rate": 48000}}
+    monkeypatch.setattr(module, "read_weights", lambda files: Weights(tensors, files[0], extras))
     if config:
         monkeypatch.setattr(module, "read_json", lambda _: config)
-    spec = resolve_model(name, Settings()).with_options(options)
+    spec = spec_of(name, **options)
     return spec.info.build(Setup(name, GOLDEN / folder, spec.options, "meta"))
 
 
@@ -60,9 +57,8 @@ def test_mert(monkeypatch, size, layers, values):
 
 
 def test_musicfm(monkeypatch):
-    config = load(
-        monkeypatch, musicfm, "musicfm", "musicfm", read("musicfm/full-size-keys.json")
-    ).network.conformer.config
+    model = load(monkeypatch, musicfm, "musicfm", "musicfm", read("musicfm/full-size-keys.json"))
+    config = model.network.conformer.config
     assert (config.hidden_size, config.num_attention_heads, config.num_hidden_layers) == (1024, 16, 12)
 
 
@@ -85,7 +81,5 @@ def test_whisper_vq(monkeypatch):
 def test_s3_tokenizer(monkeypatch, published, variant, vocabulary):
     shapes = read("s3-v2/full-size-keys.json")[published]
     with torch.device("meta"):
-        config = load(
-            monkeypatch, s3_tokenizer, "s3-tokenizer", "s3-v2/s3gen.safetensors", shapes, variant=variant
-        ).network.config
-    assert (config.n_audio_head, config.n_codebook_size) == (20, vocabulary)
+        model = load(monkeypatch, s3_tokenizer, "s3-tokenizer", "s3-v2/s3gen.safetensors", shapes, variant=variant)
+    assert (model.network.config.n_audio_head, model.network.config.n_codebook_size) == (20, vocabulary)

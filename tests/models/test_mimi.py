@@ -11,9 +11,10 @@ import transformers
 import inspector
 from inspector import InspectorError
 from inspector.analysis.quality import quality
+from inspector.models.runtime.runner import Runner
 from tests.builders import SPEECH, noise, wav
 from tests.extract.test_resuming import stopped
-from tests.models.conftest import close
+from tests.models.conftest import close, spec_of
 from tests.models.test_pretrained import weights
 
 RATE = 24000
@@ -56,6 +57,7 @@ def test_a_window_of_zero_equals_one_pass_in_bounded_pieces(checkpoints, tiny, s
     monkeypatch.setattr("inspector.models.builtin.mimi.EXACT_WINDOW_FRAMES", 20)
     ids, latents = one_pass(transformers.MimiModel.from_pretrained(checkpoints["mimi"]), speech)
     whole, windowed = (run(speech, tiny["mimi"], window=seconds) for seconds in (0, 2))
+    assert len(list(Runner().model(spec_of(tiny["mimi"], window=0)).cut(inspector.open_clip(SPEECH)))) > 1
     np.testing.assert_array_equal(whole.tracks["tokens"].values, ids)
     close(whole.tracks["embeddings"].values, latents, 1e-4 * latents.std())
     assert np.abs(windowed.tracks["embeddings"].values - latents).max() > 1e-2 * latents.std()

@@ -7,7 +7,7 @@ import pytest
 
 import inspector
 from inspector import InspectorError
-from tests.models.conftest import GOLDEN, close, expected
+from tests.models.conftest import GOLDEN, close, expected, tracks_of
 
 MUSIC = GOLDEN / "mert/input.flac"
 
@@ -16,17 +16,14 @@ MUSIC = GOLDEN / "mert/input.flac"
     ("size", "layer"), [("95m", 0), ("95m", 7), ("95m", 12), ("330m", 0), ("330m", 23), ("330m", 24)]
 )
 def test_mert_matches_upstream(size, layer):
-    track = inspector.run(MUSIC, f"mert={GOLDEN}/mert/{size}", options={"layer": layer}, device="cpu").tracks[
-        "embeddings"
-    ]
+    track = tracks_of(MUSIC, f"mert={GOLDEN}/mert/{size}", layer=layer)["embeddings"]
     close(track.values, expected(f"mert/{size}")["hidden_states"][layer], 2e-4)
     assert track.rate == 75
 
 
 @pytest.mark.parametrize("size", ["95m", "330m"])
 def test_mert_at_25_hz_with_k_means_tokens(size):
-    options = {"rate": 25, "centroids": GOLDEN / "mert" / size / "centroids.npy"}
-    tracks = inspector.run(MUSIC, f"mert={GOLDEN}/mert/{size}", options=options, device="cpu").tracks
+    tracks = tracks_of(MUSIC, f"mert={GOLDEN}/mert/{size}", rate=25, centroids=GOLDEN / "mert" / size / "centroids.npy")
     close(tracks["embeddings"].values, expected(f"mert/{size}")["layer7_25hz"], 2e-4)
     close(tracks["tokens"].values[:, 0], expected(f"mert/{size}")["tokens"], 0)
 
@@ -34,9 +31,7 @@ def test_mert_at_25_hz_with_k_means_tokens(size):
 def test_new_centroids_in_the_same_file_give_new_tokens(tiny):
     for count in (3, 5):
         np.save("k.npy", np.load(GOLDEN / "mert/95m/centroids.npy")[:count])
-        assert inspector.run(MUSIC, tiny["mert"], options={"centroids": "k.npy"}).tracks["tokens"].vocabulary == (
-            count,
-        )
+        assert tracks_of(MUSIC, tiny["mert"], centroids="k.npy")["tokens"].vocabulary == (count,)
 
 
 def test_mert_refuses_what_it_would_get_wrong(tiny):
@@ -58,7 +53,7 @@ def test_mert_refuses_what_it_would_get_wrong(tiny):
 @pytest.mark.parametrize("layer", [0, 7, 12])
 def test_musicfm_matches_upstream(tiny, layer):
     options, wanted = {"layer": layer, "predicted": layer == 7}, expected("musicfm")
-    tracks = inspector.run(GOLDEN / "musicfm/input.flac", tiny["musicfm"], options=options, device="cpu").tracks
+    tracks = tracks_of(GOLDEN / "musicfm/input.flac", tiny["musicfm"], **options)
     close(tracks["embeddings"].values, wanted["hidden_states"][layer], 2e-4)
     for name in tracks.keys() - {"embeddings"}:
         close(tracks[name].values[:, 0], wanted[name], 0)

@@ -18,17 +18,16 @@ import inspector
 from inspector import InspectorError
 from inspector.jobs import UNWATCHED
 from inspector.models.loading.download import fetch_checkpoint
-from inspector.models.specs import resolve_model
-from inspector.settings import Settings
 from tests.builders import SPEECH, VIDEO, noise, wav
 from tests.conftest import free_ports
+from tests.models.conftest import spec_of
 
 TINY_WHISPER = "whisper=openai/whisper-tiny"
 
 
 def weights(model):
     try:
-        return fetch_checkpoint(resolve_model(model, Settings()), UNWATCHED)
+        return fetch_checkpoint(spec_of(model), UNWATCHED)
     except InspectorError as error:
         pytest.skip(str(error))
 
@@ -45,9 +44,8 @@ def words(tokens):
 @pytest.mark.slow
 def test_whisper_equals_transformers(speech):
     folder = weights("whisper")
-    inputs = transformers.WhisperFeatureExtractor.from_pretrained(folder)(
-        speech, sampling_rate=16000, return_tensors="pt"
-    )
+    features = transformers.WhisperFeatureExtractor.from_pretrained(folder)
+    inputs = features(speech, sampling_rate=16000, return_tensors="pt")
     with torch.inference_mode():
         expected = transformers.WhisperModel.from_pretrained(folder).encoder(inputs.input_features).last_hidden_state
     states = inspector.run(wav("a.wav", speech), "whisper", device="cpu").tracks["embeddings"]
@@ -67,9 +65,8 @@ def test_whisper_runs_longer_clips_in_windows(speech):
 
 def test_wav2vec2_equals_transformers_and_spells_the_speech(speech):
     folder = weights("wav2vec2")
-    inputs = transformers.Wav2Vec2FeatureExtractor.from_pretrained(folder)(
-        speech, sampling_rate=16000, return_tensors="pt"
-    )
+    features = transformers.Wav2Vec2FeatureExtractor.from_pretrained(folder)
+    inputs = features(speech, sampling_rate=16000, return_tensors="pt")
     with torch.inference_mode():
         expected = transformers.Wav2Vec2ForCTC.from_pretrained(folder)(inputs.input_values, output_hidden_states=True)
     tracks = inspector.run(wav("a.wav", speech), "wav2vec2", options={"layer": 4}, device="cpu").tracks

@@ -18,12 +18,11 @@ from inspector.errors import Cancelled
 from inspector.jobs import Job
 from inspector.models.builtin import mel_codec
 from inspector.models.runtime.runner import Runner
-from inspector.models.specs import resolve_model
-from inspector.settings import Settings
 from inspector.storage.cache import cache_root
 from tests.builders import SPEECH, VIDEO, encode, noise, tone, wav
+from tests.models.conftest import spec_of
 
-CODEC = resolve_model("mel-codec", Settings())
+CODEC = spec_of("mel-codec")
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +88,7 @@ def test_results_are_cached_by_content_and_a_damaged_one_is_rebuilt():
     for file in cache_root().glob("entries/tracks-*/*"):
         file.write_bytes(b"damaged")
     assert "Running mel-codec" in steps("a.wav")
-    (newest,) = sorted(cache_root().glob("entries/tracks-*/tracks.*"), key=lambda file: file.stat().st_mtime_ns)[-1:]
+    newest = max(cache_root().glob("entries/tracks-*/tracks.*"), key=lambda file: file.stat().st_mtime_ns)
     time.sleep(0.02)  # a file's clock is coarse
     newest.write_bytes(newest.read_bytes()[:-40] + bytes(40))  # it still parses
     assert "Running mel-codec" in steps("a.wav")
@@ -125,9 +124,8 @@ def test_tokens_that_cannot_be_decoded_are_refused(ids, reason):
 
 
 def test_a_video_gives_its_sound_and_a_silent_one_a_reason():
-    assert inspector.run(VIDEO, "mel-codec").tracks["tokens"].end == pytest.approx(
-        inspector.info(VIDEO)["duration_s"], abs=0.1
-    )
+    tokens = inspector.run(VIDEO, "mel-codec").tracks["tokens"]
+    assert tokens.end == pytest.approx(inspector.info(VIDEO)["duration_s"], abs=0.1)
     encode("mute.mp4", pictures=[(0, np.zeros((16, 16, 3), np.uint8))])
     with pytest.raises(InspectorError, match=r"mute\.mp4: has no sound track"):
         inspector.run(Path("mute.mp4"), "mel-codec")

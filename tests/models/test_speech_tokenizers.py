@@ -13,7 +13,7 @@ from inspector import InspectorError
 from inspector.models.builtin.s3_tokenizer import build_network
 from inspector.models.loading.weights import Weights
 from tests.builders import wav
-from tests.models.conftest import GOLDEN, close, expected
+from tests.models.conftest import GOLDEN, close, expected, tracks_of
 
 
 def speech(folder, case):
@@ -28,7 +28,7 @@ def speech(folder, case):
 @pytest.mark.parametrize("layout", ["published", "prefixed"])
 @pytest.mark.parametrize("case", ["short", "stereo", "long", "tiny"])
 def test_whisper_vq_matches_upstream(layout, case):
-    tracks = inspector.run(speech("whisper-vq", case), f"whisper-vq={GOLDEN}/whisper-vq/{layout}", device="cpu").tracks
+    tracks = tracks_of(speech("whisper-vq", case), f"whisper-vq={GOLDEN}/whisper-vq/{layout}")
     close(tracks["tokens"].values[:, 0], expected("whisper-vq")[f"{case}.tokens"], 0)
     close(tracks["embeddings"].values, expected("whisper-vq")[f"{case}.hidden"], 2e-4)
     assert tracks["tokens"].rate == 12.5
@@ -54,9 +54,7 @@ def test_whisper_vq_refuses_another_architecture():
     ],
 )
 def test_s3_matches_upstream(file, case, options):
-    tracks = inspector.run(
-        speech("s3-v2", case), f"s3-tokenizer={GOLDEN}/s3-v2/{file}", options=options, device="cpu"
-    ).tracks
+    tracks = tracks_of(speech("s3-v2", case), f"s3-tokenizer={GOLDEN}/s3-v2/{file}", **options)
     wanted = {key.partition(".")[2]: values for key, values in expected("s3-v2").items() if key.startswith(f"{case}.")}
     close(tracks["tokens"].values[:, 0], wanted["tokens"], 0)
     if "hidden" in wanted:
@@ -68,7 +66,7 @@ def test_s3_matches_upstream(file, case, options):
 
 
 def test_s3_loses_no_ids_where_the_package_does(tiny):
-    ids = inspector.run(speech("s3-v2", "gap"), tiny["s3-tokenizer"], device="cpu").tracks["tokens"].values[:, 0]
+    ids = tracks_of(speech("s3-v2", "gap"), tiny["s3-tokenizer"])["tokens"].values[:, 0]
     assert (len(ids), len(expected("s3-v2")["gap.tokens"])) == (1363, 1326)
     close(ids[:1313], expected("s3-v2")["gap.tokens"][:1313], 0)
 
@@ -94,8 +92,6 @@ def test_the_other_s3_variants_match_the_package(variant, rate):
     path = speech("s3-v2", "long")
     mel = s3tokenizer.log_mel_spectrogram(torch.from_numpy(inspector.open_clip(path).audio.read()[0]))
     wanted = network.quantize(mel[None], torch.tensor([mel.shape[1]]))[0][0].numpy()
-    tokens = inspector.run(path, "s3-tokenizer=weights.safetensors", options={"variant": variant}, device="cpu").tracks[
-        "tokens"
-    ]
+    tokens = tracks_of(path, "s3-tokenizer=weights.safetensors", variant=variant)["tokens"]
     assert (tokens.rate, len(tokens)) == (rate, len(wanted)) and len(set(wanted)) > 3
     assert (tokens.values[:, 0] == wanted).mean() > 0.995

@@ -12,10 +12,8 @@ from inspector import InspectorError
 from inspector.jobs import Job
 from inspector.models.builtin import perception
 from inspector.models.runtime.runner import Runner
-from inspector.models.specs import resolve_model
-from inspector.settings import Settings
 from tests.builders import SPEECH, VIDEO, encode, noise, wav
-from tests.models.conftest import GOLDEN, PROMPTS, close, expected
+from tests.models.conftest import GOLDEN, PROMPTS, close, expected, spec_of, tracks_of
 
 EVENTS = GOLDEN / "pe-a-frame/events.flac"
 PE_AV_TRACKS = {
@@ -54,7 +52,7 @@ def test_pe_av_matches_upstream(case, file, tolerances, monkeypatch):
     config = Path(shutil.copytree(GOLDEN / "pe-av", "model")) / "processor_config.json"
     if case.endswith("all"):
         config.write_text(config.read_text().replace('"num_frames": 16', '"num_frames": null'))
-    check_pe_av(inspector.run(f"model/{file}", "pe-av=model", prompts=PROMPTS, device="cpu").tracks, case, *tolerances)
+    check_pe_av(tracks_of(f"model/{file}", "pe-av=model", PROMPTS), case, *tolerances)
 
 
 def test_pe_av_from_precomputed_features(tiny):
@@ -84,22 +82,21 @@ def test_pe_av_pairs_only_the_time_that_both_streams_have(tiny, sound, pictures)
 
 def test_pe_a_frame_matches_upstream(tiny):
     wanted = expected("pe-a-frame")
-    tracks = inspector.run(EVENTS, tiny["pe-a-frame"], prompts=PROMPTS, device="cpu").tracks
+    tracks = tracks_of(EVENTS, tiny["pe-a-frame"], PROMPTS)
     close(tracks["embeddings"].values, wanted["audio_embeds"][0], 1e-4)
     close(tracks["scores"].values.T, expit(wanted["logits"][0]), 2.5e-5)
     for index, spans in enumerate(tracks["scores"].spans().values()):
         close(spans, wanted[f"spans.{index}"], 1e-6)
     short = wav("a.wav", inspector.open_clip(EVENTS).audio.read(48_000, 48_600), 48000)
-    scores = inspector.run(short, tiny["pe-a-frame"], prompts=PROMPTS, device="cpu").tracks["scores"]
+    scores = tracks_of(short, tiny["pe-a-frame"], PROMPTS)["scores"]
     close(scores.values.T, expit(wanted["short.logits"][0]), 2.5e-5)
 
 
 def test_clap_matches_transformers_in_windows_of_ten_seconds(tiny, checkpoints):
     samples, folder = noise(48000 * 13)[0] * np.linspace(0, 1, 48000 * 13, dtype=np.float32), checkpoints["clap"]
-    tracks = inspector.run(wav("a.wav", samples, 48000), tiny["clap"], prompts=PROMPTS, device="cpu").tracks
-    mel = transformers.ClapFeatureExtractor.from_pretrained(folder)(
-        [samples[:480_000], samples[480_000:]], sampling_rate=48000, return_tensors="pt"
-    )
+    tracks = tracks_of(wav("a.wav", samples, 48000), tiny["clap"], PROMPTS)
+    features = transformers.ClapFeatureExtractor.from_pretrained(folder)
+    mel = features([samples[:480_000], samples[480_000:]], sampling_rate=48000, return_tensors="pt")
     text = transformers.AutoTokenizer.from_pretrained(folder)(PROMPTS, padding=True, return_tensors="pt")
     with torch.inference_mode():
         output = transformers.ClapModel.from_pretrained(folder)(
@@ -110,12 +107,11 @@ def test_clap_matches_transformers_in_windows_of_ten_seconds(tiny, checkpoints):
 
 
 def test_new_prompts_do_not_run_the_clip_again(tiny):
-    runner, spec, clip = Runner(), resolve_model(tiny["pe-a-frame"], Settings()), inspector.open_clip(SPEECH)
+    runner, spec, clip = Runner(), spec_of(tiny["pe-a-frame"]), inspector.open_clip(SPEECH)
     runner.extract(spec, clip, prompts=["one"])
     steps = []
-    scores = runner.extract(spec, clip, Job(lambda doing, _: steps.append(doing)), [" two ", "", "two"]).tracks[
-        "scores"
-    ]
+    job = Job(lambda doing, _: steps.append(doing))
+    scores = runner.extract(spec, clip, job, [" two ", "", "two"]).tracks["scores"]
     assert (steps, scores.prompts) == (["Scoring prompts with pe-a-frame"], ("two",))
 
 

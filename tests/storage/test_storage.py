@@ -36,6 +36,7 @@ def test_track_files_round_trip(suffix):
     for name, track in TRACKS.items():
         assert repr(loaded.tracks[name]) == repr(track)
         np.testing.assert_array_equal(loaded.tracks[name].values, track.values, strict=True)
+        np.testing.assert_array_equal(loaded.tracks[name].times, track.times)
 
 
 def test_version_1_of_the_track_format_opens_and_a_later_one_is_refused():
@@ -108,10 +109,8 @@ def test_settings_paths_are_relative_to_their_file(tmp_path):
     settings = load_settings(Path("team/i.toml"))
     assert settings.media == (str(tmp_path / "team/clips"),)
     assert settings.datasets["val"].path == str(tmp_path / "team/data.bin")
-    assert [each.checkpoint for each in settings.models.values()] == [
-        str(tmp_path / "team/weights"),
-        "openai/whisper-tiny",
-    ]
+    assert settings.models["ours"].checkpoint == str(tmp_path / "team/weights")
+    assert settings.models["hub"].checkpoint == "openai/whisper-tiny"
 
 
 @pytest.mark.parametrize(

@@ -2,15 +2,14 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 
-import numpy as np
 from transformers import ClapFeatureExtractor, ClapModel
 
 from inspector.errors import InspectorError
 from inspector.models.base import AudioExtractor, Prompted, Setup
 from inspector.models.layers.tensors import to_numpy
-from inspector.models.loading.pretrained import load_pretrained, load_tokenizer, model_folder
-from inspector.models.windows import AudioInput, Piece, Windows
-from inspector.tracks import Embeddings, Scores, Track
+from inspector.models.loading.pretrained import load_pretrained, load_tokenizer, model_folder, tokenized
+from inspector.models.windows import AudioInput, Piece, Windows, one_vector_each
+from inspector.tracks import Scores, Track
 
 SAMPLE_RATE = 48_000
 
@@ -35,14 +34,11 @@ class Clap(AudioExtractor, Prompted):
     def run(self, pieces: Sequence[Piece]) -> list[dict[str, Track]]:
         mel = self._features([piece.data[0] for piece in pieces], sampling_rate=SAMPLE_RATE, return_tensors="pt")
         output = self.network.get_audio_features(mel["input_features"].float().to(self.setup.device))
-        vectors: np.ndarray = to_numpy(output.pooler_output)
-        return [
-            {"embeddings": Embeddings(each[None], piece.whole)} for each, piece in zip(vectors, pieces, strict=True)
-        ]
+        return one_vector_each(to_numpy(output.pooler_output), pieces)
 
     def score(self, tracks: Mapping[str, Track], prompts: tuple[str, ...]) -> dict[str, Track]:
         most = self.network.config.text_config.max_position_embeddings - 2
-        text = self._tokenizer(list(prompts), padding=True, truncation=True, max_length=most, return_tensors="pt")
-        inputs = {key: text[key].to(self.setup.device) for key in ("input_ids", "attention_mask")}
-        vectors, windows = to_numpy(self.network.get_text_features(**inputs).pooler_output), tracks["embeddings"]
+        inputs = tokenized(self._tokenizer, prompts, most, self.setup.device)
+        vectors = to_numpy(self.network.get_text_features(**inputs).pooler_output)
+        windows = tracks["embeddings"]
         return {"scores": Scores(windows.values @ vectors.T, windows.time, prompts)}

@@ -37,14 +37,11 @@ class DacBase(AudioExtractor, Decoder):
                 f"{weights.file}: states no sample rate. Give it: --set {self.setup.name}.sample_rate=48000."
             )
         self._hop, self.context_frames = sizes.hop, sizes.context_frames
-        self._output = DecoderOutput(rate, sizes.channels, Fraction(sizes.hop), -sizes.lost_samples)
-        self._time = Regular(self._output.frame_rate)
+        self.fixed_output = DecoderOutput(rate, sizes.channels, Fraction(sizes.hop), -sizes.lost_samples)
+        self._time = Regular(self.fixed_output.frame_rate)
         self.input = AudioInput(rate, sizes.channels)
         frames = WINDOW_SECONDS * rate // sizes.hop + 2 * sizes.context_frames
         self.windows = Windows(frames * sizes.hop, sizes.context_frames * sizes.hop, exact=True)
-
-    def output(self, track: Track) -> DecoderOutput:
-        return self._output
 
 
 class Dac(DacBase):
@@ -79,9 +76,8 @@ class Dac(DacBase):
 
     def decode(self, values: np.ndarray) -> np.ndarray:
         codes = torch.from_numpy(values.T).to(self.setup.device)
-        latents = sum(
-            stage.decode(ids[None]) for stage, ids in zip(self.network.quantizer.quantizers, codes, strict=False)
-        )
+        stages = self.network.quantizer.quantizers
+        latents = sum(stage.decode(ids[None]) for stage, ids in zip(stages, codes, strict=False))
         return to_numpy(self.network.decoder.model(latents)[0, :, 0])
 
 
@@ -104,19 +100,21 @@ def _read(setup: Setup) -> Weights:
     weights = folded(read_weights([checkpoint_file(setup, "*.pth", "model*.safetensors", "*.bin")]))
     if "encoder.conv1.weight" not in weights:
         return weights
+    # A transformers folder. Its layers are renamed to Descript's.
     weights.extras = {"kwargs": {"sample_rate": read_json(weights.file.with_name("config.json")).get("sampling_rate")}}
     blocks = weights.count(r"encoder\.block\.(\d+)")
     rules = []
     for ours, theirs in (("encoder.block", "encoder"), ("decoder.model", "decoder")):
-        rules += [
-            (f"{theirs}.{name}.", f"{ours}.{at}.")
-            for name, at in (("conv1", 0), ("snake1", blocks + 1), ("conv2", blocks + 2))
-        ]
+        for name, at in (("conv1", 0), ("snake1", blocks + 1), ("conv2", blocks + 2)):
+            rules.append((f"{theirs}.{name}.", f"{ours}.{at}."))
         units = ["res_unit1", "res_unit2", "res_unit3"]
         parts = [*units, "snake1", "conv1"] if theirs == "encoder" else ["snake1", "conv_t1", *units]
         for block in range(blocks):
             for at, part in enumerate(parts):
                 old, new = f"{theirs}.block.{block}.{part}.", f"{ours}.{block + 1}.block.{at}."
-                inner = enumerate(("snake1", "conv1", "snake2", "conv2")) if part in units else ()
-                rules += [(f"{old}{name}.", f"{new}block.{index}.") for index, name in inner] or [(old, new)]
+                if part in units:
+                    inner = enumerate(("snake1", "conv1", "snake2", "conv2"))
+                    rules += [(f"{old}{name}.", f"{new}block.{index}.") for index, name in inner]
+                else:
+                    rules.append((old, new))
     return weights.renamed(rules)

@@ -47,6 +47,7 @@ class Sizes:
         """The receptive field on each side, which is the same for encoding."""
         reach, steps_a_frame = 3.0, 1
         for stride in self.decoder_strides:
+            # The upsampling reaches one step, and the three dilated units 3 * (1 + 3 + 9) of the finer steps.
             reach += 1 / steps_a_frame + 39 / (steps_a_frame * stride)
             steps_a_frame *= stride
         return math.ceil(reach + 3 / steps_a_frame)
@@ -83,7 +84,7 @@ class Snake(nn.Module):
         self.alpha = nn.Parameter(torch.ones(1, width, 1, 1))
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        """In place and in parts: fresh memory for a whole signal costs more than the sines do."""
+        """Works in place and in parts, because allocating a whole signal takes longer than computing the sines."""
         inverse = 1 / (self.alpha + 1e-9)
         for part in x.split(max(1, SNAKE_VALUES // x.shape[1]), dim=3):
             part.addcmul_((part * self.alpha).sin_().square_(), inverse)

@@ -30,7 +30,7 @@ class DacVae(DacBase):
         if any(stride % 2 for stride in sizes.encoder_strides + sizes.decoder_strides):
             raise InspectorError(f"{weights.file}: has an odd stride, as no published DAC-VAE does. Use a plug-in.")
         blocks = len(sizes.decoder_strides)
-        weights = weights.renamed(_untangling(blocks))
+        weights = weights.renamed(_renaming_rules(blocks))
         with torch.device("meta"):
             projections = {
                 "in_proj": convolution(sizes.latent, 2 * self.latent_width, 1),
@@ -43,15 +43,13 @@ class DacVae(DacBase):
     def run(self, pieces: Sequence[Piece]) -> list[dict[str, Track]]:
         audio = stacked([self._reflected(piece.data) for piece in pieces], self.setup.device)
         means = self.network.quantizer.in_proj(self.network.encoder(as_signal(audio)))[:, : self.latent_width, 0]
-        return [
-            {"embeddings": Embeddings(each.T * self.setup.options["scale"], self._time)} for each in to_numpy(means)
-        ]
+        scale = self.setup.options["scale"]
+        return [{"embeddings": Embeddings(each.T * scale, self._time)} for each in to_numpy(means)]
 
     def decode(self, values: np.ndarray) -> np.ndarray:
         audio = self.unmarked(values)
-        return to_numpy(
-            (audio + WATERMARK_GAIN * self.network.watermark(audio, self.setup.options["message"]))[0, :, 0]
-        )
+        watermark = self.network.watermark(audio, self.setup.options["message"])
+        return to_numpy((audio + WATERMARK_GAIN * watermark)[0, :, 0])
 
     def unmarked(self, values: np.ndarray) -> torch.Tensor:
         """The part of decoding that is the same in any window. The watermark's LSTMs start afresh in each."""
@@ -63,7 +61,7 @@ class DacVae(DacBase):
         return np.pad(samples, [(0, 0), (0, missing)], "reflect" if missing < samples.shape[1] else "constant")
 
 
-def _untangling(blocks: int) -> list[tuple[str, str]]:
+def _renaming_rules(blocks: int) -> list[tuple[str, str]]:
     """The file keeps the watermark's layers among the decoder's, and the decoder's last two among the watermark's."""
     shared = {
         "encoder_block.pre.0": f"decoder.model.{blocks + 1}",
@@ -79,14 +77,9 @@ def _untangling(blocks: int) -> list[tuple[str, str]]:
     rules = [(f"decoder.wm_model.{old}.", f"{new}.") for old, new in shared.items()]
     for block in range(blocks):
         own = f"decoder.model.{block + 1}.block"
-        places = {
-            4: f"{own}.2",
-            5: f"{own}.3",
-            8: f"{own}.4",
-            3: f"watermark.up.{block}.1",
-            6: f"watermark.up.{block}.2",
-        }
-        places |= {7: f"watermark.down.{blocks - 1 - block}.0", 11: f"watermark.down.{blocks - 1 - block}.2"}
+        up, down = f"watermark.up.{block}", f"watermark.down.{blocks - 1 - block}"
+        places = {4: f"{own}.2", 5: f"{own}.3", 8: f"{own}.4"}
+        places |= {3: f"{up}.1", 6: f"{up}.2", 7: f"{down}.0", 11: f"{down}.2"}
         rules += [(f"{own}.{old}.", f"{new}.") for old, new in places.items()]
     return rules
 
@@ -114,30 +107,24 @@ class _Watermark(nn.Module):
 
         def up(name: str) -> nn.Module:
             inputs, outputs, _, kernel = weights[f"watermark.{name}.1.weight"].shape
-            return nn.Sequential(
-                nn.ELU(), _CausalTransposed(inputs, outputs, (1, kernel), (1, kernel // 2)), unit(f"{name}.2")
-            )
+            upsampling = _CausalTransposed(inputs, outputs, (1, kernel), (1, kernel // 2))
+            return nn.Sequential(nn.ELU(), upsampling, unit(f"{name}.2"))
 
         self.first, self.narrow, self.widen, self.last = map(causal, ("first", "narrow", "widen", "last"))
-        self.down = nn.Sequential(
-            *(nn.Sequential(unit(f"down.{i}.0"), nn.ELU(), causal(f"down.{i}.2", True)) for i in range(blocks))
-        )
+        down = [nn.Sequential(unit(f"down.{i}.0"), nn.ELU(), causal(f"down.{i}.2", True)) for i in range(blocks)]
+        self.down = nn.Sequential(*down)
         self.up = nn.Sequential(*(up(f"up.{i}") for i in range(blocks)))
         narrow, wide = weights["watermark.narrow.weight"].shape[:2]
         self.encoder_lstm, self.decoder_lstm = (nn.LSTM(wide, wide, 2, batch_first=True) for _ in range(2))
         self.bits = nn.Embedding(2 * MESSAGE_BITS, narrow)
 
     def forward(self, audio: torch.Tensor, message: int) -> torch.Tensor:
-        x = self.narrow(functional.elu(_remembered(self.encoder_lstm, self.down(self.first(audio)))))
-        x = (
-            x
-            + self.bits.weight[[2 * bit + (message >> bit & 1) for bit in range(MESSAGE_BITS)]].sum(dim=0)[
-                :, None, None
-            ]
-        )
-        return self.last(functional.elu(self.up(_remembered(self.decoder_lstm, self.widen(x)))))
+        x = self.narrow(functional.elu(_residual_lstm(self.encoder_lstm, self.down(self.first(audio)))))
+        rows = [2 * bit + (message >> bit & 1) for bit in range(MESSAGE_BITS)]  # each bit has a row for 0 and for 1
+        x = x + self.bits.weight[rows].sum(dim=0)[:, None, None]
+        return self.last(functional.elu(self.up(_residual_lstm(self.decoder_lstm, self.widen(x)))))
 
 
-def _remembered(lstm: nn.LSTM, x: torch.Tensor) -> torch.Tensor:
+def _residual_lstm(lstm: nn.LSTM, x: torch.Tensor) -> torch.Tensor:
     with torch.autocast(x.device.type, enabled=False):  # not every device has a half-precision LSTM
         return x + as_signal(lstm(x[:, :, 0].mT.float())[0].mT)

@@ -11,8 +11,8 @@ from inspector.media.clip import Clip
 from inspector.models.base import Extractor, Setup
 from inspector.models.layers.tensors import to_numpy
 from inspector.models.loading.pretrained import load_pretrained, model_folder
-from inspector.models.windows import Piece
-from inspector.tracks import Embeddings, Track
+from inspector.models.windows import Piece, one_vector_each
+from inspector.tracks import Track
 
 
 class Dinov2(Extractor):
@@ -41,6 +41,4 @@ class Dinov2(Extractor):
         pictures = [piece.data for piece in pieces]
         inputs = self._processor(pictures, input_data_format="channels_last", return_tensors="pt")
         vectors = to_numpy(self._network(inputs["pixel_values"].to(self.setup.device)).pooler_output)  # [B, D]
-        return [
-            {"embeddings": Embeddings(each[None], piece.whole)} for each, piece in zip(vectors, pieces, strict=True)
-        ]
+        return one_vector_each(vectors, pieces)

@@ -32,28 +32,26 @@ class Encodec(AudioExtractor, Decoder):
             )
         self.codebooks, self.codebook_size = len(self.network.quantizer.layers), config.codebook_size
         self._encoded = min(setup.options["codebooks"], self.codebooks)
-        self._output = DecoderOutput(config.sampling_rate, config.audio_channels, Fraction(config.hop_length))
+        self.fixed_output = DecoderOutput(config.sampling_rate, config.audio_channels, Fraction(config.hop_length))
         self.input = AudioInput(config.sampling_rate, config.audio_channels)
         self.windows = Windows.of_seconds(30, config.sampling_rate, config.hop_length, context=2)
 
     def run(self, pieces: Sequence[Piece]) -> list[dict[str, Track]]:
         latents = self.network.encoder(stacked([piece.data for piece in pieces], self.setup.device))
         codes = self.network.quantizer.encode(latents)[: self._encoded].permute(1, 2, 0)  # [B, T, K]
-        time = Regular(self._output.frame_rate)
+        time = Regular(self.fixed_output.frame_rate)
         return [{"tokens": Tokens(ids, time, (self.codebook_size,) * self._encoded)} for ids in to_numpy(codes)]
-
-    def output(self, track: Track) -> DecoderOutput:
-        return self._output
 
     def prepare(self, values: np.ndarray) -> np.ndarray:
         """The decoder's first convolution and its LSTM, whose memory has no bound. Gives [T, D]."""
-        (convolution, recurrent), memory, blocks = self.network.decoder.layers[:2], None, []
+        convolution, recurrent = self.network.decoder.layers[:2]
+        memory, blocks = None, []
         for first in range(0, len(values), BLOCK_FRAMES):
             start = max(0, first - self.context_frames)
             codes = torch.from_numpy(values[start : first + BLOCK_FRAMES + self.context_frames].T).to(self.setup.device)
             steps = convolution(self.network.quantizer.decode(codes[:, None]))[0].T[first - start :][:BLOCK_FRAMES]
-            remembered, memory = recurrent.lstm(steps, memory)
-            blocks.append(to_numpy(steps + remembered))
+            output, memory = recurrent.lstm(steps, memory)
+            blocks.append(to_numpy(steps + output))
         return np.concatenate(blocks)
 
     def decode(self, values: np.ndarray) -> np.ndarray:

@@ -61,6 +61,7 @@ class MelCodec(AudioExtractor, Decoder):
     input = AudioInput(SAMPLE_RATE)
     windows = Windows(750 * HOP, context=HOP, exact=True)
 
+    fixed_output = DecoderOutput(SAMPLE_RATE, 1, Fraction(HOP))
     codebooks = CODEBOOKS
     codebook_size = 2**CODE_BITS
     takes_any_kind = True
@@ -79,9 +80,6 @@ class MelCodec(AudioExtractor, Decoder):
             "embeddings": Embeddings(latents.astype(np.float32), time),
         }
 
-    def output(self, track: Track) -> DecoderOutput:
-        return DecoderOutput(SAMPLE_RATE, 1, Fraction(HOP))
-
     def decode(self, values: np.ndarray) -> np.ndarray:
         stats = table()
         coefficients = np.tile(stats.mean, (len(values), 1))
@@ -92,12 +90,11 @@ class MelCodec(AudioExtractor, Decoder):
 
 def analyse(samples: np.ndarray) -> np.ndarray:
     """Audio [N] to DCT coefficients [ceil(N / HOP), 256]."""
-    frames = -(-len(samples) // HOP)
     spectrum = stft(np.pad(padded(samples, multiple_of=HOP), EDGE).astype(np.float64), FFT_SIZE, MEL_HOP)
     mel = np.sqrt(np.abs(spectrum) ** 2 @ filterbank(SAMPLE_RATE, FFT_SIZE, BANDS).T)
-    mel = mel.reshape(frames, SUBFRAMES, BANDS)
+    mel = mel.reshape(-1, SUBFRAMES, BANDS)
     log_mel = np.log(mel + DYNAMIC_RANGE * mel.max(axis=(1, 2), keepdims=True) + FLOOR)
-    return scipy.fft.dctn(log_mel, axes=(1, 2), norm="ortho").reshape(frames, -1)
+    return scipy.fft.dctn(log_mel, axes=(1, 2), norm="ortho").reshape(len(mel), -1)
 
 
 def quantise(latents: np.ndarray) -> np.ndarray:

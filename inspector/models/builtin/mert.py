@@ -34,7 +34,8 @@ class Mert(AudioExtractor):
         super().__init__(setup)
         folder = model_folder(setup)
         config = read_json(folder / "config.json")
-        if other := [key for key in ("feature_extractor_cqt", "deepnorm") if config.get(key)]:
+        other = [key for key in ("feature_extractor_cqt", "deepnorm") if config.get(key)]
+        if other:
             raise InspectorError(f"{folder}: sets {' and '.join(other)}, so it is not MERT v1. Use a plug-in.")
         if config.get("sample_rate", SAMPLE_RATE) != SAMPLE_RATE:
             raise InspectorError(f"{folder}: is for {config['sample_rate']} Hz, so it is not MERT v1. Use a plug-in.")
@@ -53,7 +54,7 @@ class Mert(AudioExtractor):
         self.windows = Windows.of_seconds(setup.options["window"], SAMPLE_RATE, 3 * HOP)
 
     def cut(self, clip: Clip) -> Iterator[Piece]:
-        """A window falls one frame short. At 25 Hz pooling makes up for that; at 75 Hz it reads on a little."""
+        """A window gives one frame too few. At 25 Hz pooling hides that; at 75 Hz each window is made longer."""
         audio = self.input.prepare(clip)
         for piece in self.windows.cut(audio):
             start = int(piece.start * SAMPLE_RATE)

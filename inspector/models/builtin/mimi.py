@@ -17,7 +17,7 @@ from inspector.tracks import Embeddings, Regular, Tokens, Track
 STEPS = 2  # of the transformer, for each frame
 BLOCK_FRAMES = 1500  # for the decoder's transformer
 CONVOLVED_FRAMES = 500  # at once, as the encoder's convolutions take 20 MB for each second
-EXACT_WINDOW_FRAMES = 2000  # that are new in each window of one pass
+EXACT_WINDOW_FRAMES = 2000  # kept from each window when the option "window" is 0
 
 
 class Mimi(AudioExtractor, Decoder):
@@ -30,7 +30,7 @@ class Mimi(AudioExtractor, Decoder):
         config = self.network.config
         self.codebooks, self.codebook_size = config.num_quantizers, config.codebook_size
         self._encoded = min(setup.options["codebooks"], config.num_quantizers)
-        self._output = DecoderOutput(config.sampling_rate, config.audio_channels, Fraction(config.frame_size))
+        self.fixed_output = DecoderOutput(config.sampling_rate, config.audio_channels, Fraction(config.frame_size))
         self._reach = config.num_hidden_layers * config.sliding_window // STEPS + 2  # frames back, through all layers
         self.input = AudioInput(config.sampling_rate, config.audio_channels)
         self._hop = config.frame_size
@@ -48,7 +48,7 @@ class Mimi(AudioExtractor, Decoder):
     def run(self, pieces: Sequence[Piece]) -> list[dict[str, Track]]:
         latents = self._latents(stacked([piece.data for piece in pieces], self.setup.device))
         codes = self.network.quantizer.encode(latents, self._encoded).permute(1, 2, 0)  # [B, T, K]
-        time, vocabulary = Regular(self._output.frame_rate), (self.codebook_size,) * self._encoded
+        time, vocabulary = Regular(self.fixed_output.frame_rate), (self.codebook_size,) * self._encoded
         return [
             {"tokens": Tokens(ids, time, vocabulary), "embeddings": Embeddings(vectors, time)}
             for ids, vectors in zip(to_numpy(codes), to_numpy(latents.mT), strict=True)
@@ -56,16 +56,14 @@ class Mimi(AudioExtractor, Decoder):
 
     def _latents(self, audio: torch.Tensor) -> torch.Tensor:
         """[B, C, N] to the quantiser's input, [B, D, T]."""
-        encoder, blocks, length = self.network.encoder, [], CONVOLVED_FRAMES * self._hop
+        encoder, length = self.network.encoder, CONVOLVED_FRAMES * self._hop
+        blocks = []
         for first in range(0, audio.shape[2], length):
             start = max(0, first - self.context_frames * self._hop)
             states = encoder.encoder_seanet(audio[:, :, start : first + length])
             blocks.append(states[:, :, (first - start) // self._hop * STEPS :])
         states = encoder.encoder_transformer(torch.cat(blocks, dim=2).mT, use_cache=False).last_hidden_state
         return encoder.downsample(states.mT)
-
-    def output(self, track: Track) -> DecoderOutput:
-        return self._output
 
     def prepare(self, values: np.ndarray) -> np.ndarray:
         """The transformer sees 80 s back, too far to repeat for each window. Gives [T, STEPS * D]."""

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import islice, pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -56,17 +55,16 @@ class PeAv(Extractor, Prompted, TakesFeatures):
         self.network = load_pretrained(PeAudioVideoModel, setup, config=config)
         self._text = TextEncoder(self.network.text_model, setup)
         self._audio, self._video = self.network.audio_model, self.network.video_model
-        self._frame_count = _video_settings(folder).get("num_frames")
+        self._frame_count = _frame_count(folder)
 
     def cut(self, clip: Clip) -> Iterator[Piece]:
-        audio, video = clip.audio and INPUT.prepare(clip), clip.video
+        audio = INPUT.prepare(clip) if clip.audio else None
+        video = clip.video
         for start, end in pairwise(self._edges(clip)):
             samples = audio.cut(int(start * SAMPLE_RATE), math.ceil(end * SAMPLE_RATE)).read()[0] if audio else None
-            frames = (
-                np.flatnonzero((video.times >= float(start)) & (video.times < float(end)))
-                if video
-                else np.zeros(0, int)
-            )
+            frames = np.zeros(0, int)
+            if video:
+                frames = np.flatnonzero((video.times >= float(start)) & (video.times < float(end)))
             if video and not len(frames) and start < video.duration:
                 frames = video.index_at(np.array([float(start)]))  # the picture that is still on screen
             window = _Window(samples if samples is not None and len(samples) else None, video, frames)
@@ -76,8 +74,8 @@ class PeAv(Extractor, Prompted, TakesFeatures):
         notes = list(INPUT.notes(clip)) if clip.audio else ["no sound track, so video only"]
         if clip.video:
             notes.append(f"{self._frame_count or 'all'} frames, squashed to {SIDE}×{SIDE}")
-        edges = self._edges(clip)
-        return notes + [f"run in {len(edges) - 1} windows"] * (len(edges) > 2)
+        windows = len(self._edges(clip)) - 1
+        return [*notes, f"run in {windows} windows"] if windows > 1 else notes
 
     def batch_key(self, piece: Piece) -> Hashable:
         return None  # each runs alone, as padding leaks through the codec
@@ -93,24 +91,8 @@ class PeAv(Extractor, Prompted, TakesFeatures):
         return results
 
     def from_features(self, codec: np.ndarray | None, frames: np.ndarray | None) -> dict[str, Track]:
-        widths = (
-            self._audio.audio_encoder.embedder.data_proj.in_features,
-            self._video.video_encoder.embedder.proj.in_features,
-        )
-        given = []
-        for name, values, width in zip(("codec", "frames"), (codec, frames), widths, strict=True):
-            if values is not None and not (
-                values.shape[1:] == (width,) and 0 < len(values) <= MOST_STEPS and np.isfinite(values).all()
-            ):
-                raise InspectorError(
-                    f"{name}: is {list(values.shape)}. Give finite values [T, {width}], with T up to {MOST_STEPS}."
-                )
-            given.append(
-                None
-                if values is None
-                else torch.tensor(values.copy(), dtype=torch.float32, device=self.setup.device)[None]
-            )
-        codec_tensor, frame_tensor = given
+        codec_tensor = self._as_tensor("codec", codec, self._audio.audio_encoder.embedder.data_proj.in_features)
+        frame_tensor = self._as_tensor("frames", frames, self._video.video_encoder.embedder.proj.in_features)
         if frame_tensor is not None:
             frame_tensor = frame_tensor[:, self._chosen(np.arange(frame_tensor.shape[1]))]
         steps = [len(values) for values in (codec, frames) if values is not None]
@@ -126,6 +108,16 @@ class PeAv(Extractor, Prompted, TakesFeatures):
             for name, head in heads.items()
             if name in tracks
         }
+
+    def _as_tensor(self, name: str, values: np.ndarray | None, width: int) -> torch.Tensor | None:
+        """Checks precomputed features [T, width], and gives them as [1, T, width]."""
+        if values is None:
+            return None
+        if not (values.shape[1:] == (width,) and 0 < len(values) <= MOST_STEPS and np.isfinite(values).all()):
+            raise InspectorError(
+                f"{name}: is {list(values.shape)}. Give finite values [T, {width}], with T up to {MOST_STEPS}."
+            )
+        return torch.tensor(values.copy(), dtype=torch.float32, device=self.setup.device)[None]
 
     def _edges(self, clip: Clip) -> list[Fraction]:
         """Windows of equal length, so that the last is not a scrap. The joint encoder needs one span of both."""
@@ -146,14 +138,15 @@ class PeAv(Extractor, Prompted, TakesFeatures):
         distinct, repeats = np.unique(indices, return_inverse=True)
         pictures, features = map(_squashed, video.frames(distinct)), []
         while batch := list(islice(pictures, FRAMES_AT_ONCE)):
-            features.append(
-                self._video.video_encoder.embedder.vision_model(torch.cat(batch).to(self.setup.device)).logits
-            )
+            pixels = torch.cat(batch).to(self.setup.device)
+            features.append(self._video.video_encoder.embedder.vision_model(pixels).logits)
         return functional.normalize(torch.cat(features).float())[None, repeats]
 
     def _tracks(self, codec: torch.Tensor | None, frames: torch.Tensor | None, times: np.ndarray) -> dict[str, Track]:
         """`times` are the starts of the window's pictures, and then its end."""
-        vectors, tracks, time = {}, dict[str, Track](), Spans(np.array([[0, times[-1]]]))
+        time = Spans(np.array([[0, times[-1]]]))
+        tracks: dict[str, Track] = {}
+        vectors = {}
         if codec is not None:
             pooled, heard = attend(self._audio.audio_encoder, codec)
             vectors["audio"] = self._audio.audio_head(pooled)
@@ -177,11 +170,11 @@ class PeAv(Extractor, Prompted, TakesFeatures):
         return self.network.audio_video_head(attend(encoder, both)[0])
 
 
-def _video_settings(folder: Path) -> dict[str, Any]:
-    """Transformers 5 saves them inside the processor's file, and earlier versions in a file of their own."""
+def _frame_count(folder: Path) -> int | None:
+    """Transformers 5 saves it inside the processor's file, and earlier versions in a file of their own."""
     combined = folder / "processor_config.json"
     nested = read_json(combined).get("video_processor") if combined.exists() else None
-    return nested or read_json(folder / "video_preprocessor_config.json")
+    return (nested or read_json(folder / "video_preprocessor_config.json")).get("num_frames")
 
 
 def _squashed(picture: np.ndarray) -> torch.Tensor:

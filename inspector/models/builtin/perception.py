@@ -8,7 +8,7 @@ import torch
 
 from inspector.models.base import Setup
 from inspector.models.layers.resamplers import ffmpeg_resampler
-from inspector.models.loading.pretrained import load_tokenizer
+from inspector.models.loading.pretrained import load_tokenizer, tokenized
 from inspector.models.windows import AudioInput
 
 SAMPLE_RATE = 48_000
@@ -26,15 +26,12 @@ class TextEncoder:
 
     def __call__(self, prompts: Sequence[str]) -> torch.Tensor:
         """[P, H], before any head."""
-        text = self._tokenizer(
-            list(prompts), padding=True, truncation=True, max_length=MOST_TEXT_TOKENS, return_tensors="pt"
-        )
-        inputs = {key: text[key].to(self._device) for key in ("input_ids", "attention_mask")}
+        inputs = tokenized(self._tokenizer, prompts, MOST_TEXT_TOKENS, self._device)
         return self._network(**inputs).last_hidden_state[:, 0]
 
 
 def codec_features(embedder: Any, samples: np.ndarray) -> torch.Tensor:
-    """Mono [N] to the DAC-VAE's means [1, T, 128]. Always in float32: less shifts them."""
+    """Mono [N] to the DAC-VAE's means [1, T, 128]. Always in float32, as lower precision shifts them."""
     device = embedder.bottleneck.weight.device
     audio = torch.from_numpy(np.pad(samples, (0, -len(samples) % HOP), "reflect")).to(device)[None, None]
     chunks = []
@@ -47,7 +44,7 @@ def codec_features(embedder: Any, samples: np.ndarray) -> torch.Tensor:
 
 
 def attend(encoder: Any, features: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """An encoder from its `data_proj` on. Gives the pooled vector [1, H] and the states [1, T, H]."""
+    """Runs an encoder from its `data_proj` layer on. Gives the pooled vector [1, H] and the states [1, T, H]."""
     x, _ = encoder.patch_embedder(encoder.embedder.data_proj(features))
     positions = encoder.rotary_emb(x, torch.arange(x.shape[1], device=x.device)[None])
     for layer in encoder.layers:

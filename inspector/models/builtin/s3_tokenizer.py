@@ -31,7 +31,7 @@ INPUTS = {
     "chatterbox": AudioInput(SAMPLE_RATE),
     "cosyvoice": AudioInput(SAMPLE_RATE, downmix="first", resampler=torchaudio_resampler),
 }
-# In mel frames, as the package cuts them. It goes on to one more window where ours stop, and loses ids in it.
+# In mel frames, as the package cuts them. The package may add one more window at the end, in which it loses ids.
 WINDOWS = Windows(30 * MEL_RATE, context=2 * MEL_RATE)
 
 
@@ -48,7 +48,7 @@ class S3Tokenizer(Extractor):
         weights = _read(setup, variant)
         self.network = build_network(variant, weights)
         is_converted = variant == "v3" and weights.file.suffix == ".onnx"
-        self._doubts = _default_the_norms(weights, self.network) if is_converted else []
+        self._weight_notes = _default_the_norms(weights, self.network) if is_converted else []
         weights.into(self.network, setup.device)
 
     def cut(self, clip: Clip) -> Iterator[Piece]:
@@ -60,8 +60,12 @@ class S3Tokenizer(Extractor):
     def notes(self, clip: Clip) -> list[str]:
         most = self.setup.options["max_len"]
         seconds = min(self._input.prepare(clip).duration, most / 25 if most else math.inf)
-        cut = [f"cut at {seconds:g} s by max_len"] if most and seconds == most / 25 else []
-        return [*self._input.notes(clip), *cut, *["run in windows of 30 s"] * (seconds > 30), *self._doubts]
+        notes = list(self._input.notes(clip))
+        if most and seconds == most / 25:
+            notes.append(f"cut at {seconds:g} s by max_len")
+        if seconds > 30:
+            notes.append("run in windows of 30 s")
+        return notes + self._weight_notes
 
     def batch_key(self, piece: Piece) -> Hashable:
         return similar_length(piece)
@@ -132,4 +136,4 @@ def _default_the_norms(weights: Weights, network: torch.nn.Module) -> list[str]:
     if absent and absent.keys() <= s3tokenizer.onnx2torch(str(weights.file)).keys():
         raise InspectorError(f"{weights.file}: holds the v2 tokenizer, not v3. Set the option variant to v2.")
     weights.update(absent)
-    return [f"no weights for {listed(absent, 2)}; as in the s3tokenizer package, they scale by 1"] * bool(absent)
+    return [f"no weights for {listed(absent, 2)}; as in the s3tokenizer package, they scale by 1"] if absent else []

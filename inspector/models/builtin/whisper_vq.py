@@ -102,16 +102,14 @@ class _Layer(nn.Module):
     def __init__(self, width: int, heads: int, inner: int) -> None:
         super().__init__()
         self.heads = heads
-        self.self_attn = nn.ModuleDict(
-            {f"{it}_proj": nn.Linear(width, width, it != "k") for it in ("q", "k", "v", "out")}
-        )
+        projections = {f"{name}_proj": nn.Linear(width, width, bias=name != "k") for name in ("q", "k", "v", "out")}
+        self.self_attn = nn.ModuleDict(projections)
         self.self_attn_layer_norm, self.final_layer_norm = nn.LayerNorm(width), nn.LayerNorm(width)
         self.fc1, self.fc2 = nn.Linear(width, inner), nn.Linear(inner, width)
 
     def forward(self, x: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
         normed = self.self_attn_layer_norm(x)
         q, k, v = (self.self_attn[f"{it}_proj"](normed).unflatten(2, (self.heads, -1)).transpose(1, 2) for it in "qkv")
-        x = x + self.self_attn["out_proj"](
-            functional.scaled_dot_product_attention(q, k, v, mask).transpose(1, 2).flatten(2)
-        )
+        attended = functional.scaled_dot_product_attention(q, k, v, mask)
+        x = x + self.self_attn["out_proj"](attended.transpose(1, 2).flatten(2))
         return x + self.fc2(functional.gelu(self.fc1(self.final_layer_norm(x))))

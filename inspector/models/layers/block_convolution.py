@@ -1,4 +1,4 @@
-"""A 7-tap convolution with a third of the multiplications, for CPUs, where those are all of DAC's time.
+"""A 7-tap convolution with a third of the multiplications, which on a CPU take most of DAC's time.
 
 Blocks of 16 steps go through a DFT and give 10 outputs each. With three real products for each complex one, that is
 23 matrix products in place of 70. The DFT is orthogonal, so the result is as exact as the direct sum.
@@ -49,7 +49,8 @@ class BlockConvolution(nn.Module):
 
     def _convolve(self, x: torch.Tensor) -> torch.Tensor:
         """[N, C] to [N, C]. With dilation d, each d steps in a row belong to d separate signals."""
-        (steps, width), dilation = x.shape, self.dilation
+        steps, width = x.shape
+        dilation = self.dilation
         edge = TAPS // 2 * dilation
         padded = functional.pad(x, (0, 0, edge, edge + -steps % (OUTPUTS * dilation)))
         blocks = padded.view(-1, dilation * width).unfold(0, BLOCK, OUTPUTS).mT  # [blocks, BLOCK, d * C]
@@ -66,9 +67,7 @@ class BlockConvolution(nn.Module):
 def speed_up(network: nn.Module) -> None:
     for parent in [each for each in network.modules() if isinstance(each, nn.Sequential)]:
         for index, layer in enumerate(parent):
-            if (
-                type(layer) is nn.Conv2d
-                and layer.kernel_size == (1, TAPS)
-                and layer.in_channels == layer.out_channels >= NARROWEST
-            ):
+            if type(layer) is not nn.Conv2d or layer.kernel_size != (1, TAPS):
+                continue
+            if layer.in_channels == layer.out_channels >= NARROWEST:
                 parent[index] = BlockConvolution(layer)

@@ -14,7 +14,7 @@ class _Linear(nn.Linear):
 
 
 def use_onednn(model: object) -> None:
-    """For the networks that a model holds, which must be in float32 on the CPU."""
+    """Switches the large linear layers of a model's networks to oneDNN. They must be in float32 on the CPU."""
     is_x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
     if not (is_x86 and torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")):
         return

@@ -17,9 +17,8 @@ def ffmpeg_resampler(samples: np.ndarray, rate: int, new_rate: int) -> np.ndarra
     frame = av.AudioFrame.from_ndarray(samples, format="fltp", layout="mono")
     frame.sample_rate = rate
     resampler = av.AudioResampler("fltp", "mono", new_rate)
-    return np.hstack(
-        [samples[:, :0], *(each.to_ndarray() for each in resampler.resample(frame) + resampler.resample(None))]
-    )
+    blocks = [each.to_ndarray() for each in resampler.resample(frame) + resampler.resample(None)]
+    return np.hstack(blocks) if blocks else samples[:, :0]
 
 
 @functools.lru_cache(8)

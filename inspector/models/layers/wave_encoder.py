@@ -11,6 +11,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from inspector.settings import FloatType
+
 BLOCK_FRAMES = 200
 
 
@@ -29,7 +31,8 @@ class BlockEncoder(nn.Module):
         return torch.stack([self._encode(wave) for wave in waves]).mT
 
     def _encode(self, wave: torch.Tensor) -> torch.Tensor:
-        (first, *others), (weight, bias) = self.conv_layers, self._normalised(wave)
+        first, *others = self.conv_layers
+        weight, bias = self._normalised(wave)
         frames = (len(wave) - self._reach) // self._hop + 1
         step = math.ceil(frames / math.ceil(frames / BLOCK_FRAMES)) * self._hop
         blocks = []
@@ -56,6 +59,6 @@ class BlockEncoder(nn.Module):
         return weight.float(), (norm.bias - weight @ mean).float()
 
 
-def encode_in_blocks(network: Any, device: str, dtype: str) -> None:
+def encode_in_blocks(network: Any, device: str, dtype: FloatType) -> None:
     if (device, dtype, network.config.feat_extract_norm) == ("cpu", "float32", "group"):
         network.feature_extractor = BlockEncoder(network.feature_extractor.conv_layers)

@@ -3,7 +3,6 @@
 import logging
 import re
 import shutil
-from fnmatch import fnmatch
 from pathlib import Path
 
 from inspector.errors import InspectorError, cause
@@ -58,7 +57,7 @@ def file_hash(file: Path) -> str:
 
     def build(folder: Path) -> None:
         try:
-            sha256 = hub.sha256_of(file)
+            sha256 = cache.sha256_of(file)
         except OSError as error:
             raise InspectorError(f"{file}: cannot be read ({cause(error)}). Name a readable file.") from None
         (folder / "sha256").write_text(sha256, encoding="utf-8")
@@ -72,8 +71,10 @@ def is_hub_id(location: str) -> bool:
 
 
 def _downloading(spec: ModelSpec, size: float) -> str:
-    about = [megabytes(size)] * bool(size) + ([spec.published.licence] if spec.published else [])
-    return f"Downloading {spec.name}" + f" ({', '.join(about)})" * bool(about)
+    about = [megabytes(size)] if size else []
+    if spec.published:
+        about.append(spec.published.licence)
+    return f"Downloading {spec.name} ({', '.join(about)})" if about else f"Downloading {spec.name}"
 
 
 def _patterns(spec: ModelSpec) -> tuple[str, ...]:
@@ -127,14 +128,13 @@ def _whole_snapshot(repo: str, spec: ModelSpec) -> Path | None:
 def _lacking(repo: str, folder: Path, spec: ModelSpec) -> list[str]:
     """The small files that the model reads, that the snapshot lacks, and that the repository may have."""
     patterns, names = _patterns(spec), [file.name for file in folder.iterdir() if file.exists()]
-    # Each need is met by any one of its files.
-    needs: list[tuple[str, ...]] = [
-        (name,) for name in patterns if "*" not in name and not name.endswith(hub.WEIGHT_SUFFIXES)
-    ]
-    needs += spec.info.also_needs
+    needs = [(name,) for name in patterns if "*" not in name and not name.endswith(hub.WEIGHT_SUFFIXES)]
     indexes = {re.sub(r"-\d+-of-\d+", "", name) + ".index.json" for name in names if re.search(r"-\d+-of-\d+", name)}
-    needs += [(name,) for name in sorted(indexes) if any(fnmatch(name, pattern) for pattern in patterns)]
-    unmet = [need for need in needs if not any(fnmatch(name, each) for name in names for each in need)]
+    index_needs = [(name,) for name in sorted(indexes) if hub.matches(name, patterns)]
+    # Each need is met by any one of its files.
+    unmet = [
+        need for need in (*needs, *spec.info.also_needs, *index_needs) if not any(hub.matches(it, need) for it in names)
+    ]
     return [name for need in unmet for name in need if not hub.is_known_absent(repo, name)]
 
 
@@ -144,7 +144,7 @@ def _download_snapshot(repo: str, spec: ModelSpec, job: Job) -> Path:
     except hub.HubError as error:
         if (folder := hub.cached_weights(repo, _patterns(spec))) is None:
             raise _unavailable(spec, error) from None
-        # The repository may never have had the rest.
+        # Use what is cached: the repository may never have had the missing files.
         log.warning("The cached %s has no %s, and %s.", repo, listed(_lacking(repo, folder, spec), 3), error)
         return folder
     total = sum(file.size for file in files) or (spec.published.megabytes * 1e6 if spec.published else 0)

@@ -1,6 +1,5 @@
 """The Hugging Face Hub: what its cache holds, and downloads that wait when it is busy."""
 
-import hashlib
 import re
 import threading
 from collections.abc import Callable, Sequence
@@ -14,11 +13,11 @@ from typing import Any, TypeVar
 
 from inspector.errors import Cancelled, cause
 from inspector.jobs import Job
-from inspector.storage import waiting
+from inspector.storage import cache, waiting
 
 ANSWER_SECONDS = 5
 WEIGHT_SUFFIXES = (".safetensors", ".bin", ".pt", ".pth", ".ckpt", ".onnx")
-BUSY = (408, 429, 500, 502, 503, 504)  # statuses that pass
+BUSY = (408, 429, 500, 502, 503, 504)  # HTTP statuses that are worth another try
 
 T = TypeVar("T")
 
@@ -44,7 +43,7 @@ def cached_weights(repo: str, patterns: Sequence[str]) -> Path | None:
         names = [file.name for file in folder.iterdir() if file.exists()]
     except OSError:
         return None
-    weights = [name for name in names if name.endswith(WEIGHT_SUFFIXES) and _matches(name, patterns)]
+    weights = [name for name in names if name.endswith(WEIGHT_SUFFIXES) and matches(name, patterns)]
     shards = [int(match[1]) for name in weights if (match := re.search(r"-\d+-of-(\d+)\.", name))]
     return folder if weights and len(shards) >= max(shards, default=0) else None
 
@@ -57,7 +56,7 @@ def is_known_absent(repo: str, name: str) -> bool:
 
 
 def note_absent(repo: str, name: str) -> None:
-    """The cache notes each file that is asked for in vain."""
+    """Asks for a file that the repository lacks, which makes the Hub's cache note its absence."""
     from huggingface_hub import hf_hub_download
 
     with suppress(Exception):  # the note only saves asking again
@@ -71,7 +70,7 @@ def list_files(repo: str, patterns: Sequence[str], job: Job) -> list[HubFile]:
     files = [
         HubFile(file.rfilename, file.size or 0, file.lfs.sha256 if file.lfs else None)
         for file in info.siblings
-        if "/" not in file.rfilename and _matches(file.rfilename, patterns)
+        if "/" not in file.rfilename and matches(file.rfilename, patterns)
     ]
     if any(file.name.endswith(".safetensors") for file in files):
         files = [file for file in files if not file.name.endswith(".bin")]  # the same weights again
@@ -94,7 +93,7 @@ def download(repo: str, files: Sequence[HubFile], doing: str, total: float, job:
         path = Path(_patiently(get, "its download failed", job))
         finished += path.stat().st_size
         # The library checks only the size of a file that comes over plain HTTP.
-        if file.sha256 and sha256_of(path) != file.sha256:
+        if file.sha256 and cache.sha256_of(path) != file.sha256:
             path.resolve().unlink()
             path.unlink(missing_ok=True)
             raise HubError(f"{file.name} arrived damaged (its SHA-256 is not the one that the Hub lists): try again")
@@ -102,12 +101,7 @@ def download(repo: str, files: Sequence[HubFile], doing: str, total: float, job:
     return path.parent
 
 
-def sha256_of(file: Path) -> str:
-    with file.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()
-
-
-def _matches(name: str, patterns: Sequence[str]) -> bool:
+def matches(name: str, patterns: Sequence[str]) -> bool:
     return any(fnmatch(name, pattern) for pattern in patterns)
 
 

@@ -1,6 +1,7 @@
 """Shared by the models that transformers implements."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ def model_folder(setup: Setup) -> Path:
 
 
 def load_pretrained(kind: Any, setup: Setup, optional: tuple[str, ...] = (), **arguments: Any) -> Any:
-    """Never half-loaded: transformers would fill missing weights with random ones."""
+    """Refuses a checkpoint that is not whole, where transformers would fill the gaps with random weights."""
     folder = model_folder(setup)
     if setup.checkpoint and setup.checkpoint.is_file() and setup.checkpoint != _weights_file(folder):
         raise InspectorError(
@@ -50,11 +51,16 @@ def load_pretrained(kind: Any, setup: Setup, optional: tuple[str, ...] = (), **a
 
 
 def load_tokenizer(setup: Setup) -> Any:
-    """Without its files, transformers would build one that knows no words."""
+    """Refuses a folder with no vocabulary, from which transformers would build a tokenizer that knows no words."""
     folder = model_folder(setup)
     if not any((folder / name).is_file() for name in ("tokenizer.json", "vocab.json")):
         raise InspectorError(f"{folder}: has no tokenizer.json. Copy the model's whole folder.")
     return transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+
+
+def tokenized(tokenizer: Any, prompts: Sequence[str], most_tokens: int, device: str) -> dict[str, torch.Tensor]:
+    text = tokenizer(list(prompts), padding=True, truncation=True, max_length=most_tokens, return_tensors="pt")
+    return {key: text[key].to(device) for key in ("input_ids", "attention_mask")}
 
 
 def _weights_file(folder: Path) -> Path:

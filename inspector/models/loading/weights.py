@@ -44,7 +44,7 @@ class Weights(dict[str, torch.Tensor]):
         return self.holding({key: tensor for key, tensor in self.items() if not re.match(pattern, key)})
 
     def renamed(self, rules: Sequence[tuple[str, str]]) -> "Weights":
-        """Each key with the first of the (old, new) beginnings that fits it replaced."""
+        """Each rule is (old prefix, new prefix). A key is renamed by the first rule that matches it."""
 
         def rename(key: str) -> str:
             return next((new + key.removeprefix(old) for old, new in rules if key.startswith(old)), key)
@@ -56,7 +56,7 @@ class Weights(dict[str, torch.Tensor]):
         return 1 + max((int(match[1]) for key in self if (match := re.match(pattern, key))), default=-1)
 
     def into(self, network: AnyModule, device: str) -> AnyModule:
-        """The network may have been built on the meta device."""
+        """Loads these into a network, which may have been built on the meta device."""
         shapes = {key: tensor.shape for key, tensor in network.state_dict().items()}
         misshapen = [
             f"{key} is {list(self[key].shape)}, not {list(shape)}"
@@ -66,7 +66,7 @@ class Weights(dict[str, torch.Tensor]):
         if misshapen:
             self.refuse(listed(misshapen, 3))
         floats = {key: tensor.float() if tensor.is_floating_point() else tensor for key, tensor in self.items()}
-        # The base class's, as some networks replace it with a lenient one.
+        # Call the base class's method, as some networks override it with one that hides missing keys.
         missing, unexpected = torch.nn.Module.load_state_dict(network, floats, strict=False, assign=True)
         if missing or unexpected:
             faults = {"lacks": missing, "has the unknown": unexpected}
@@ -75,7 +75,7 @@ class Weights(dict[str, torch.Tensor]):
 
 
 def checkpoint_files(setup: Setup, *patterns: str) -> list[Path]:
-    """The checkpoint if it is a file; or else those in its folder that match the first pattern that any does."""
+    """The checkpoint itself, if it is a file. In a folder, the patterns are tried in order until one finds files."""
     assert setup.checkpoint  # every built-in network has a published one
     if not setup.checkpoint.is_dir():
         return [setup.checkpoint]

@@ -32,9 +32,8 @@ class PluginModel(AudioExtractor, Decoder):
         declared = {key: setup.options.get(key, getattr(self.plugin, key, None)) for key in DECLARATIONS}
         for key, value in declared.items():
             kinds = (int, np.integer, float, Fraction) if key == "frame_rate" else (int, np.integer)
-            if value is not None and not (
-                isinstance(value, kinds) and (value > 0 or (value, key) == (0, "context_frames"))
-            ):
+            may_be_zero = key == "context_frames"
+            if value is not None and not (isinstance(value, kinds) and (value > 0 or (may_be_zero and value == 0))):
                 raise InspectorError(f"{setup.name}: {key} is {value!r}. Make it a positive whole number.")
         self._sample_rate = declared["sample_rate"]
         self._frame_rate = declared["frame_rate"] and Fraction(declared["frame_rate"]).limit_denominator(10_000)
@@ -54,7 +53,7 @@ class PluginModel(AudioExtractor, Decoder):
     @property
     def windows(self) -> Windows:  # type: ignore[override]
         rate = self.input.sample_rate
-        whole_frames = (rate / self._frame_rate).numerator  # samples
+        whole_frames = (rate / self._frame_rate).numerator  # the fewest samples that hold a whole number of frames
         context = CONTEXT_SECONDS if self.context_frames is None else self.context_frames / self._frame_rate
         margin = math.ceil(context * rate / whole_frames) * whole_frames
         return Windows(math.ceil(WINDOW_SECONDS * rate / whole_frames) * whole_frames + 2 * margin, margin)

@@ -32,15 +32,14 @@ def describe_file(file: str, name: str) -> ModelInfo:
 
 @functools.cache
 def installed_plugins() -> dict[str, ModelInfo]:
-    """One that is broken is left out with a warning, so that it does not stop every other model."""
+    """A broken plug-in is left out with a warning, so that it does not stop every other model."""
     plugins = {}
     for point in importlib.metadata.entry_points(group=ENTRY_POINTS):
         try:
             kind = point.load()
             source = Path(inspect.getfile(kind)).read_bytes()
-            plugins[point.name] = _describe(
-                point.name, kind, point.value, digest(source, point.dist and point.dist.version)
-            )
+            version = digest(source, point.dist and point.dist.version)
+            plugins[point.name] = _describe(point.name, kind, point.value, version)
         except Exception as error:
             log.warning("The plug-in %s cannot be loaded (%s). Repair or uninstall it.", point.value, cause(error))
     return plugins

@@ -26,14 +26,17 @@ class Batcher:
     def __init__(
         self, model: Extractor, batch_size: int, free_memory: Callable[[], bool], centroids: Centroids | None = None
     ) -> None:
-        self.model, self._size, self._free_memory, self._centroids = model, batch_size, free_memory, centroids
+        self.model, self._size = model, batch_size
+        self._free_memory, self._centroids = free_memory, centroids
 
     def extract(self, clips: Sequence[Clip], job: Job) -> list[Tracks]:
         name = self.model.setup.name
         results: list[list[tuple[tuple[Fraction, Fraction], Tracks]]] = [[] for _ in clips]
         done, total = 0.0, sum(clip.duration for clip in clips)
-        batches = self._batches(clips)  # resamples, which need not keep a GPU waiting
-        for batch in batches if self.model.setup.device == "cpu" else ahead(batches):
+        batches = self._batches(clips)
+        if self.model.setup.device != "cpu":
+            batches = ahead(batches)  # so that the GPU does not wait for resampling
+        for batch in batches:
             job.step(f"Running {name}", min(done / total, 1))
             for (index, piece), tracks in zip(batch, self._run(batch, clips), strict=True):
                 if not all(np.isfinite(track.values).all() for track in tracks.values()):
@@ -69,7 +72,7 @@ class Batcher:
         except Exception as error:
             if not is_out_of_memory(error):
                 raise InspectorError(f"{where} ({cause(error)}). Check its checkpoint and options.") from error
-        # Out here, where the failed attempt's tensors have been released.
+        # Retry outside the except block, where the failed attempt's tensors have been released.
         if len(batch) > 1:
             half = self._size = min(self._size, len(batch) // 2)
             return [each for at in range(0, len(batch), half) for each in self._run(batch[at : at + half], clips)]

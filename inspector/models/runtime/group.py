@@ -43,7 +43,7 @@ class ModelGroup:
         return sum(weight_bytes(batcher.model) for batcher in self._batchers.values())
 
     def trial(self, name: str) -> Tracks:
-        """What a model makes of a clip that is known to be good."""
+        """Runs a model on a clip that is known to be good, so a failure here is the model's."""
         noise = AudioBuffer(TRIAL_RATE, 2)
         noise.write(0, np.random.default_rng(0).uniform(-0.1, 0.1, (2, TRIAL_RATE)))
         clip = Clip("a trial clip", "", noise, None)
@@ -53,7 +53,7 @@ class ModelGroup:
         return self._batchers[name].extract([clip], UNWATCHED)[0]
 
     def run(self, clips: Sequence[Clip | InspectorError], job: Job) -> list[Results | InspectorError]:
-        """Each clip's tracks, or what is wrong with it. What is wrong with a model is raised."""
+        """Returns each clip's tracks, or its error. A fault in a model is raised instead."""
         results: list[Results | InspectorError] = [it if isinstance(it, InspectorError) else {} for it in clips]
         for name in self._batchers:
             good = {at: it for at, it in enumerate(clips) if isinstance(it, Clip) and isinstance(results[at], dict)}
@@ -74,7 +74,7 @@ class ModelGroup:
             fault = InspectorError(str(error))  # without the failed attempt's tensors
         if len(clips) > 1:
             return [result for clip in clips for result in self._run(name, [clip], job)]
-        self.trial(name)
+        self.trial(name)  # raises if the fault is the model's, and not the clip's
         return [fault]
 
 

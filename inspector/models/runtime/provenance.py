@@ -2,25 +2,36 @@
 
 import hashlib
 from collections.abc import Sequence
-from fnmatch import fnmatch
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from inspector.models.base import Setup
 from inspector.models.loading.download import file_hash, is_hub_id, sidecars
+from inspector.models.loading.hub import matches
 from inspector.models.specs import ModelSpec
 from inspector.storage.locations import shown
 
 
-def provenance(spec: ModelSpec, setup: Setup) -> dict[str, Any]:
-    """`sha256` is that of a checkpoint's file or, for a folder, of what `sha256sum` prints for its `files`."""
-    checkpoint, files, sha256 = setup.checkpoint, {}, None
+class Provenance(TypedDict):
+    name: str
+    model: str
+    version: int | str
+    checkpoint: str | None
+    sha256: str | None  # of the checkpoint's file; for a folder, of what `sha256sum` prints for its `files`
+    options: dict[str, Any]
+    files: dict[str, str]  # the SHA-256 of each, by name
+
+
+def provenance(spec: ModelSpec, setup: Setup) -> Provenance:
+    checkpoint = setup.checkpoint
+    files, sha256 = {}, None
     if checkpoint and checkpoint.is_dir():
         patterns = spec.info.hub_files if is_hub_id(spec.checkpoint or "") else ("*",)
         files = {name: file_hash(checkpoint / name) for name in _names_in(checkpoint, patterns)}
         sha256 = hashlib.sha256("".join(f"{it}  {name}\n" for name, it in files.items()).encode()).hexdigest()
     elif checkpoint:
-        files, sha256 = {file.name: file_hash(file) for file in sidecars(checkpoint)}, file_hash(checkpoint)
+        files = {file.name: file_hash(file) for file in sidecars(checkpoint)}
+        sha256 = file_hash(checkpoint)
     return {
         "name": spec.name,
         "model": spec.info.name,
@@ -34,4 +45,4 @@ def provenance(spec: ModelSpec, setup: Setup) -> dict[str, Any]:
 
 def _names_in(folder: Path, patterns: Sequence[str]) -> list[str]:
     names = (file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file())
-    return sorted(name for name in names if "/." not in f"/{name}" and any(fnmatch(name, it) for it in patterns))
+    return sorted(name for name in names if "/." not in f"/{name}" and matches(name, patterns))

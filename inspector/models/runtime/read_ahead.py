@@ -19,7 +19,7 @@ def ahead(values: Iterator[Made]) -> Iterator[Made]:
 
 
 def on_threads(work: Callable[[Given], Made], values: Iterable[Given], threads: int) -> Iterator[Made]:
-    """As `map`. An executor's own would run through all the values at once."""
+    """As `map`, on threads. `Executor.map` would submit every value at once, with no bound on memory."""
     with ThreadPoolExecutor(threads) as pool:
         coming: deque[Future[Made]] = deque()
         for value in values:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -19,7 +19,7 @@ from inspector.models.devices import memory_bytes, resolve_device
 from inspector.models.loading.download import fetch_checkpoint, sidecars
 from inspector.models.runtime.batching import Batcher
 from inspector.models.runtime.pool import Pool
-from inspector.models.runtime.provenance import provenance
+from inspector.models.runtime.provenance import Provenance, provenance
 from inspector.models.specs import ModelSpec
 from inspector.settings import Compute
 from inspector.storage import cache
@@ -52,11 +52,11 @@ class Runner:
     def extract_all(self, spec: ModelSpec, clips: Sequence[Clip], job: Job = UNWATCHED) -> list[Extraction]:
         """Not cached. Pieces of different clips share batches."""
         batcher = self.batcher(spec, job)
-        model, results = batcher.model, zip(clips, batcher.extract(clips, job), strict=True)
-        return [_extraction(spec, model.setup, tracks, model.notes(clip)) for clip, tracks in results]
+        results = zip(clips, batcher.extract(clips, job), strict=True)
+        return [_extraction(spec, batcher.model.setup, tracks, batcher.model.notes(clip)) for clip, tracks in results]
 
     def batcher(self, spec: ModelSpec, job: Job = UNWATCHED) -> Batcher:
-        """For a long job: it holds on to the model, whose files are not looked at again."""
+        """For a long job. The batcher keeps the model in memory, and does not check its files again."""
         if not spec.info.extracts:
             raise InspectorError(f"{spec.name}: only decodes. Name it with --codec to listen to a dataset.")
         setup = self._setup(spec, job)
@@ -64,10 +64,10 @@ class Runner:
         usual_size = 1 if model.setup.device == "cpu" else model.batch_size  # on a CPU a batch only adds padding
         file = setup.options.get("centroids") if spec.info.embeds else None
         free_memory = partial(self._pool.keep_only, _weights_key(spec, setup))
-        centroids = file and Centroids(file, spec.info.decodes)
+        centroids = Centroids(file, spec.info.decodes) if file else None
         return Batcher(model, self.compute.batch_size or usual_size, free_memory, centroids)
 
-    def provenance(self, spec: ModelSpec, job: Job = UNWATCHED) -> dict[str, Any]:
+    def provenance(self, spec: ModelSpec, job: Job = UNWATCHED) -> Provenance:
         setup = self._setup(spec, job)
         job.step(f"Hashing the weights of {spec.name}")
         return provenance(_as_recorded(spec), setup)
@@ -87,7 +87,7 @@ class Runner:
         return self._loader(spec, self._setup(spec, job), job)()
 
     def decoder(self, spec: ModelSpec, job: Job = UNWATCHED) -> Callable[[], Decoder]:
-        """Loads it now. Ask the result for it each time, so that it can be evicted in between."""
+        """Loads the decoder, and returns a getter. Call that for each use, so that the pool can evict the model."""
         if not spec.info.decodes:
             raise InspectorError(f"{spec.name}: is not a codec. `inspector models` lists those that decode.")
         setup = self._setup(spec, job)
@@ -107,7 +107,7 @@ class Runner:
         return _checked(model, "the prompts", partial(model.score, tracks, tuple(prompts)))
 
     def _scored(self, spec: ModelSpec, result: Extraction, prompts: Sequence[str], job: Job) -> Extraction:
-        prompts = list(dict.fromkeys(filter(None, map(str.strip, prompts))))
+        prompts = list(dict.fromkeys(prompt.strip() for prompt in prompts if prompt.strip()))
         if not (prompts and spec.info.prompted):
             return result
         return replace(result, tracks=result.tracks | self.score(spec, result.tracks, prompts, job))
@@ -170,8 +170,10 @@ def _weights_key(spec: ModelSpec, setup: Setup) -> str:
 
 
 def _file_bytes(checkpoint: Path | None) -> int:
-    """About what it will take in memory: the largest file, which is one shard at least."""
-    files = [] if checkpoint is None else list(checkpoint.iterdir()) if checkpoint.is_dir() else [checkpoint]
+    """An estimate of the memory that a checkpoint needs: the size of its largest file."""
+    if checkpoint is None:
+        return 0
+    files = checkpoint.iterdir() if checkpoint.is_dir() else [checkpoint]
     return max((file.stat().st_size for file in files if file.is_file()), default=0)
 
 
