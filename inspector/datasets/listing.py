@@ -79,6 +79,7 @@ class ManifestListing(Listing):
     def __init__(self, location: str, options: LayoutOptions, job: Job) -> None:
         self.metadata = Metadata(location, job)
         self.name = self.metadata.name
+        self.warnings = self.metadata.warnings
         self._count = self.metadata.count(job)
         self._field_names = FieldNames(options, self.metadata.location)
 
