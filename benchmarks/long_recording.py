@@ -24,10 +24,10 @@ MINUTES = (6, 60)
 def opening(browser: Browser, folder: Path, minutes: int) -> tuple[float, float]:
     """Seconds until all lanes are drawn, and the server's peak memory beyond what it had, in MB."""
     music = inspector.open_clip(ASSETS / "demo/sources/music-012.opus").audio.read(0, 120 * 48000)
-    tape = AudioBuffer(48000, 2)
+    buffer = AudioBuffer(48000, 2)
     for part in range(minutes // 2):
-        tape.write(part * music.shape[1], music)
-    write_wav(folder / f"{minutes}.wav", tape)
+        buffer.write(part * music.shape[1], music)
+    write_wav(folder / f"{minutes}.wav", buffer)
     with served(cwd=folder) as (url, pid):
         page = browser.new_page(viewport={"width": 1280, "height": 1000})
         page.goto(url)

@@ -21,15 +21,15 @@ def main(folder: Path) -> bool:
     files = sorted(file for file in folder.rglob("*") if is_media(file.name))
     parts = [open_clip(str(file)).audio.mean().resampled(RATE).read() for file in files]
     samples = np.concatenate(parts, axis=1)[:, : SECONDS * RATE]
-    tape = AudioBuffer(RATE, 1)
-    tape.write(0, samples)
+    buffer = AudioBuffer(RATE, 1)
+    buffer.write(0, samples)
     runner, spec = Runner(Compute(device="cpu", model_memory_gb=0.5)), resolve_model("mimi", Settings())
     with torch.inference_mode():
         wanted = runner.model(spec).network.encode(torch.from_numpy(samples)[None], num_quantizers=8).audio_codes[0]
 
     met = True
     for window in (40, 10, 0):
-        (result,) = runner.extract_all(spec.with_options({"window": window}), [Clip("speech", "", tape, None)])
+        (result,) = runner.extract_all(spec.with_options({"window": window}), [Clip("speech", "", buffer, None)])
         same = result.tracks["tokens"].values == wanted.T.numpy()  # [T, K]
         later = same[round(0.9 * window * FRAME_RATE) :]
         shares = f"{same.mean():.1%}; after the first window {later.mean():.1%}, of codebook 0 {later[:, 0].mean():.1%}"

@@ -121,7 +121,7 @@ def clip_scenes(
 ) -> Iterator[Scene]:
     """Yields the clip alone, then a fuller scene as each model finishes. Audio decoded for `earlier` is reused."""
     kept = earlier.reconstructions if earlier else ()
-    scene = Scene(clip.name, tuple(clip.facts()), clip, warnings=clip.warnings)
+    scene = Scene(clip.name, tuple(clip.description()), clip, warnings=clip.warnings)
     yield scene
     for spec in specs:
         try:
@@ -153,7 +153,7 @@ def row_scenes(row: Row, codec: ModelSpec | None, runner: Runner, job: Job) -> I
     if row.source:
         try:
             clip = row.open_source(job)
-            description = (*scene.description, f"source: {clip.facts()[1]}")
+            description = (*scene.description, f"source: {clip.description()[1]}")
             scene = replace(scene, clip=clip, description=description).with_warnings(*clip.warnings)
         except InspectorError as error:
             scene = scene.with_errors(f"The source cannot be opened. {error}")

@@ -40,7 +40,7 @@ class Clip:
         """The view of its channels to start with."""
         return "left" if self.channels_cancel else "mid"
 
-    def facts(self) -> list[str]:
+    def description(self) -> list[str]:
         """Its duration and formats, as short phrases."""
         phrases = [f"{self.duration:.2f} s"]
         if self.audio:
