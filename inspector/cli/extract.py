@@ -73,6 +73,7 @@ def extract(
     """Run models over a folder or a manifest, and write a dataset. The same command resumes it."""
     share_one_heap()  # before the imports, which start threads
     from inspector.extract import run
+    from inspector.extract.inputs import manifest_warnings
     from inspector.extract.on_ray import RayData
     from inspector.extract.request import ExtractionRequest
     from inspector.extract.workers import Threads
@@ -97,6 +98,8 @@ def extract(
         keep_shards,
         inspector.__version__,
     )
+    for warning in manifest_warnings(source):
+        terminal.warning(warning)
     with _progress() as job:
         summary = run.extract(request, RayData(ray, workers, threads) if ray else Threads(workers, threads), job)
     _print(summary)

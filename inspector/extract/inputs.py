@@ -3,9 +3,11 @@
 import logging
 import math
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from inspector.datasets.listing import Entry, FolderListing, Listing, ManifestListing, file_sizes
+from inspector.datasets.metadata.formats import open_manifest
 from inspector.datasets.metadata.metadata import Metadata
 from inspector.datasets.metadata.records import fold
 from inspector.errors import InspectorError
@@ -13,7 +15,7 @@ from inspector.jobs import Job
 from inspector.media.containers import is_media
 from inspector.models.loading.download import file_hash
 from inspector.settings import LayoutOptions
-from inspector.storage.files import is_folder, parent
+from inspector.storage.files import File, is_folder, parent
 from inspector.storage.locations import base_name, fetch, is_url, shown
 from inspector.text import counted, listed
 
@@ -30,6 +32,14 @@ def absolute(location: str) -> str:
 
 def manifest_hash(source: str, job: Job) -> str | None:
     return None if is_folder(source) else file_hash(fetch(source, job))
+
+
+def manifest_warnings(source: str) -> tuple[str, ...]:
+    """What to say before a long run, such as that the manifest's encoding is a guess. `list_inputs` raises errors."""
+    with suppress(InspectorError):
+        if not is_folder(source) and not is_media(base_name(source)):
+            return open_manifest(File(absolute(source))).warnings
+    return ()
 
 
 def list_inputs(source: str, stated: LayoutOptions, job: Job) -> Listing:

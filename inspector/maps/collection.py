@@ -37,6 +37,7 @@ class DescribedFolder(FolderListing):
 
     def describe_by(self, manifest: ManifestListing) -> None:
         """Several records for one file describe its parts, and so none of them describes the file."""
+        self.warnings = manifest.warnings
         by_file = defaultdict(list)
         for entry in manifest:
             if entry.source:

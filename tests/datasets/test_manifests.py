@@ -17,7 +17,7 @@ from inspector.datasets.metadata import metadata
 from inspector.datasets.metadata.formats import lines
 from inspector.datasets.metadata.metadata import Metadata
 from inspector.storage.cache import cache_root
-from tests.builders import random_rows, store
+from tests.builders import SPEECH, random_rows, store
 
 RECORDS = [
     {"id": "007", "path": "a.wav", "duration": 1.5, "text": 'He said "no", twice; then left'},
@@ -98,6 +98,13 @@ def test_a_windows_code_page_is_read_and_named(text, encoding):
     dataset = open_dataset(path, meta="m.tsv")
     assert [row.fields["text"] for row in dataset] == [text, text]
     assert any(f"is read as {encoding}" in warning for warning in dataset.warnings)
+
+
+def test_extract_says_that_it_guessed_a_code_page(cli):
+    Path("m.csv").write_bytes(f"path,text\n{SPEECH},café\n".encode("cp1252"))
+    result = cli("extract", "m.csv", "--model", "mel-codec", "-o", "out")
+    assert result.returncode == 0 and "cp1252" in result.stderr
+    assert open_dataset("out")[0].fields["text"] == "café"
 
 
 @given(st.text(min_size=1), st.sampled_from(["", "<meta charset='cp1251'>", "+AGE-", "~{ab~}"]))
