@@ -100,6 +100,10 @@ def check_saved_tracks(names):
     assert Path("clip.pdf").read_bytes().startswith(b"%PDF")
 
 
+def check_plain_arrays(names):
+    np.testing.assert_array_equal(names["tokens"], inspector.run("clip.wav", "mel-codec").tracks["tokens"].values)
+
+
 def check_client(names):
     (served,) = inspector.load_tracks(names["tracks"])
     local = inspector.run("clip.wav", "mel-codec")
@@ -110,7 +114,8 @@ def check_client(names):
 CHECKS = {  # by a phrase of the example that each is for
     "FeatureDataset(": check_stream,
     "class StereoVae": check_plugin,
-    "save_tracks(": check_saved_tracks,
+    "first_second =": check_saved_tracks,
+    "np.load(": check_plain_arrays,
     "client.predict(": check_client,
 }
 
