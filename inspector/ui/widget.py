@@ -24,6 +24,11 @@ INSTANT: dict[str, Any] = {
 }
 
 
+def with_progress_on(component: gr.HTML) -> dict[str, Any]:
+    """The options of an event that may take a while, such as opening a dataset."""
+    return INSTANT | {"queue": True, "show_progress": "minimal", "show_progress_on": component, "concurrency_limit": 8}
+
+
 def widget(name: str, **options: Any) -> Any:
     url = json.dumps(f"inspector/widgets/{VERSION}/{name}.js")
     script = f"import(new URL({url}, document.baseURI)).then(it => it.default({{element, props, trigger, watch}}))"

@@ -100,7 +100,7 @@ class Workspace:
         return self.with_codec(dataset, codec, job)
 
     def with_codec(self, dataset: Dataset, codec: ModelSpec | None, job: Job) -> Dataset:
-        """One visitor's copy of a dataset, timed by the codec that they chose, or else by the one that it names."""
+        """One visitor's copy of a dataset. Its frame rate is that of their codec, or else of the one that it names."""
         if codec is None and dataset.codec:
             try:
                 codec = self.models.codec_named(dataset.codec)

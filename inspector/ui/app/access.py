@@ -34,7 +34,8 @@ class Folders:
             real = path.expanduser().resolve()
         except (OSError, ValueError, RuntimeError):
             return False
-        if any(real.is_relative_to(Path(ours).resolve()) for ours in (cache_root(), get_upload_folder())):  # uploads
+        with_uploads = (cache_root(), Path(get_upload_folder()))
+        if any(real.is_relative_to(folder.resolve()) for folder in with_uploads):
             return False
         inside = (real.relative_to(root) for root in self._roots if real.is_relative_to(root))
         return any(not any(part.startswith(".") for part in relative.parts) for relative in inside)
@@ -53,10 +54,10 @@ class Folders:
 
 
 class Guard:
-    """Closes the parts of Gradio that the page does not use, and puts the rest behind the login, as Gradio does not."""
+    """Closes the parts of Gradio that the page does not use, and puts all the other routes behind the login."""
 
     def __init__(self, app: ASGIApp, is_upload: Callable[[object], bool], is_result: Callable[[str], bool]) -> None:
-        """The named endpoints take and give files. These say which files are theirs."""
+        """`is_upload` and `is_result` recognise the files that the named endpoints take and give."""
         self._app, self._is_upload, self._is_result = app, is_upload, is_result
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

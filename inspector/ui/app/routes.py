@@ -28,6 +28,7 @@ async def _widen_thread_pool() -> None:
 
 
 def explain(_: Request, error: Exception) -> Response:
+    """Turns an error that is meant for the user into a reply, whose `detail` the page shows."""
     return json_response({"detail": str(error) or "Cancelled."}, 422)
 
 

@@ -15,14 +15,7 @@ from inspector.errors import InspectorError
 from inspector.jobs import UNWATCHED
 from inspector.scene import Reconstruction
 from inspector.ui.audit.state import AuditView
-from inspector.ui.http import (
-    TASK,
-    Seconds,
-    ThisSession,
-    ThisWorkspace,
-    download_response,
-    json_response,
-)
+from inspector.ui.http import TASK, Seconds, ThisSession, ThisWorkspace, download_response, json_response
 from inspector.ui.viewer.scene_task import ThisPayload, ThisSceneTask
 
 Which = Annotated[int, Query(ge=0)]  # of a dataset's saved audits, the newest first

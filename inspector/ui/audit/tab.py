@@ -15,7 +15,7 @@ from inspector.settings import LayoutOptions
 from inspector.ui.audit.state import FAULTS_DEMO, AuditView
 from inspector.ui.sessions import Session, Sessions
 from inspector.ui.tasks import Task
-from inspector.ui.widget import INSTANT, progress_job, widget
+from inspector.ui.widget import progress_job, widget, with_progress_on
 from inspector.ui.workspace import Workspace
 
 NO_CODEC, NO_OTHER = "None: scan only", "No other dataset"
@@ -62,8 +62,7 @@ class AuditTab:
             with gr.Column(min_width=480):
                 results = widget("audit/audit", elem_id="audit")
 
-        opening: dict[str, Any] = {**INSTANT, "queue": True, "show_progress": "minimal", "concurrency_limit": 8}
-        opening["show_progress_on"] = results
+        opening = with_progress_on(results)
         gr.on([results.select], self.come_back, choice, [results, codec], **opening)
         choice.change(self.open, choice, [results, codec], **opening)
         form = [choice, codec, sample, listen, rows, other]

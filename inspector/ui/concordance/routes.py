@@ -22,15 +22,7 @@ from inspector.models.specs import ModelSpec
 from inspector.scene import ROW
 from inspector.settings import LayoutOptions
 from inspector.tracks import Tokens
-from inspector.ui.http import (
-    TASK,
-    PathIndex,
-    Rate,
-    ThisSession,
-    ThisWorkspace,
-    json_response,
-    task_in_url,
-)
+from inspector.ui.http import TASK, PathIndex, Rate, ThisSession, ThisWorkspace, json_response, task_in_url
 from inspector.ui.tasks import Task
 from inspector.ui.viewer import excerpts
 from inspector.ui.viewer.payload import ViewerPayload

@@ -18,13 +18,7 @@ from inspector.jobs import Job
 from inspector.storage.locations import base_name
 from inspector.text import file_name
 from inspector.ui.dataset.routes import Browsing, ThisBrowsing
-from inspector.ui.http import (
-    TASK,
-    ThisWorkspace,
-    download_response,
-    json_response,
-    task_in_url,
-)
+from inspector.ui.http import TASK, ThisWorkspace, download_response, json_response, task_in_url
 from inspector.ui.tasks import Task
 
 Export = Literal["rows.jsonl", "rows.csv", "verdicts.jsonl", "verdicts.csv", "keep.txt", "layout.json"]

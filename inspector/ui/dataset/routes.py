@@ -25,11 +25,7 @@ from inspector.jobs import Job
 from inspector.models.runtime.runner import Runner
 from inspector.models.specs import ModelSpec
 from inspector.scene import Scene, row_scenes
-from inspector.ui.http import (
-    ThisSession,
-    ThisWorkspace,
-    json_response,
-)
+from inspector.ui.http import ThisSession, ThisWorkspace, json_response
 from inspector.ui.sessions import DatasetPosition, Session
 from inspector.ui.tasks import Progress, Task
 from inspector.ui.viewer.scene_task import MakeScenes, SceneTask

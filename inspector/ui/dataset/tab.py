@@ -17,7 +17,7 @@ from inspector.storage.locations import base_name
 from inspector.text import counted, listed
 from inspector.ui.dataset.routes import show_failure
 from inspector.ui.sessions import DatasetPosition, Session, Sessions
-from inspector.ui.widget import INSTANT, progress_job, widget
+from inspector.ui.widget import progress_job, widget, with_progress_on
 from inspector.ui.workspace import Workspace
 
 NO_CODEC = "None: tokens and source only"
@@ -79,8 +79,7 @@ class DatasetTab:
                 widget("dataset/row-viewer", elem_id="dataset-viewer")
 
         self.outputs = [self.table, self.codec, self.layout, *self.fields]
-        with_progress = {"queue": True, "show_progress": "minimal", "show_progress_on": self.table}
-        self.opening: dict[str, Any] = {**INSTANT, **with_progress, "concurrency_limit": 8}
+        self.opening = with_progress_on(self.table)
         self.choice.change(self.open, self.choice, self.outputs, **self.opening)
         corrections = [apply.click, self.table.submit, *(field.submit for field in self.fields)]
         gr.on(corrections, self.correct, [self.choice, *self.fields], self.outputs, **self.opening)
@@ -130,14 +129,16 @@ class DatasetTab:
             dataset = self._workspace.open_dataset(choice or "", corrections, progress_job(progress), position.codec)
         except InspectorError as error:
             session.move(position.opening, warnings=(str(error),))
-            hints: dict[str, Any] = {} if position.dataset else {"placeholder": ""}
-            fields = [gr.update(value=text, **hints) for text in typed]
+            fields = [
+                gr.update(value=text) if position.dataset else gr.update(value=text, placeholder="") for text in typed
+            ]
             table = (
                 _table(session) if position.dataset else _failure(session)
             )  # a slip in the form leaves what was open
             return [table, gr.skip(), gr.update(open=True), *fields]
 
-        codec, warnings = position.codec, []
+        codec = position.codec
+        warnings = []
         try:
             if dataset.codec and not codec:
                 codec = self._workspace.models.codec_named(dataset.codec)
@@ -156,7 +157,8 @@ class DatasetTab:
 
     def use_codec(self, label: str, request: gr.Request, progress: gr.Progress = gr.Progress()) -> Any:
         """The row and the filter stay. The filter is run again if the codec changes the rows' seconds."""
-        session, codec = self._sessions.of(request), self._workspace.models.codecs.get(label)
+        session = self._sessions.of(request)
+        codec = self._workspace.models.codecs.get(label)
         with session.opening_lock:
             position = session.position
             # A dropdown also sends its input when it only loses the focus.
@@ -172,7 +174,7 @@ class DatasetTab:
         dataset = self._workspace.with_codec(earlier, codec, progress_job(progress))
         position = session.move(opening, dataset=dataset, codec=codec)
         if position.opening == opening and dataset.layout != earlier.layout:
-            # As a new opening, it makes the page drop the rows, the search and the histograms of the old rate.
+            # A new position has a new `opening`, so the page drops what it worked out at the old frame rate.
             everything = Selection(range(len(dataset)))
             session.position = DatasetPosition(
                 position.name, dataset, position.review, everything, position.row, codec, position.warnings

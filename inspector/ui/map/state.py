@@ -78,7 +78,8 @@ class MapView:
     @cached_property
     def description(self) -> MapInfo:
         points, model = self.points, self.points.embedder.model
-        collection, items = points.collection, len(np.unique(points.rows))
+        collection = points.collection
+        items = len(np.unique(points.rows))
         size = counted(items, collection.noun)
         if items < len(points):
             size = f"{counted(len(points), 'point')} from {size}"

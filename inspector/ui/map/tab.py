@@ -111,7 +111,8 @@ def make_map(
         raise InspectorError("Nothing is chosen. Pick a folder or a dataset, or type a path.")
     opener = _opener(workspace, job)
     collection = _open(workspace, opener, choice, position)
-    dataset, spec = collection.dataset, _spec(workspace, model, layer, collection)
+    dataset = collection.dataset
+    spec = _spec(workspace, model, layer, collection)
     collection = with_embeddings(collection, spec, _trusting_opener(job) if choice in workspace.datasets else opener)
     sounds = RowAudio(workspace.runner, collection.dataset, _codec(workspace, collection.dataset, position))
     embedder = choose_embedder(sounds, spec, workspace.models.extractors.values(), job)

@@ -6,9 +6,7 @@ from fastapi import Response
 
 from inspector.datasets.row_audio import Excerpt
 from inspector.media.channels import for_speakers
-from inspector.ui.http import (
-    array_response,
-)
+from inspector.ui.http import array_response
 
 KEPT = 32  # excerpts that stay open, for each map or search
 

@@ -17,7 +17,8 @@ function card(finding, rows, link) {
   const filter = rangeFilter(spans);
   const open = () =>
     openLink({ tab: "dataset", ...link, filter, row: example?.row ?? spans[0][0], t: example?.at ?? 0 });
-  const label = `Open ${finding.more ? "the first rows" : finding.count > 1 ? `${count(finding.count)} rows` : "the row"} ›`;
+  const which = finding.count > 1 ? `${count(finding.count)} rows` : "the row";
+  const label = `Open ${finding.more ? "the first rows" : which} ›`;
   const heading = el(
     "div.line",
     {},

@@ -50,7 +50,8 @@ const bar = (share, kind = "") => el(`i${kind}`, { style: `height: ${share ? Mat
 const caption = (title, ...more) => el("figcaption", {}, el("b", {}, title), more);
 
 function lengths(name, { lengths: counts }, longest) {
-  const [most, step] = [Math.max(...counts), longest / counts.length];
+  const most = Math.max(...counts);
+  const step = longest / counts.length;
   const bars = counts.map((rows, at) =>
     el(
       "span",

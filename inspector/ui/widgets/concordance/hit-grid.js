@@ -48,7 +48,8 @@ export class HitGrid {
   }
 
   open(url, scope) {
-    [this.#url, this.#scope] = [url, scope];
+    this.#url = url;
+    this.#scope = scope;
     if (!scope.codec) this.#version = "source";
     fill(
       this.#options,
@@ -68,7 +69,8 @@ export class HitGrid {
   #listen(version, context) {
     this.playlist.stop();
     this.#client?.close();
-    [this.#version, this.#context] = [version, context];
+    this.#version = version;
+    this.#context = context;
     this.#client = new SceneClient(`${this.#url}/hits/${version}/${context}`, this.onError);
     this.#turnTo(this.#first);
   }
@@ -80,11 +82,13 @@ export class HitGrid {
   }
 
   #fillPage() {
-    const [first, total] = [this.#first, this.hits.length];
+    const first = this.#first;
+    const total = this.hits.length;
     const stop = Math.min(first + PAGE, total);
     this.#tiles.append(...range(first + this.#tiles.childElementCount, stop).map((hit) => this.#tile(hit)));
     setText(this.#page, `${count(first + 1)}–${count(stop)} of ${count(total)}`);
-    [this.#back.disabled, this.#on.disabled] = [!first, stop >= total];
+    this.#back.disabled = !first;
+    this.#on.disabled = stop >= total;
   }
 
   #tile(hit) {

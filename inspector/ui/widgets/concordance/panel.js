@@ -113,7 +113,8 @@ export class ConcordancePanel {
   }
 
   async #start(query = this.#query.value) {
-    const [column, scope] = [this.#column, this.#scope];
+    const column = this.#column;
+    const scope = this.#scope;
     this.#query.value = query;
     this.#reset();
     const search = new SceneClient("", (error) => this.#showStatus({ error }));

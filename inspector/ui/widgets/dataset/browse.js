@@ -76,14 +76,14 @@ class Browse extends EventTarget {
     return this.goTo(this.position === null ? 0 : this.position + by);
   }
 
-  /** Keys may come faster than the server answers. An action that is queued finds the row that the ones before left. */
+  /** Keys may come faster than the server answers. A queued action runs after the earlier ones have moved the row. */
   enqueue(action) {
     this.waiting++;
     const turn = this.#queue.then(() => this.#moving).then(action);
     this.#queue = turn.finally(() => this.waiting--);
   }
 
-  /** A move that the user asks for: at once, unless it would overtake a verdict. */
+  /** Makes a move at once, unless a verdict is queued: then the move waits for it. */
   inTurn(move) {
     return this.waiting ? this.enqueue(move) : move();
   }

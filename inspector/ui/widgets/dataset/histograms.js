@@ -41,7 +41,8 @@ export function histograms(onPick) {
 }
 
 function chart(name, { counts, rest, edges, labels }, onPick) {
-  const [field, most] = [quoted(name), Math.max(...counts)];
+  const field = quoted(name);
+  const most = Math.max(...counts);
   const share = (at) => `--share: ${counts[at] && Math.max(0.02, counts[at] / most)}`;
   const label = (at) =>
     el(

@@ -8,8 +8,8 @@ const NAME_KEY = "inspector-reviewer";
  * Only the parts that they changed are sent, so a verdict can never erase a note that has not loaded yet.
  */
 export class Judging {
-  answer = null; // the server's, about the current row, once it has loaded
-  loading = null; // a promise of that
+  answer = null; // what the server has on the current row, once that has loaded
+  loading = null; // resolves when `answer` has loaded
   needsName = false; // something waits to be saved until the reviewer has a name
   #name = localStorage.getItem(NAME_KEY) ?? "";
   #login = null;
@@ -21,7 +21,7 @@ export class Judging {
     this.onChange = onChange;
   }
 
-  /** Of the current row's verdicts, or null if there is no row. */
+  /** The URL of the current row's verdicts, or null if there is no row. */
   get route() {
     return browse.dataset && browse.row !== null ? `${browse.dataset.url}/verdicts/${browse.row}` : null;
   }
@@ -72,7 +72,8 @@ export class Judging {
   }
 
   enterRow() {
-    [this.answer, this.#saved] = [null, {}];
+    this.answer = null;
+    this.#saved = {};
     this.load();
     this.onChange();
   }
@@ -82,14 +83,16 @@ export class Judging {
   }
 
   async #load() {
-    const [route, serial] = [this.route, ++this.#loads];
+    const route = this.route;
+    const serial = ++this.#loads;
     if (!route) return;
     const answer = await getJson(route).catch(({ message }) => {
       if (route === this.route) browse.report({ error: message });
     });
     if (serial !== this.#loads) return this.loading;
     if (!answer) return;
-    [this.answer, this.#login] = [answer, answer.login];
+    this.answer = answer;
+    this.#login = answer.login;
     const entry = answer.entries.find(({ reviewer }) => reviewer === this.name);
     this.#saved = entry ? { verdict: entry.verdict, tags: entry.tags.join(", "), note: entry.note } : {};
     this.onChange();

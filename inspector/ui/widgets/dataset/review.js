@@ -28,7 +28,8 @@ export function reviewBar(root) {
   const undo = el("button", singlePress(takeBack), "Take back");
   const plays = el("input", { type: "checkbox", onchange: () => (browse.playsAtOnce = plays.checked) });
   const question = el("p.warning", { role: "alert" }, "Who is reviewing? Type your name and press Enter to save this.");
-  const [said, tally] = [el("div.said"), el("span.tally.push", { role: "status" })];
+  const said = el("div.said");
+  const tally = el("span.tally.push", { role: "status" });
   let shownRoute = null;
   let shownAnswer = null;
   let verdictsQueued = 0;
@@ -159,7 +160,7 @@ export function reviewBar(root) {
     if (typing || verdictsQueued || judging.hasUnsaved) event.preventDefault();
     finishTyping();
   });
-  const keys = Object.keys(MARKS).map((verdict) => [verdict[0], ({ repeat }) => repeat || judge(verdict)]);
+  const keys = Object.keys(MARKS).map((verdict) => [verdict[0], ({ repeat }) => !repeat && judge(verdict)]);
   onKeys(root, { ...Object.fromEntries(keys), t: () => boxes.tags.focus(), c: () => boxes.note.focus() });
   const autoplay = el("label.muted", { title: "Play each row as it opens" }, plays, "Autoplay");
   draw();

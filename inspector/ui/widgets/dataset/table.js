@@ -9,7 +9,10 @@ const PAGE_ROWS = 10;
 /** The selected rows, a page at a time. Its value is the dataset to browse. It submits to have that opened again. */
 export default async function rowsWidget({ element, props, trigger, watch }) {
   const root = await mount(element, new URL("../shared/sidebar.css", import.meta.url));
-  const [about, indexing, body, pager] = [el("div.muted"), el("div.muted.hint"), el("tbody"), el("div.pager")];
+  const about = el("div.muted");
+  const indexing = el("div.muted.hint");
+  const body = el("tbody");
+  const pager = el("div.pager");
   const button = (text, label, onclick, disabled) =>
     el("button", { onclick, disabled, title: label, "aria-label": label }, text);
   const number = el("input", {
@@ -34,16 +37,20 @@ export default async function rowsWidget({ element, props, trigger, watch }) {
   const caption = el("span.muted");
   const problem = el("p.error", { role: "alert", hidden: true });
   const complain = (message) => (fill(problem, message).hidden = false);
-  let [page, lines, marked] = [null, [], null];
+  let page = null;
+  let lines = [];
+  let marked = null;
 
   function mark() {
     const { row, position, selection } = browse;
     if (!selection) return;
     if (row !== marked) {
       setValue(number, row);
-      [problem.hidden, marked] = [true, row];
+      problem.hidden = true;
+      marked = row;
     }
-    [previous.disabled, next.disabled] = [!position, (position ?? -1) >= selection.count - 1];
+    previous.disabled = !position;
+    next.disabled = (position ?? -1) >= selection.count - 1;
     const wanted = position === null ? (page ?? 0) : Math.floor(position / PAGE_ROWS);
     if (wanted !== page && (row !== null || !selection.count)) turnTo(wanted);
     highlight();
@@ -55,7 +62,8 @@ export default async function rowsWidget({ element, props, trigger, watch }) {
 
   async function turnTo(wanted) {
     page = wanted;
-    const [{ dataset, selection }, first] = [browse, page * PAGE_ROWS];
+    const { dataset, selection } = browse;
+    const first = page * PAGE_ROWS;
     const stop = Math.min(first + PAGE_ROWS, selection.count);
     const what = selection.drawnFrom ? `sampled from ${count(selection.drawnFrom)}` : selection.text ? "found" : "rows";
     fill(
@@ -82,7 +90,8 @@ export default async function rowsWidget({ element, props, trigger, watch }) {
   }
 
   on(number, "change", () => {
-    const [row, { rows }] = [number.valueAsNumber, browse.dataset];
+    const row = number.valueAsNumber;
+    const { rows } = browse.dataset;
     if (Number.isInteger(row) && row >= 0 && row < rows) browse.inTurn(() => browse.goToRow(row));
     else complain(`There is no such row. Choose from 0 to ${count(rows - 1)}.`);
   });
@@ -110,7 +119,8 @@ export default async function rowsWidget({ element, props, trigger, watch }) {
     fill(indexing, browse.status?.indexing.map(progressLine));
   });
   browse.on("selection", () => {
-    [page, marked] = [null, null];
+    page = null;
+    marked = null;
     body.inert = true; // until its lines are replaced, their positions are those of the last selection
     if (browse.selection?.count === 0) mark();
   });

@@ -18,7 +18,8 @@ export default async function modelsWidget({ element, props, trigger, watch }) {
   }
 
   function card({ name, gives, invitation, options, weights }) {
-    const [download, licence] = [el("span.muted"), el("span.muted")];
+    const download = el("span.muted");
+    const licence = el("span.muted");
     const showWeights = (variant = "") => {
       fill(download, weights[variant][0]);
       fill(licence, weights[variant][1]);

@@ -64,7 +64,8 @@ export class Details {
   /** `listing` is {title, about, points}, with `scores` and `groups` if it has them; or null. */
   showList(listing) {
     const { board } = this;
-    [this.#listing, this.#lines] = [listing, new Map()];
+    this.#listing = listing;
+    this.#lines = new Map();
     if (!listing) {
       const tips = HELP.map(([action, rest]) => el("p", {}, el("b", {}, action), ` ${rest}`));
       return fill(this.#list, el("div.help.muted", {}, tips));

@@ -2,7 +2,7 @@ import { VIRIDIS } from "../shared/palettes.js";
 
 export const [OTHER, MISSING] = [254, 255]; // codes; those below are categories, or steps along a scale
 
-// The first six are Okabe and Ito's, which colour-blind people can tell apart too. The legend picks out any one.
+// The first six are Okabe and Ito's, which colour-blind people can tell apart too. A click in the legend isolates one.
 const CATEGORIES = `0072b2 e69f00 009e73 cc79a7 56b4e9 d55e00 999933 8b5cf6 aa3355 84cc16
   44aa99 a0522d ff8fa3 6b8e23 aa4499 7f9cf5 f4a582 0e7490 d9c51c c4b5fd`.split(/\s+/);
 const NAMED = { good: "009e73", unsure: "e69f00", bad: "d55e00" };
@@ -26,7 +26,9 @@ export function inks({ legend, limits }, dark) {
 
 /** Pixel offsets of a disc in a picture of this width, and how much of each pixel it covers, out of 256. */
 function disc(radius, width) {
-  const [offsets, covers, reach] = [[], [], Math.ceil(radius - 0.5)];
+  const offsets = [];
+  const covers = [];
+  const reach = Math.ceil(radius - 0.5);
   for (let y = -reach; y <= reach; y++) {
     for (let x = -reach; x <= reach; x++) {
       const cover = Math.min(1, radius + 0.5 - Math.hypot(x, y));

@@ -152,9 +152,11 @@ export class Scatter {
   }
 
   #nearest(x, y) {
-    const [{ scale, left, top }, places] = [this.#frame(), this.#places];
+    const { scale, left, top } = this.#frame();
+    const places = this.#places;
     const [placeX, placeY] = [(x - left) / scale, (y - top) / scale];
-    let [best, least] = [null, (REACH / scale) ** 2];
+    let best = null;
+    let least = (REACH / scale) ** 2;
     for (let at = 0; at < places.length; at += 2) {
       const across = places[at] - placeX;
       const down = places[at + 1] - placeY;
@@ -165,7 +167,7 @@ export class Scatter {
     return best;
   }
 
-  /** The path is filled once, so the cost does not grow with its corners. */
+  /** The points inside a path. It is drawn once as a mask, so a path with many corners costs no more. */
   #inside(path) {
     const frame = this.#frame();
     const mask = new OffscreenCanvas(frame.width, frame.height).getContext("2d");
@@ -183,18 +185,23 @@ export class Scatter {
   }
 
   #render() {
-    const [stale, frame] = [this.#stale, this.#frame()];
+    const stale = this.#stale;
+    const frame = this.#frame();
     this.#stale = new Set();
     if (!frame.width) return;
     if (stale.has("dots")) this.#drawDots(frame);
     if (stale.has("hover")) {
       this.#hovered = this.#pointer && !this.#press?.dragging ? this.#nearest(...this.#pointer) : null;
       this.listener.hover(this.#hovered, ...(this.#pointer ?? []));
-      const idle = this.#press?.dragging ? "grabbing" : "grab";
-      this.#marks.style.cursor =
-        this.#hovered !== null ? "pointer" : (this.#press?.lasso ?? this.lassoing) ? "crosshair" : idle;
+      this.#marks.style.cursor = this.#cursor();
     }
     this.#drawMarks(frame);
+  }
+
+  #cursor() {
+    if (this.#hovered !== null) return "pointer";
+    if (this.#press?.lasso ?? this.lassoing) return "crosshair";
+    return this.#press?.dragging ? "grabbing" : "grab";
   }
 
   /** Dots shrink as they crowd, and grow again with the zoom. */
@@ -203,7 +210,10 @@ export class Scatter {
   }
 
   #drawDots(frame) {
-    const [canvas, dark, ratio, { lit }] = [this.#dots, isDark(), devicePixelRatio, this.#marked];
+    const canvas = this.#dots;
+    const dark = isDark();
+    const ratio = devicePixelRatio;
+    const { lit } = this.#marked;
     const [width, height] = [frame.width, frame.height].map((side) => Math.round(side * ratio));
     if (this.#image?.width !== width || this.#image.height !== height) {
       this.#image = new ImageData(width, height);
@@ -230,7 +240,8 @@ export class Scatter {
   }
 
   #drawMarks(frame) {
-    const [context, colours] = [context2d(this.#marks, frame.width, frame.height), theme(isDark())];
+    const context = context2d(this.#marks, frame.width, frame.height);
+    const colours = theme(isDark());
     const { ringed = [], picked = null, playing = null } = this.#marked;
     const ring = (point, radius, strokeStyle, lineWidth) => {
       if (point === null) return;

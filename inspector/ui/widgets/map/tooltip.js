@@ -1,7 +1,7 @@
 import { el, fill } from "../shared/dom.js";
 import { clock } from "../shared/format.js";
 
-const DELAY_MS = 40; // a pointer that is only passing asks the server nothing
+const DELAY_MS = 40; // so that a pointer that only passes over a point causes no request
 const FIELDS = 8;
 export const TEXT_FIELDS = ["text", "transcript", "caption", "label", "speaker", "dataset"];
 
@@ -34,7 +34,8 @@ export class Tooltip {
   show(point, x, y) {
     this.#at = [x, y];
     if (point === this.#point) return this.#place();
-    [this.#point, this.element.hidden] = [point, true];
+    this.#point = point;
+    this.element.hidden = true;
     clearTimeout(this.#timer);
     if (point !== null) this.#timer = setTimeout(() => this.#load(point), DELAY_MS);
   }
@@ -49,12 +50,11 @@ export class Tooltip {
 
   #place() {
     if (this.element.hidden) return;
-    const [{ offsetWidth, offsetHeight, parentElement }, [x, y]] = [this.element, this.#at];
+    const { offsetWidth, offsetHeight, parentElement } = this.element;
+    const [x, y] = this.#at;
     const beside = (at, size, room) => Math.max(0, at + 14 + size < room ? at + 14 : at - 14 - size);
-    const [left, top] = [
-      beside(x, offsetWidth, parentElement.clientWidth),
-      beside(y, offsetHeight, parentElement.clientHeight),
-    ];
+    const left = beside(x, offsetWidth, parentElement.clientWidth);
+    const top = beside(y, offsetHeight, parentElement.clientHeight);
     this.element.style.translate = `${left}px ${top}px`;
   }
 }

@@ -5,7 +5,7 @@ export const LINK_EVENT = "inspector:link";
 const arrival = Object.fromEntries(new URLSearchParams(location.search));
 let cue = { tab: arrival.tab ?? (arrival.dataset ? "dataset" : "inspect"), t: arrival.t };
 
-/** The time that the last link asked of this tab, once. */
+/** The time that the last link asked this tab to seek to. Only the first call gets it. */
 export function takeCue(tab) {
   if (cue?.tab !== tab) return null;
   const time = Number(cue.t);

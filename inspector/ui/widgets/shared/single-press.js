@@ -4,7 +4,7 @@
  */
 export function singlePress(action) {
   return {
-    onclick: ({ detail }) => detail > 1 || action(),
+    onclick: ({ detail }) => detail <= 1 && action(),
     onmousedown: (event) => event.detail > 1 && event.preventDefault(), // nor do they take the focus
     onkeydown: (event) => event.repeat && event.key === "Enter" && event.preventDefault(),
   };

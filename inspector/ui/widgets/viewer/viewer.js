@@ -2,6 +2,7 @@ import { ConcordancePanel } from "../concordance/panel.js";
 import { el, fill, mount } from "../shared/dom.js";
 import { takeCue, writeLink } from "../shared/links.js";
 import { Status } from "../shared/status.js";
+import { cancelTask } from "../shared/tasks.js";
 import { SceneClient } from "./data/client.js";
 import { warm } from "./data/prefetch.js";
 import { BlindTest } from "./panels/blind-test.js";
@@ -59,7 +60,7 @@ class Viewer {
     this.root = root;
     this.status = new Status({
       onRetry,
-      onCancel: () => this.#client.attempt(this.#client.fetch("cancel", { method: "POST" })),
+      onCancel: () => this.#client.attempt(cancelTask(this.#client.url)),
     });
     const blindTest = new BlindTest(state);
     this.screen = new Screen(state);

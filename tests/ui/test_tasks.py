@@ -1,0 +1,71 @@
+"""The one protocol by which the page follows work on the server."""
+
+import threading
+
+import pytest
+
+from inspector import InspectorError
+from inspector.ui.tasks import Progress, Task, Tasks
+
+
+def endless(stepped=None):
+    def work(job):
+        while True:
+            job.step("Counting", 0.5)
+            if stepped:
+                stepped.set()
+            threading.Event().wait(0.01)
+
+    return Task("Endless", work)
+
+
+def last_state(work):
+    task = Task("Quick", work)
+    assert task.wait(30)
+    return Tasks("tasks", {}).start_and_follow("slot", task)
+
+
+def test_a_task_reports_its_progress_until_it_is_cancelled():
+    tasks, stepped = Tasks("tasks", {}), threading.Event()
+    task = endless(stepped)
+    url = tasks.start("slot", task)
+    assert stepped.wait(30)
+    state = tasks.follow("slot", task.serial)
+    assert (state.url, state.title, state.progress) == (url, "Endless", Progress("Counting", 0.5))
+    task.job.cancel()
+    state = tasks.follow("slot", task.serial)
+    assert (state.progress, state.cancelled, state.error, state.result) == (None, True, None, None)
+
+
+def test_a_task_ends_with_its_result_or_with_a_sentence(caplog):
+    def refuse(_):
+        raise InspectorError("a.wav: is empty.")
+
+    assert last_state(lambda _: {"count": 3}).result == {"count": 3}
+    assert last_state(refuse).error == "a.wav: is empty."
+    assert not caplog.records
+    assert last_state(lambda _: 1 / 0).error.startswith("Inspector has a bug (ZeroDivisionError")
+    assert [record.exc_info[0] for record in caplog.records] == [ZeroDivisionError]
+
+
+def test_a_new_task_stops_the_last_in_its_slot_and_takes_its_followers():
+    tasks, first, second, other = Tasks("tasks", {}), endless(), endless(), endless()
+    tasks.start("slot", first)
+    tasks.start("another", other)
+    url = tasks.start("slot", second)
+    assert tasks.follow("slot", first.serial).next == url
+    assert [task.job.cancelled for task in (first, second, other)] == [True, False, False]
+    tasks.close()
+
+
+def test_only_a_shared_task_reaches_other_sessions_and_outlives_its_own():
+    shared_slots = {}
+    mine, theirs, private, shared = Tasks("mine", shared_slots), Tasks("theirs", shared_slots), endless(), endless()
+    mine.start("find", private)
+    mine.start("audit", shared, shared=True)
+    mine.close()
+    assert private.job.cancelled and not shared.job.cancelled
+    assert theirs.get("audit", shared.serial) is shared
+    with pytest.raises(InspectorError, match="no longer on the server"):
+        theirs.follow("find", private.serial)
+    shared.close()
