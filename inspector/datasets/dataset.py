@@ -25,8 +25,8 @@ from inspector.datasets.stores.registry import open_store
 from inspector.datasets.stores.sidecars import metadata_beside, named_alike
 from inspector.errors import InspectorError
 from inspector.jobs import UNWATCHED, Job
-from inspector.models.code_format import CodeFormat
 from inspector.models.decoding import format_of
+from inspector.models.info import CodeFormat
 from inspector.models.runtime.runner import Runner
 from inspector.models.specs import ModelSpec
 from inspector.settings import NamedDataset

@@ -10,8 +10,8 @@ import numpy as np
 from inspector.errors import InspectorError, cause
 from inspector.media.audio import Audio, AudioBuffer
 from inspector.models.base import Decoder
-from inspector.models.code_format import CodeFormat
 from inspector.models.devices import is_out_of_memory
+from inspector.models.info import CodeFormat
 from inspector.text import counted
 from inspector.tracks import Tokens, Track
 

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from inspector.errors import InspectorError
-from inspector.models.code_format import CodeFormat
 
 if TYPE_CHECKING:
     from inspector.models.base import Model, Setup
@@ -66,6 +65,14 @@ class Published:
     files: tuple[str, ...] = ()  # where a repository holds several models
     sha256: str | None = None  # of the file at a URL
     also_on_hub: str | None = None  # the publisher's repository with that same file, which is tried first
+
+
+@dataclass(frozen=True)
+class CodeFormat:
+    """What a store of a codec's codes does not record."""
+
+    frame_rate: float | None  # frames a second; None for a plug-in that declares no rate
+    codebook_size: int | None = None  # None for latents, and for a plug-in that declares no size
 
 
 @dataclass(frozen=True)

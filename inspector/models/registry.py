@@ -6,8 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from inspector.models.code_format import CodeFormat
-from inspector.models.info import ModelInfo, Option, Published
+from inspector.models.info import CodeFormat, ModelInfo, Option, Published
 
 if TYPE_CHECKING:
     from inspector.models.base import Model, Setup

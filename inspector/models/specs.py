@@ -6,8 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from inspector.errors import InspectorError
-from inspector.models.code_format import CodeFormat
-from inspector.models.info import ModelInfo, Published
+from inspector.models.info import CodeFormat, ModelInfo, Published
 from inspector.models.plugins.discovery import describe_file, installed_plugins
 from inspector.models.registry import BUILT_IN
 from inspector.settings import Settings
