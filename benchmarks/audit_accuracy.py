@@ -166,11 +166,11 @@ def through_opus(store: Store) -> tuple[str, bool]:
     dataset = store.opened(store.rows, store.records)
     rows, audio = np.arange(len(dataset)), [opus(row.open_source().audio) for row in dataset]
     others = (rows + store.rng.integers(1, len(rows), len(rows))) % len(rows)
-    listener = SourceMatcher(dataset, audio.__getitem__, UNWATCHED)
-    own, swapped = ([listener.compare(*pair) for pair in enumerate(each.tolist())] for each in (rows, others))
-    usual = MatchBaseline.of([hearing for hearing in own if hearing.fits])
+    matcher = SourceMatcher(dataset, audio.__getitem__, UNWATCHED)
+    own, swapped = ([matcher.compare(*pair) for pair in enumerate(each.tolist())] for each in (rows, others))
+    baseline = MatchBaseline.of([match for match in own if match.fits])
     false, caught = (
-        sum(it.verdict != "featureless" and not usual.accepts(it) for it in each) for each in (own, swapped)
+        sum(matcher.judge(row, match, baseline).is_doubted for row, match in enumerate(each)) for each in (own, swapped)
     )
     return f"{caught} of {len(rows)}, {false} false", True
 
@@ -197,7 +197,7 @@ def main(media: str, kinds: Sequence[str], codec: ModelSpec, longest: float) -> 
             store = encoded(Path(media, kind), codec, longest, Path(scratch))
             figures = [clean(store), scan_faults(store), shifts(store, False), shifts(store, True), swaps(store)]
             figures.append(through_opus(store))
-            cells = [text + ", MISSED" * (not is_met) for text, is_met in figures]
+            cells = [text if is_met else f"{text}, MISSED" for text, is_met in figures]
             print(f"| {kind} | {len(store.rows)} | {' | '.join(cells)} |", flush=True)
             met &= all(is_met for _, is_met in figures)
     return met

@@ -96,8 +96,8 @@ def against_script(folder: str) -> bool:
         return scan(dataset, np.arange(len(dataset)), UNWATCHED)
 
     (faults, hashes, counts), scanned = script(dataset.path), ours()
-    assert faults == [each & ~kernel.STILL for each in scanned.facts["faults"].tolist()]
-    assert len(set(hashes)) == len(set(scanned.facts["hash"]))
+    assert faults == [each & ~kernel.STILL for each in scanned.summaries["faults"].tolist()]
+    assert len(set(hashes)) == len(set(scanned.summaries["hash"]))
     assert (counts[-1, :PAD] == scanned.counts[0, -PAD:]).all()
     works = (lambda: script(dataset.path), lambda: script(dataset.path, 1), ours, lambda: read(dataset.path))
     baseline, simpler, mine, reading = np.median([[timed(work) for work in works] for _ in range(ROUNDS)], axis=0)

@@ -27,10 +27,12 @@ FEWEST_FRAMES, BRIEF_SECONDS = 6, 2
 
 CERTAIN, POSSIBLE, FAINT = 0.8, 0.55, 0.3  # correlations; a faint one must also be far beyond chance
 BEYOND_CHANCE = 3.5  # standard deviations above the best that a search finds in unrelated audio
-STEADY, TONE = 0.09, 0.04  # a pattern's share of a spectrogram: as much as a codec adds; and next to none
+# A pattern's share of its spectrogram. Below STEADY it is no more than a codec's errors; below TONE, next to none.
+STEADY, TONE = 0.09, 0.04
 SAME_SPECTRUM, SIMILAR_SPECTRUM = 0.85, 0.6
 SILENT_DB, AUDIBLE_DB = -65, -35
-WIDE_DB, NARROWED_DB = -20, 20  # side against mid in a real stereo source; and how much of that a fault takes
+WIDE_DB = -20  # a source is really stereo if its side is at least this loud against its mid
+NARROWED_DB = 20  # a row that has lost this much of the side, or of one channel, has collapsed
 
 MatchOutcome = Literal["same", "similar", "different", "featureless"]
 ChannelFault = Literal["swapped", "collapsed"]
@@ -51,7 +53,7 @@ class Resemblance:
     verdict: MatchOutcome  # "similar" may be a poor codec, or the same word said again
     score: float = 0.0  # a correlation
     start: float = 0.0  # seconds into the recording
-    stereo: bool = False  # both are, and the recording's channels differ enough to tell a fault
+    stereo: bool = False  # both are stereo, and the recording's channels differ enough to tell a fault
     channel_fault: ChannelFault | None = None
 
 
@@ -72,7 +74,7 @@ def signature(audio: Audio) -> Signature:
 
 
 def resemblance(piece: Signature, recording: Signature) -> Resemblance:
-    """At the place in the recording that fits the piece best."""
+    """How alike they are, at the place in the recording that fits the piece best."""
     bands = _telling_bands(piece, min(piece.sample_rate, recording.sample_rate))
     ours = piece.views[:, EDGES, :bands].astype(np.float32)
     frames = ours.shape[1]
@@ -82,10 +84,9 @@ def resemblance(piece: Signature, recording: Signature) -> Resemblance:
     theirs = np.pad(recording.views[:, :, :bands], [(0, 0), (MOST_DELAY_FRAMES, after), (0, 0)])
     view = 1 if piece.is_stereo and _decibels(ours[0]) < _decibels(ours[3]) - 20 else 0  # anti-phase has no mid
     verdict, score, at = _search(ours[view], theirs[view if recording.is_stereo else 0])
-    for channel in theirs[1:3] if verdict != "same" else ():  # some pipelines keep one channel
-        if (other := _search(ours[view], channel))[0] == "same":
-            verdict, score, at = other
-            break
+    if verdict != "same":  # some pipelines keep only one channel
+        by_channel = (_search(ours[view], channel) for channel in theirs[1:3])
+        verdict, score, at = next((found for found in by_channel if found[0] == "same"), (verdict, score, at))
     if verdict != "same" and _decibels(ours) < SILENT_DB:
         verdict = "different" if _is_audible_throughout(recording, frames) else "featureless"
     start = max(0, at - MOST_DELAY_FRAMES - EDGES.start) / FRAME_RATE
@@ -95,7 +96,7 @@ def resemblance(piece: Signature, recording: Signature) -> Resemblance:
 
 
 def _telling_bands(piece: Signature, sample_rate: int) -> int:
-    """The telephone's, unless most of the sound lies above them, as a bird's does."""
+    """How many bands to compare: those below 4 kHz, unless most of the sound is above that, as a bird's is."""
     tops = band_edges(SAMPLE_RATE, BANDS)[2:]
     narrow, wide = (int((tops <= min(hertz, sample_rate / 2)).sum()) for hertz in (TELEPHONE_HERTZ, math.inf))
     power = _power(piece.views[0]).sum(axis=0)
@@ -103,7 +104,7 @@ def _telling_bands(piece: Signature, sample_rate: int) -> int:
 
 
 def _search(piece: np.ndarray, recording: np.ndarray) -> tuple[MatchOutcome, float, int]:
-    """[T, F] in [N, F]: the verdict, the score and the frame."""
+    """Looks for a piece [T, F] in a recording [N, F]. Returns the verdict, the score and the best frame."""
     recording = recording.astype(np.float32)
     frames, pattern = len(piece), _pattern(piece)
     by_level, by_pattern = _best_places(piece, pattern, recording)
@@ -114,7 +115,8 @@ def _search(piece: np.ndarray, recording: np.ndarray) -> tuple[MatchOutcome, flo
     by_chance = math.sqrt(2 * math.log(len(recording) - frames + 1))
     for at in (by_pattern, by_level):
         other = _pattern(recording[at : at + frames])
-        if (faint := cosine(pattern, other)) >= FAINT and _deviations(pattern, other) >= by_chance + BEYOND_CHANCE:
+        faint = cosine(pattern, other)
+        if faint >= FAINT and _deviations(pattern, other) >= by_chance + BEYOND_CHANCE:
             # Noise has so little pattern that a codec's errors are much of it. Another bar of a song has more.
             return "same" if share * math.sqrt(max(0, 1 - faint**2)) <= STEADY else "similar", faint, at
     if share < STEADY:
@@ -164,21 +166,20 @@ def _power(loudness: np.ndarray) -> np.ndarray:
 
 
 def _decibels(loudness: np.ndarray) -> float:
-    """Of the loudest band at its loudest."""
+    """The level of the loudest band in its loudest frame."""
     return 10 / LOUDNESS * math.log10(float(loudness.max()) + 1e-6)
 
 
 def _is_audible_throughout(recording: Signature, frames: int) -> bool:
-    """Whether a silence of this length cannot be part of it."""
+    """Whether the recording has no pause from which a silent piece of so many frames could come."""
     audible = np.flatnonzero(recording.views.max(axis=(0, 2)) > 10 ** (AUDIBLE_DB * LOUDNESS / 10))
     return bool(len(audible) and np.diff([0, *audible, recording.views.shape[1]]).max() < frames / 2)
 
 
 def _channels(ours: np.ndarray, theirs: np.ndarray) -> tuple[bool, ChannelFault | None]:
-    """Of two aligned stereo signatures: whether a fault could be told, and which there is."""
-    (mid, left, right, side), (our_mid, our_left, our_right, our_side) = (
-        10 * np.log10(_power(each).sum(axis=(1, 2)) + 1e-20) for each in (theirs, ours)
-    )
+    """Compares two aligned stereo signatures. Returns whether a fault could show, and the fault if there is one."""
+    mid, left, right, side = 10 * np.log10(_power(theirs).sum(axis=(1, 2)) + 1e-20)
+    our_mid, our_left, our_right, our_side = 10 * np.log10(_power(ours).sum(axis=(1, 2)) + 1e-20)
     if side - mid < WIDE_DB:
         return False, None
     narrowed = (side - mid) - (our_side - our_mid) > NARROWED_DB

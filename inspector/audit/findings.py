@@ -11,8 +11,14 @@ from inspector.text import listed
 Severity = Literal["error", "warning"]
 RowRange = tuple[int, int]  # the first row and the last
 
-# Each kind of finding is also a check. In order of rank: a cause comes before what it may explain.
-CHECKS = {
+# Each check gives findings of one kind, and is named by it.
+Kind = Literal[
+    "shift", "orphan", "mismatch", "row-count", "truncated", "unreadable", "zeros", "empty", "out-of-range",
+    "interior-pad", "ragged", "codebook", "channels", "duplicate", "duration", "metadata", "source-missing", "stuck",
+]  # fmt: skip
+Skippable = Kind | Literal["scan"]  # "scan" stands for rows that no check read
+# Their titles, in order of rank: a cause comes before what it may explain.
+CHECKS: dict[Kind, str] = {
     "shift": "Metadata is shifted",
     "orphan": "Rows with no record",
     "mismatch": "Wrong audio",
@@ -33,7 +39,7 @@ CHECKS = {
     "stuck": "Stuck frames",
 }
 EXAMPLES = 3
-NEARLY_ALL = 0.75  # of the rows: so many do not fail one by one
+NEARLY_ALL = 0.75  # of the rows: if so many fail, they have one cause
 
 
 class Example(BaseModel):
@@ -42,7 +48,7 @@ class Example(BaseModel):
 
 
 class Finding(BaseModel):
-    kind: str
+    kind: Kind
     severity: Severity
     rows: list[RowRange]
     message: str
@@ -52,7 +58,7 @@ class Finding(BaseModel):
 
     @property
     def title(self) -> str:
-        return CHECKS.get(self.kind, self.kind)
+        return CHECKS[self.kind]
 
     @property
     def count(self) -> int:
@@ -60,46 +66,46 @@ class Finding(BaseModel):
 
 
 class Skipped(BaseModel):
-    check: str
+    check: Skippable
     reason: str
     partly: bool = False  # it did run, on other rows or columns
 
 
 @dataclass
 class AuditNotes:
-    """What the checks write to."""
+    """Each check notes here what it found, and whether it ran."""
 
     findings: list[Finding] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
-    _ran: set[str] = field(default_factory=set)
+    _ran: set[Kind] = field(default_factory=set)
 
-    def ran(self, *checks: str) -> None:
-        """No check passes without this."""
+    def ran(self, *checks: Kind) -> None:
+        """A check is listed as passed only if it has called this."""
         self._ran.update(checks)
 
-    def add(self, kind: str, rows: np.ndarray, message: str, severity: Severity = "error") -> Finding:
-        """The first rows are the examples."""
+    def add(self, kind: Kind, rows: np.ndarray, message: str, severity: Severity = "error") -> Finding:
+        """The first of `rows` become the examples, so give the worst first."""
         examples = [Example(row=row) for row in rows[:EXAMPLES].tolist()]
         self.findings.append(
             Finding(kind=kind, severity=severity, rows=spans(rows), message=message, examples=examples)
         )
         return self.findings[-1]
 
-    def skip(self, *checks: str, reason: str, partly: bool = False) -> None:
+    def skip(self, *checks: Skippable, reason: str, partly: bool = False) -> None:
         self.skipped += [Skipped(check=check, reason=reason, partly=partly) for check in checks]
 
-    def checks_run(self) -> list[str]:
-        """In full or in part."""
+    def checks_run(self) -> list[Kind]:
+        """The checks that ran, in full or in part."""
         ran = self._ran | {each.kind for each in self.findings} | {each.check for each in self.skipped if each.partly}
         return [check for check in CHECKS if check in ran]
 
     def checks_skipped(self) -> list[Skipped]:
-        """With any check that left no word of itself."""
+        """The checks that were skipped, and any that noted nothing at all."""
         known = {*self.checks_run(), *(each.check for each in self.skipped)}
         return self.skipped + [Skipped(check=check, reason="It did not run.") for check in CHECKS if check not in known]
 
-    def checks_passed(self) -> list[str]:
-        """Those that ran in full and found nothing."""
+    def checks_passed(self) -> list[Kind]:
+        """The checks that ran in full and found nothing."""
         others = {each.kind for each in self.findings} | {each.check for each in self.skipped}
         return [check for check in self.checks_run() if check not in others]
 
@@ -108,8 +114,10 @@ class AuditNotes:
 
 
 def spans(rows: np.ndarray) -> list[RowRange]:
-    if not len(rows := np.sort(rows)):
+    """Consecutive rows as ranges."""
+    if not len(rows):
         return []
+    rows = np.sort(rows)
     breaks = np.flatnonzero(np.diff(rows) > 1)
     return list(zip(rows[np.r_[0, breaks + 1]].tolist(), rows[np.r_[breaks, -1]].tolist(), strict=True))
 
@@ -119,5 +127,5 @@ def spans_text(rows: list[RowRange], limit: int = 6) -> str:
 
 
 def spread(total: int, most: int) -> np.ndarray:
-    """Evenly spaced indices below `total`, with the first and the last."""
+    """At most `most` evenly spaced indices below `total`, from the first to the last."""
     return np.linspace(0, total - 1, min(most, total)).round().astype(np.int64)

@@ -18,30 +18,34 @@ from inspector.errors import InspectorError, cause
 from inspector.storage import cache
 from inspector.storage.atomic import atomic_path
 
-VERSION = 1  # of the checks: what older ones noted is not reused
+VERSION = 1  # raise it when a check changes, so that older journals are not resumed
 
 
 class ScanJournal:
-    """Rows' facts are appended. Then the counts are replaced, and they say how many of the facts hold."""
+    """The rows' summaries are appended to one file. A second, replaced whole, has the counts and the rows done."""
 
     def __init__(self, stem: Path) -> None:
-        self._facts, self._counts, self._kept = stem.with_suffix(".facts"), stem.with_suffix(".npz"), 0
+        self._summaries, self._counts = stem.with_suffix(".facts"), stem.with_suffix(".npz")
+        self._kept = 0  # rows
 
-    def restore(self, facts: np.ndarray, counts: np.ndarray) -> int:
+    def restore(self, summaries: np.ndarray, counts: np.ndarray) -> int:
         """Fills both as far as they were kept, and returns the number of rows."""
         with suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile), np.load(self._counts) as state:
             rows = int(state["rows"])
-            if len(kept := np.fromfile(self._facts, facts.dtype, rows)) == rows:
-                facts[:rows], counts[:], self._kept = kept, state["counts"], rows
+            kept = np.fromfile(self._summaries, summaries.dtype, rows)
+            if len(kept) == rows:
+                counts[:] = state["counts"]
+                summaries[:rows] = kept
+                self._kept = rows
         return self._kept
 
-    def keep(self, facts: np.ndarray, counts: np.ndarray) -> None:
+    def keep(self, summaries: np.ndarray, counts: np.ndarray) -> None:
         with atomic_path(self._counts) as partial, partial.open("wb") as state:
-            with self._facts.open("ab") as file:
-                file.truncate(self._kept * facts.itemsize)
-                file.write(facts[self._kept :].tobytes())
-            np.savez(state, rows=len(facts), counts=counts)
-        self._kept = len(facts)
+            with self._summaries.open("ab") as file:
+                file.truncate(self._kept * summaries.itemsize)
+                file.write(summaries[self._kept :].tobytes())
+            np.savez(state, rows=len(summaries), counts=counts)
+        self._kept = len(summaries)
 
 
 class LineJournal:
@@ -66,7 +70,7 @@ def unfinished(dataset: Dataset) -> list[Path]:
 
 @contextmanager
 def journal_folder(dataset: Dataset, *extent: object) -> Iterator[Path]:
-    """For one audit at a time. It is removed if the block succeeds, with those of the dataset's older versions."""
+    """A locked folder for one audit. If the block succeeds, it and the journals of older versions are removed."""
     folder = folder_of(dataset) / f"{_prefix(dataset)}{cache.digest(dataset.layout, extent)}"
     lock = FileLock(f"{folder}.lock", blocking=False)
     try:

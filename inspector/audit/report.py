@@ -73,7 +73,7 @@ def write_report(
 
 
 def _examples(result: AuditResult) -> Iterator[tuple[int, Example]]:
-    """The worst row of each finding, and then the next."""
+    """The worst row of each finding, then the second worst of each, with the finding's index."""
     for rank in range(PAIRS_A_FINDING):
         for index, finding in enumerate(result.findings):
             if rank < len(finding.examples) and finding.kind not in NOTHING_TO_HEAR:
@@ -103,16 +103,20 @@ def _pair(dataset: Dataset, example: Example, offset: int, codec: ModelSpec | No
             raise InspectorError("There is no such record.")
         if (named := dataset.row(row, record).source) is None:
             raise InspectorError("The record names no source.")
-        hearing = SourceMatcher(dataset, whole, job).compare(row, record)  # the row may be from anywhere in it
-        begins = hearing.start if hearing.verdict == "same" else named.offset
+        match = SourceMatcher(dataset, whole, job).compare(row, record)  # the row may be from anywhere in it
+        begins = match.start if match.verdict == "same" else named.offset
         return open_span(named.location, begins + start, min(SECONDS, max(1, named.duration - start)), job).audio
 
     sounds = [_sound("Decoded row", decoded), _sound(f"Source of record {row:,}", lambda: source(row))]
     if offset:
         sounds.append(_sound(f"Source of record {row + offset:,}", lambda: source(row + offset)))
     record = dataset.record(row)
-    name = record and redacted(dataset.field_names.id(record) or "")
-    return _Pair(f"Row {row:,}" + f" · {name}" * bool(name) + f", from {start:.1f} s" * bool(start), sounds)
+    heading = f"Row {row:,}"
+    if name := record and dataset.field_names.id(record):
+        heading += f" · {redacted(name)}"
+    if start:
+        heading += f", from {start:.1f} s"
+    return _Pair(heading, sounds)
 
 
 def _sound(label: str, open_audio: Callable[[], Audio | None]) -> _Sound:
@@ -126,7 +130,7 @@ def _sound(label: str, open_audio: Callable[[], Audio | None]) -> _Sound:
 
 
 def _flac(audio: Audio) -> str:
-    """Peaks at half of full scale, unless it is all but silent."""
+    """A data URL. The sound is scaled to peak at half of full scale, unless it is nearly silent."""
     file = io.BytesIO()
     write_flac(file, audio, 0.5 / max(float(np.abs(audio.read()).max()), 1e-3))
     return _data_url("audio/flac", file)

@@ -1,6 +1,7 @@
 """A finished audit. It is a stored format, described in docs/audit.md."""
 
 import json
+import math
 from collections import defaultdict
 from contextlib import suppress
 from datetime import datetime
@@ -9,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
-from inspector.audit.findings import Finding, Skipped, spans
+from inspector.audit.findings import Finding, Kind, Skipped, spans
 from inspector.datasets.dataset import Dataset
 from inspector.storage import cache
 from inspector.storage.atomic import atomic_path
@@ -17,7 +18,7 @@ from inspector.storage.locations import is_url
 from inspector.text import counted
 
 VERSION = 1
-PLACES = 500
+PLACES = 500  # steps in which the page shows where in the store a finding's rows lie
 
 
 class ColumnUse(BaseModel):
@@ -36,7 +37,7 @@ class Statistics(BaseModel):
     shortest_s: float
     median_s: float
     longest_s: float
-    lengths: list[int]  # rows in equal steps from 0 to the longest row of all
+    lengths: list[int]  # a histogram, in equal steps from 0 to the longest row of the store
     codebooks: list[ColumnUse]
 
 
@@ -50,12 +51,12 @@ class AuditResult(BaseModel):
     rows: int
     rows_checked: int
     rows_listened: int
-    codec: str | None  # that was listened through
+    codec: str | None  # that decoded the rows, if any were listened to
     against: str | None
     findings: list[Finding]
-    checks_run: list[str] | None = None  # None in a result of release 0.1.0, which kept no such record
+    checks_run: list[Kind] | None = None  # None in a result of release 0.1.0, which kept no such record
     checks_skipped: list[Skipped]
-    checks_passed: list[str]
+    checks_passed: list[Kind]
     warnings: list[str]  # from opening the dataset
     statistics: Statistics
     by_dataset: dict[str, Statistics]
@@ -72,18 +73,20 @@ class AuditResult(BaseModel):
         return "No faults in what was checked" if self.gaps() or self.rows_checked < self.rows else "No faults"
 
     @property
-    def passed(self) -> list[str]:
+    def passed(self) -> list[Kind]:
         """The checks to show as passed: only those that recorded that they ran."""
         return [check for check in self.checks_passed if check in (self.checks_run or ())]
 
     @property
     def coverage(self) -> list[str]:
-        listened = f"listened to {counted(self.rows_listened, 'row')} through {self.codec}"
-        return [
-            f"Scanned {self.scope}",
-            listened if self.rows_listened else "listened to none",
-            *([f"compared with {self.against}"] if self.against else []),
-        ]
+        parts = [f"Scanned {self.scope}"]
+        if self.rows_listened:
+            parts.append(f"listened to {counted(self.rows_listened, 'row')} through {self.codec}")
+        else:
+            parts.append("listened to none")
+        if self.against:
+            parts.append(f"compared with {self.against}")
+        return parts
 
     def gaps(self) -> list[tuple[str, str]]:
         """What was not checked, once for each reason: a heading, and the reason."""
@@ -102,10 +105,10 @@ class AuditResult(BaseModel):
         return gaps
 
     def places(self, finding: Finding) -> list[tuple[float, float]]:
-        """Where its rows lie, in shares of the store, and no finer than a screen shows."""
+        """Where the finding's rows lie, as ranges from 0 to 1, rounded outwards to PLACES steps."""
         marked = np.zeros(PLACES, bool)
         for first, last in finding.rows:
-            marked[min(first * PLACES // self.rows, PLACES - 1) : -(-(last + 1) * PLACES // self.rows)] = True
+            marked[min(first * PLACES // self.rows, PLACES - 1) : math.ceil((last + 1) * PLACES / self.rows)] = True
         return [(first / PLACES, (last + 1) / PLACES) for first, last in spans(np.flatnonzero(marked))]
 
     def as_json(self) -> str:
@@ -115,7 +118,7 @@ class AuditResult(BaseModel):
 
 
 def version_of(dataset: Dataset) -> str:
-    """Of its files, by whatever name and with whatever codec they were opened."""
+    """Changes with the dataset's files, but not with the name or the codec that they were opened with."""
     return cache.digest(dataset.store.version, None if dataset.metadata is None else dataset.metadata.version)
 
 
@@ -125,7 +128,7 @@ def folder_of(dataset: Dataset) -> Path:
 
 
 def save(result: AuditResult, dataset: Dataset) -> Path:
-    """Replaces the last audit of the same extent, so a quick look never loses a full one."""
+    """Replaces the last audit of the same extent, so that a quick audit never replaces a full one."""
     extent = cache.digest(result.scope, result.rows_listened, result.codec, result.against)
     path = folder_of(dataset) / f"{extent}.json"
     with atomic_path(path) as partial:

@@ -11,10 +11,11 @@ from inspector.audit.findings import AuditNotes, spans_text
 from inspector.audit.journal import LineJournal, ScanJournal, journal_folder
 from inspector.audit.pairing.audio_check import LISTENING_CHECKS
 from inspector.audit.pairing.audio_match import SourceMatcher
+from inspector.audit.pairing.baselines import keep_baseline
 from inspector.audit.pairing.check import PairingCheck
 from inspector.audit.pairing.shifts import REACH, Stretch
 from inspector.audit.results import AuditResult, save, version_of
-from inspector.audit.rows.faults import note_duplicates, note_leaks, note_row_faults
+from inspector.audit.rows.faults import ROW_CHECKS, note_leaks
 from inspector.audit.rows.file_checks import no_metadata, note_metadata, note_truncation
 from inspector.audit.rows.scan import Scan, scan
 from inspector.audit.rows.statistics import groups_of, note_codebooks, statistics
@@ -33,15 +34,15 @@ from inspector.text import counted
 @dataclass(frozen=True)
 class AuditPlan:
     rows: str | None = None  # such as "0-999,5000"; None for all
-    sample: int | None = None  # so many of those rows
-    listen: int | None = 0  # so many of the scanned rows; None for all
+    sample: int | None = None  # how many of those rows to scan; None for all
+    listen: int | None = 0  # how many of the scanned rows to decode; None for all
     codec: ModelSpec | None = None
     against: Dataset | None = None
-    reach: int = REACH
+    reach: int = REACH  # records to try on each side of a row that is not its source
 
 
 def audit(dataset: Dataset, plan: AuditPlan, runner: Runner, job: Job) -> AuditResult:
-    """Goes on from an earlier run of the same rows, if there is one, and saves its result."""
+    """Resumes an unfinished audit of the same rows, if there is one. The result is saved as well as returned."""
     ranges = parse_ranges(plan.rows, len(dataset), "--rows") if plan.rows else [range(len(dataset))]
     if plan.against is not None and plan.against.store.version == dataset.store.version:
         raise InspectorError(f"{shown(dataset.path)}: cannot be compared with itself. Name another dataset.")
@@ -57,7 +58,8 @@ def audit(dataset: Dataset, plan: AuditPlan, runner: Runner, job: Job) -> AuditR
 
 class _Audit:
     def __init__(self, dataset: Dataset, plan: AuditPlan, ranges: list[range], folder: Path, job: Job) -> None:
-        self._dataset, self._plan, self._ranges, self._folder, self._job = dataset, plan, ranges, folder, job
+        self._dataset, self._plan, self._ranges = dataset, plan, ranges
+        self._folder, self._job = folder, job
         self._whole = Stretch(min(each.start for each in ranges), max(each.stop for each in ranges) - 1, 0)
         self._notes, self._listened = AuditNotes(), 0
 
@@ -68,8 +70,8 @@ class _Audit:
         rows = _chosen_rows(self._ranges, plan.sample)
         scanned = scan(dataset, rows, job, groups_of(dataset, rows, job), ScanJournal(self._folder / "scan"))
         job.step("Grouping the faults")
-        note_row_faults(notes, dataset, scanned)
-        note_duplicates(notes, scanned)
+        for row_check in ROW_CHECKS:
+            row_check(notes, dataset, scanned)
         if len(rows) < len(dataset):
             reason = f"{counted(len(dataset) - len(rows), 'row')} not read, and not searched for duplicates."
             notes.skip("scan", reason=reason, partly=True)
@@ -102,9 +104,12 @@ class _Audit:
         total = counted(len(self._dataset), "row")
         if checked == len(self._dataset):
             return f"all {total}"
-        asked = f"rows {spans_text([(it.start, it.stop - 1) for it in self._ranges])} of " if self._plan.rows else ""
-        sampled = self._plan.sample == checked < sum(map(len, self._ranges))
-        return f"a sample of {checked:,} from " * sampled + asked + total
+        scope = total
+        if self._plan.rows:
+            scope = f"rows {spans_text([(it.start, it.stop - 1) for it in self._ranges])} of {scope}"
+        if checked < sum(map(len, self._ranges)) and checked == self._plan.sample:
+            scope = f"a sample of {checked:,} from {scope}"
+        return scope
 
     def _compare_with(self, other: Dataset, scanned: Scan) -> None:
         if other.layout.columns != self._dataset.layout.columns:
@@ -118,16 +123,17 @@ class _Audit:
         """Returns the frame rate, which the durations may correct."""
         dataset, plan = self._dataset, self._plan
         if dataset.metadata is None:
-            checks = ("shift", "orphan", "row-count", "duration", *LISTENING_CHECKS)
-            self._notes.skip(*checks, reason=no_metadata(dataset))
+            self._notes.skip("shift", "orphan", "row-count", "duration", *LISTENING_CHECKS, reason=no_metadata(dataset))
             return dataset.layout.frame_rate
-        listener = self._listener(runner)
+        matcher = self._matcher(runner)
         check = PairingCheck(dataset, scanned, self._whole, self._notes, self._job)
-        check.run(listener, plan.listen, plan.reach)
+        check.run(matcher, plan.listen, plan.reach)
         self._listened = check.listened
+        if plan.codec and check.listened:
+            keep_baseline(dataset, plan.codec, check.baseline)
         return check.frame_rate
 
-    def _listener(self, runner: Runner) -> SourceMatcher | None:
+    def _matcher(self, runner: Runner) -> SourceMatcher | None:
         codec = self._plan.codec
         if self._plan.listen == 0:
             self._notes.skip(*LISTENING_CHECKS, reason="No row was decoded. Add --listen N, or --listen all.")

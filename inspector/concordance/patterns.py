@@ -81,7 +81,7 @@ class TextPattern:
     def _beside(self, ids: np.ndarray, gaps: np.ndarray, at: int, step: int, is_word: bool) -> str:
         """The next word in that direction, or else the next label."""
         first = at + step * (2 if is_word and ids[at + step] != EDGE else 1)
-        stop = first + step * (not is_word and ids[first] != EDGE)
+        stop = first if is_word or ids[first] == EDGE else first + step
         while is_word and not gaps[stop]:
             stop += step
         found = ids[sorted(range(first, stop, step))].tolist()
@@ -94,7 +94,9 @@ Pattern = IdPattern | TextPattern
 def parse_pattern(query: str, labels: Sequence[str] | None, vocabulary: int | None) -> Pattern:
     """Numbers are ids. Anything else is spelled with the labels: whole words, but for a `*` at either end."""
     query = " ".join(query.split())
-    example = "an id such as 1432, several such as 1432 88" + ", or a word" * bool(labels)
+    example = "an id such as 1432, several such as 1432 88"
+    if labels:
+        example += ", or a word"
     if not query or len(query) > LONGEST_QUERY:
         raise InspectorError(f"The search is {'too long' if query else 'empty'}. Type {example}.")
     if re.fullmatch(r"-?[0-9]{1,18}([ ,]+-?[0-9]{1,18})*", query):
@@ -110,10 +112,13 @@ def parse_pattern(query: str, labels: Sequence[str] | None, vocabulary: int | No
 
 
 def _spell(text: str, labels: Sequence[str]) -> tuple[int, ...]:
-    """By the longest label that fits, in any case if none has this one. Spaces part labels if none is a space."""
+    """Takes the longest label that fits, in this letter case if there is one. Spaces are skipped unless a label."""
     by_length = sorted(filter(None, labels), key=len, reverse=True)
     ids, rest = [], text
-    while rest := rest if SPACE in labels else rest.lstrip():
+    while rest:
+        if SPACE not in labels and rest[0].isspace():
+            rest = rest[1:]
+            continue
         fits = [label for label in by_length if rest[: len(label)].lower() == label.lower()]
         if not fits:
             known = listed(sorted(filter(str.strip, labels)), 40)
@@ -131,7 +136,7 @@ def _runs(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _starts(ids: np.ndarray, wanted: Sequence[int]) -> np.ndarray:
-    """The final EDGE matches nothing, so no index passes the end."""
+    """Where `wanted` begins in `ids`. The final EDGE matches nothing, so no index passes the end."""
     firsts = np.flatnonzero(ids == wanted[0])
     for step, id_ in enumerate(wanted[1:], 1):
         firsts = firsts[ids[firsts + step] == id_]

@@ -31,7 +31,7 @@ class Hit:
 class Neighbour:
     name: str
     count: int
-    query: str  # that finds it together with what was searched for
+    query: str  # finds this neighbour together with what was searched for
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ class Concordance:
         return Neighbour(name, count, f"{query[:-1]}{text}{ANY}" if query[-1] == ANY else f"{query} {text}")
 
     def _blocks(self, job: Job) -> Iterator[list[np.ndarray]]:
-        """The column of some consecutive rows."""
+        """Blocks of consecutive rows, with the searched column of each."""
         rows, offset = len(self.dataset), self.dataset.layout.column_offsets[self.column]
         block: list[np.ndarray] = []
         frames, began = 0, time.monotonic()

@@ -31,7 +31,7 @@ class StoredTrack:
 
     @property
     def field(self) -> str:
-        """In Parquet, where a dot means nesting."""
+        """Its name in Parquet, where a dot would mean nesting."""
         return re.sub(r"\W", "_", self.name)
 
     def of(self, results: Results, clip_name: str) -> Track:
@@ -46,23 +46,25 @@ StoredTracks = dict[StoredTrack, Track]
 
 
 def choose_columns(
-    specs: Sequence[ModelSpec], asked: Sequence[str], ensemble: ModelGroup, padded: bool
+    specs: Sequence[ModelSpec], asked: Sequence[str], models: ModelGroup, padded: bool
 ) -> list[StoredTrack]:
-    wanted = [text.rpartition(".")[::2] for text in dict.fromkeys(asked)]
-    for model, track in wanted:
+    wanted = [text.rpartition(".") for text in dict.fromkeys(asked)]
+    for model, _, track in wanted:
         if model not in [spec.name for spec in specs]:
             raise InspectorError(f"--track {model}.{track}: names no model in use. Write {specs[0].name}.TRACK.")
     columns = []
     for spec in specs:
-        tracks = ensemble.trial(spec.name)
-        for name in [track for model, track in wanted if model == spec.name] or _usual(spec, tracks, padded):
+        tracks = models.trial(spec.name)
+        for name in [track for model, _, track in wanted if model == spec.name] or _default_tracks(
+            spec, tracks, padded
+        ):
             if name not in tracks:
                 raise InspectorError(f"{spec.name}: gives no track {name!r}. Choose from {', '.join(tracks)}.")
             columns.append(_column(spec, name, tracks))
     return columns
 
 
-def _usual(spec: ModelSpec, tracks: Mapping[str, Track], padded: bool) -> Sequence[str]:
+def _default_tracks(spec: ModelSpec, tracks: Mapping[str, Track], padded: bool) -> Sequence[str]:
     if spec.info.embeds and spec.options.get("centroids"):
         return [SPARE_NAME if SPARE_NAME in tracks else "tokens"]
     if spec.info.stored_tracks and not (padded and "tokens" in tracks):

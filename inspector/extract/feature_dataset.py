@@ -88,7 +88,8 @@ class FeatureDataset(IterableDataset[dict[str, Any]]):
     def __iter__(self) -> Iterator[dict[str, Any]]:
         info = get_worker_info()
         worker, workers = (info.id, info.num_workers) if info else (0, 1)
-        counts, in_a_row, fault = self._counts.numpy()[worker], 0, None
+        counts = self._counts.numpy()[worker]
+        in_a_row, fault = 0, None
         counts[:EVER_SKIPPED] = 0
         for outcome in self._outcomes(self._samples(worker, workers)):
             if not isinstance(outcome, InspectorError):
@@ -131,11 +132,12 @@ class FeatureDataset(IterableDataset[dict[str, Any]]):
             yield f"Sample {index}", sample
 
     def _outcomes(self, samples: Iterator[tuple[str, Any]]) -> Iterator[dict[str, Any] | InspectorError]:
-        self._loaded = ensemble, tracks = self._loaded or self._load()
-        # Each is read as it arrives, as a source may use its buffer again.
+        self._loaded = self._loaded or self._load()
+        models, tracks = self._loaded
+        # Each sample is copied as it arrives, as a source may reuse its buffer.
         opened = (self._opened(name, sample) for name, sample in samples)
         while batch := list(islice(opened, self._batch_size)):
-            for (fields, _), result in zip(batch, ensemble.run([clip for _, clip in batch], UNWATCHED), strict=True):
+            for (fields, _), result in zip(batch, models.run([clip for _, clip in batch], UNWATCHED), strict=True):
                 yield result if isinstance(result, InspectorError) else _attached(fields, tracks, result)
 
     def _opened(self, name: str, sample: Any) -> tuple[dict[str, Any], Clip | InspectorError]:
@@ -152,7 +154,7 @@ class FeatureDataset(IterableDataset[dict[str, Any]]):
             return fields, error
 
     def _specs(self) -> dict[str, ModelSpec]:
-        """By feature. Features that differ only in their track get one spec, so that it runs once."""
+        """Each feature's model. Features that differ only in their track get one spec, so that it runs once."""
         specs: dict[str, ModelSpec] = {}
         for name, feature in self._features.items():
             spec = resolve_model(feature.model, self._settings).with_options(feature.options)
@@ -163,19 +165,19 @@ class FeatureDataset(IterableDataset[dict[str, Any]]):
     def _load(self) -> tuple[ModelGroup, dict[str, tuple[str, str]]]:
         """The models, and for each feature its model and track."""
         specs = self._specs()
-        ensemble = ModelGroup(list({spec.name: spec for spec in specs.values()}.values()), self._compute)
+        models = ModelGroup(list({spec.name: spec for spec in specs.values()}.values()), self._compute)
         chosen = {}
         for name, spec in specs.items():
-            tracks = ensemble.trial(spec.name)
+            tracks = models.trial(spec.name)
             track = self._features[name].track or main_track(tracks, prefer=[spec.info.streamed_track])
             if track not in tracks:
                 raise InspectorError(f"The feature {name}: has no track {track!r}. Choose from {', '.join(tracks)}.")
             chosen[name] = spec.name, track
-        return ensemble, chosen
+        return models, chosen
 
 
 def _whole(source: Iterable[Any]) -> Iterator[Any]:
-    """Many sources split themselves when they see a worker. Split a second time, they would lose samples."""
+    """Hides the worker from the source. Many would split themselves, and a second split would lose samples."""
     state, ended = torch.utils.data._utils.worker, object()
     samples = chain(source)  # `iter` is not called yet
     while True:
@@ -201,10 +203,10 @@ def _clip(name: str, audio: Any, rate: Any) -> Clip:
         )
     if not np.isfinite(samples).all():
         raise InspectorError(f"{name}: holds NaN or infinity. Check where it comes from.")
-    tape = AudioBuffer(rate, len(samples))
-    tape.write(0, samples)
+    buffer = AudioBuffer(rate, len(samples))
+    buffer.write(0, samples)
     cancel = bool(np.abs(samples.mean(axis=0)).max() < 1e-3 * np.abs(samples).max())
-    return Clip(name, "", tape, None, channels_cancel=cancel)
+    return Clip(name, "", buffer, None, channels_cancel=cancel)
 
 
 def _attached(
@@ -213,8 +215,8 @@ def _attached(
     """Features at one rate get one length, so that they stack."""
     tracks = {name: results[model].get(track) for name, (model, track) in chosen.items()}
     present = {name: track for name, track in tracks.items() if track}
-    for name in tracks.keys() - present.keys():
-        return InspectorError(f"A sample gave no frames of {name}. Check that it is not too short.")
+    if empty := [name for name in tracks if name not in present]:
+        return InspectorError(f"A sample gave no frames of {empty[0]}. Check that it is not too short.")
     for name, track in present.items():
         alike = [len(it) for it in present.values() if isinstance(it.time, Regular) and it.time == track.time]
         frames = max(length for length in [len(track), *alike] if length <= len(track) + SLACK_FRAMES)

@@ -8,7 +8,7 @@ from typing import IO, Any
 from inspector.datasets.layout.file import LayoutFile, write_layout_file
 from inspector.extract.columns import StoredTrack
 from inspector.extract.output_folder import Folder
-from inspector.extract.plan import NAMING, ExtractionPlan
+from inspector.extract.plan import FIELD_OPTIONS, ExtractionPlan
 from inspector.extract.resume import PARTS, Totals, json_lines, read_receipt, stem
 from inspector.extract.rows import SOURCE_FIELD
 from inspector.extract.writers import concatenate
@@ -25,7 +25,7 @@ def write_errors(folder: Folder, shards: int) -> None:
 
 
 def finish(plan: ExtractionPlan, folder: Folder, shards: int, total: Totals, job: Job) -> None:
-    """`layout.json` comes last."""
+    """`layout.json` is written last, so a folder that has it is complete."""
     sizes = folder.sizes(PARTS)
 
     def parts(suffix: str) -> Iterator[IO[bytes]]:
@@ -45,7 +45,8 @@ def finish(plan: ExtractionPlan, folder: Folder, shards: int, total: Totals, job
         if not plan.request.keep_shards:
             with folder.writing(name, size_of(store.suffix)) as file:
                 store.join(parts(store.suffix), file)
-        layouts += [(it[-1], _layout(plan, it, total, layout | {"store": name})) for it, layout in store.views()]
+        for columns, view in store.views():
+            layouts.append((columns[-1], _layout(plan, columns, total, view | {"store": name})))
     (_, first), *others = layouts
     for column, layout in others:
         _write(folder, f"{column.field}.{LAYOUT}", layout)
@@ -72,7 +73,7 @@ def _layout(
         "codec_version": BUILT_IN[codec].version if codec in BUILT_IN else None,
         "made_by": made_by,
     }
-    return LayoutFile.model_validate(plan.request.stated.model_dump(include=NAMING) | layout | rest)
+    return LayoutFile.model_validate(plan.request.stated.model_dump(include=FIELD_OPTIONS) | layout | rest)
 
 
 def _write(folder: Folder, name: str, layout: LayoutFile) -> None:

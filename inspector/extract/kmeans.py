@@ -30,12 +30,12 @@ class FrameSample:
 
 
 def sample_frames(inputs: Listing, spec: ModelSpec, compute: Compute, frames: int, seed: int, job: Job) -> FrameSample:
-    """Files in a random order, and random frames of each, so that no long file makes up the sample."""
-    ensemble, rng = ModelGroup([spec], compute, job), np.random.default_rng(seed)
-    if "embeddings" not in ensemble.trial(spec.name):
+    """Takes files in a random order, and random frames of each, so that no long file makes up the sample."""
+    models, rng = ModelGroup([spec], compute, job), np.random.default_rng(seed)
+    if "embeddings" not in models.trial(spec.name):
         raise InspectorError(f"{spec.name}: gives no embeddings to cluster. Choose a model that does.")
     sample, missing = FrameSample(), frames
-    with closing(outcomes(_shuffled(inputs, frames, rng), ensemble, Job())) as results:
+    with closing(outcomes(_shuffled(inputs, frames, rng), models, Job())) as results:
         for number, (_, outcome) in enumerate(results):
             job.step(f"Sampling the frames of {spec.name}", max(1 - missing / frames, number / len(inputs)))
             if isinstance(outcome, InspectorError):
@@ -44,7 +44,8 @@ def sample_frames(inputs: Listing, spec: ModelSpec, compute: Compute, frames: in
                 files_left = min(len(inputs) - number, FEWEST_FILES)
                 share = min(missing, max(math.ceil(missing / files_left), frames // FEWEST_FILES))
                 sample.blocks.append(states.values[rng.permutation(len(states))[:share]])
-                if not (missing := missing - len(sample.blocks[-1])):
+                missing -= len(sample.blocks[-1])
+                if not missing:
                     break
     return sample
 
@@ -54,7 +55,8 @@ def fit_centroids(sample: FrameSample, clusters: int, seed: int, job: Job) -> tu
     from sklearn.cluster import MiniBatchKMeans
 
     frames = np.concatenate(sample.blocks) if sample.blocks else np.zeros((0, 1), np.float32)
-    if (distinct := len({hash(frame.tobytes()) for frame in frames})) < clusters:
+    distinct = len({hash(frame.tobytes()) for frame in frames})
+    if distinct < clusters:
         raise InspectorError(
             f"The sample has {distinct:,} different frames, too few for {clusters:,} clusters. Give more audio, more "
             "--frames or fewer --clusters."

@@ -16,7 +16,7 @@ from inspector.extract.output_folder import open_folder
 from inspector.extract.parts import make_part
 from inspector.extract.plan import ExtractionPlan, provenances
 from inspector.extract.request import ExtractionRequest
-from inspector.extract.resume import WORK, Totals, is_frozen, stem
+from inspector.extract.resume import WORK, Totals, has_frozen_job, stem
 from inspector.jobs import UNWATCHED, Job
 from inspector.models.runtime.group import ModelGroup, threads_for_each
 from inspector.storage.locations import CONNECT_SECONDS, shown
@@ -37,7 +37,7 @@ class RayData:
 
     @contextmanager
     def loaded(self, request: ExtractionRequest, job: Job) -> Iterator[ModelGroup]:
-        """On the CPU, so that this machine needs no GPU, and takes none from an actor."""
+        """Loads the models on the CPU, so that this machine needs no GPU, and takes none from an actor."""
         yield ModelGroup(request.specs(), request.settings.overridden_by(device="cpu", dtype="float32"), job)
 
     def run(self, plan: ExtractionPlan, dataset: str, shards: Sequence[int]) -> Generator[Totals, None, None]:
@@ -104,7 +104,7 @@ class RayData:
 
 
 def _check_head(address: str) -> None:
-    """Ray itself would wait many minutes for it."""
+    """Refuses an address that does not answer, for which Ray itself would wait many minutes."""
     host, _, port = address.rpartition(":")
     if "://" in address or not (host and port.isdecimal() and int(port) < 2**16):
         raise _not_joined(address, "Ray Data takes no such address")
@@ -124,7 +124,7 @@ def _not_joined(address: str, reason: str) -> InspectorError:
 class _Actor:
     def __init__(self, plan: ExtractionPlan, dataset: str, threads: int, run: str) -> None:
         self._plan, self._dataset, self._threads, self._run = plan, dataset, threads, run
-        self._ensemble: ModelGroup | None = None
+        self._models: ModelGroup | None = None
 
     def __call__(self, batch: dict[str, np.ndarray]) -> dict[str, Any]:
         return {"outcome": [pickle.dumps(self._outcome(shard)) for shard in batch["shard"].tolist()]}
@@ -133,9 +133,9 @@ class _Actor:
         """An error is returned, as Ray would bury its message in tracebacks."""
         try:
             self._count_attempt(shard)
-            self._ensemble = ensemble = self._ensemble or self._load()
-            with threads_for_each(self._threads, ensemble.uses_torch):
-                return make_part(self._plan, self._dataset, shard, ensemble, UNWATCHED)
+            self._models = self._models or self._load()
+            with threads_for_each(self._threads, self._models.uses_torch):
+                return make_part(self._plan, self._dataset, shard, self._models, UNWATCHED)
         except InspectorError as error:
             return error
 
@@ -153,7 +153,7 @@ class _Actor:
 
     def _count_attempt(self, shard: int) -> None:
         folder, attempts = open_folder(self._plan.output), f"{WORK}/attempts/{self._run}-{stem(shard)}"
-        if not is_frozen(folder):
+        if not has_frozen_job(folder):
             raise InspectorError(
                 f"{folder.location}: cannot be seen from {socket.gethostname()}. Use shared storage or S3."
             )

@@ -40,7 +40,7 @@ class Folder(ABC):
 
     @abstractmethod
     def remove(self, name: str) -> None:
-        """A file or a subfolder, if it is there."""
+        """Removes a file or a subfolder, if it is there."""
 
     @abstractmethod
     def locked(self) -> AbstractContextManager[None]: ...
@@ -55,7 +55,7 @@ class Folder(ABC):
 
     @contextmanager
     def _holding(self, lock: Path) -> Iterator[None]:
-        """The system lets go of it when the process ends, however that happens."""
+        """Holds a file lock, which the system releases when the process ends, however that happens."""
         held = FileLock(lock, timeout=0)
         try:
             held.acquire()
@@ -101,7 +101,10 @@ class _Local(Folder):
 
     def remove(self, name: str) -> None:
         with self._explaining(name, "removed") as path:
-            shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink(missing_ok=True)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -199,7 +202,7 @@ class _OnS3(Folder):
 
         url = f"{self.location}/{name}"
         try:
-            yield fsspec.filesystem("s3", use_listings_cache=False), url  # with all its retries: no one is waiting
+            yield fsspec.filesystem("s3", use_listings_cache=False), url  # with all its retries, as no page is waiting
         except (OSError, BotoCoreError, ClientError, HttpError) as error:
             raise explained(url, error) from None
 

@@ -22,7 +22,7 @@ def make_part(
     plan: ExtractionPlan,
     dataset: str,
     shard: int,
-    ensemble: ModelGroup,
+    models: ModelGroup,
     job: Job,
     on_file: Callable[[Totals], None] | None = None,
 ) -> Totals:
@@ -34,10 +34,11 @@ def make_part(
         with ExitStack() as stack:
             adders = [stack.enter_context(it.writer(file)) for it, file in zip(plan.stores, files[1:], strict=True)]
             part = _Part(plan, dataset, files[0], adders)
-            for entry, outcome in stack.enter_context(closing(outcomes(entries, ensemble, job))):
-                total.add(tally := part.add(entry, outcome))
+            for entry, outcome in stack.enter_context(closing(outcomes(entries, models, job))):
+                added = part.add(entry, outcome)
+                total.add(added)
                 if on_file:
-                    on_file(tally)
+                    on_file(added)
         sizes = {name: file.tell() for name, file in zip(names, files, strict=True)}
     write_receipt(folder, shard, Receipt(total, sizes, part.errors))
     return total
@@ -58,14 +59,14 @@ class _Part:
             rows = rows_of(self._plan, entry, clip, results)
         except InspectorError as error:
             return self._skip(entry, error)
-        tally = Totals(files=1, warned=int(bool(clip.warnings)), work=work_of(entry) or 0)
+        totals = Totals(files=1, warned=int(bool(clip.warnings)), work=work_of(entry) or 0)
         for row in rows:
             for add in self._adders:
                 add(row.id, row.tracks)
             self._metadata.write(json_lines([record_of(self._plan, self._dataset, entry, clip, row)]))
             frames = {column.name: len(track) for column, track in row.tracks.items()}
-            tally.add(Totals(rows=1, seconds=row.duration, frames=frames))
-        return tally
+            totals.add(Totals(rows=1, seconds=row.duration, frames=frames))
+        return totals
 
     def _skip(self, entry: Entry, error: InspectorError) -> Totals:
         path = shown(entry.source.location) if entry.source else None

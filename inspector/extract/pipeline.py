@@ -1,4 +1,4 @@
-"""From entries to the models' results, in order. Each file is decoded once, while the models run on those before it."""
+"""Runs the models on entries, in order. Each file is decoded once, while the models run on those before it."""
 
 from collections.abc import Generator, Iterable, Iterator
 from typing import cast
@@ -20,12 +20,10 @@ Opened = tuple[Entry, Clip | InspectorError]
 Outcome = tuple[Clip, Results] | InspectorError
 
 
-def outcomes(entries: Iterable[Entry], ensemble: ModelGroup, job: Job) -> Generator[tuple[Entry, Outcome], None, None]:
-    opened = on_threads(
-        lambda entry: (entry, open_entry(entry, ensemble.needs_pictures, job)), entries, DECODING_THREADS
-    )
-    for group in ahead(_groups(opened, CPU_GROUP_SECONDS if ensemble.on_cpu else GPU_GROUP_SECONDS)):
-        for (entry, clip), result in zip(group, ensemble.run([clip for _, clip in group], job), strict=True):
+def outcomes(entries: Iterable[Entry], models: ModelGroup, job: Job) -> Generator[tuple[Entry, Outcome], None, None]:
+    opened = on_threads(lambda entry: (entry, open_entry(entry, models.needs_pictures, job)), entries, DECODING_THREADS)
+    for group in ahead(_groups(opened, CPU_GROUP_SECONDS if models.on_cpu else GPU_GROUP_SECONDS)):
+        for (entry, clip), result in zip(group, models.run([clip for _, clip in group], job), strict=True):
             yield entry, result if isinstance(result, InspectorError) else (cast(Clip, clip), result)
 
 

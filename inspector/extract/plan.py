@@ -18,7 +18,7 @@ from inspector.settings import Compute, Settings
 from inspector.storage.locations import shown
 
 ENCODING_ONLY = {"codebooks": None, "centroids": None, "window": None}  # options that do not change how codes decode
-NAMING = {"id_field", "source_field", "offset_field", "duration_field"}
+FIELD_OPTIONS = {"id_field", "source_field", "offset_field", "duration_field"}
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class ExtractionPlan:
     manifest_sha256: str | None
     models: dict[str, dict[str, Any]]  # the provenance of each, by name
     stores: tuple[StoreWriter, ...]
-    codecs: frozenset[str]  # the models that their name alone would load
+    codecs: frozenset[str]  # the models whose name alone loads the same decoder
 
     @property
     def columns(self) -> list[StoredTrack]:
@@ -36,7 +36,7 @@ class ExtractionPlan:
 
     @property
     def options(self) -> dict[str, Any]:
-        """All but the models. A run resumes only with the same."""
+        """Every choice but the models. A run resumes only if these are the same."""
         request, first = self.request, self.stores[0]
         pads = {"pad": first.pad, "semantic_pad": first.semantic_pad} if isinstance(first, MemmapWriter) else {}
         return {
@@ -50,14 +50,14 @@ class ExtractionPlan:
             "batch_size": request.settings.batch_size,
             "shard_size": request.shard_size,
             "keep_shards": request.keep_shards,
-            **request.stated.model_dump(include=NAMING, exclude_none=True),
+            **request.stated.model_dump(include=FIELD_OPTIONS, exclude_none=True),
         }
 
 
-def make_plan(request: ExtractionRequest, ensemble: ModelGroup, job: Job) -> ExtractionPlan:
+def make_plan(request: ExtractionRequest, models: ModelGroup, job: Job) -> ExtractionPlan:
     specs = request.specs()
     job.step("Trying the models")
-    columns = choose_columns(specs, request.tracks, ensemble, bool(request.stated.max_frames))
+    columns = choose_columns(specs, request.tracks, models, bool(request.stated.max_frames))
     return ExtractionPlan(
         request,
         absolute(request.output),

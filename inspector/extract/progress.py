@@ -5,14 +5,12 @@ import time
 from inspector.extract.resume import FrozenJob, Totals
 
 
-def length(seconds: float) -> str:
-    return (
-        f"{seconds:.0f} s"
-        if seconds < 90
-        else f"{seconds / 60:.0f} min"
-        if seconds < 5400
-        else f"{seconds / 3600:,.1f} h"
-    )
+def rough_time(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    if seconds < 5400:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:,.1f} h"
 
 
 def hours(seconds: float) -> str:
@@ -22,19 +20,20 @@ def hours(seconds: float) -> str:
 class Progress:
     """What an earlier run did counts as done, but not towards the speed."""
 
-    def __init__(self, frozen: FrozenJob, done: Totals) -> None:
-        self._frozen, self._done = frozen, done
+    def __init__(self, frozen_job: FrozenJob, done: Totals) -> None:
+        self._frozen_job, self._done = frozen_job, done
         self._began, self._share_before = time.monotonic(), self.share
 
     @property
     def share(self) -> float:
-        frozen, done = self._frozen, self._done
-        return min(1, done.work / frozen.work if frozen.work else done.files / frozen.files)
+        frozen_job, done = self._frozen_job, self._done
+        return min(1, done.work / frozen_job.work if frozen_job.work else done.files / frozen_job.files)
 
     @property
     def text(self) -> str:
-        facts = [f"{hours(self._done.seconds)} done", f"{self._done.files:,} of {self._frozen.files:,} files"]
-        facts += [f"{self._done.skipped:,} skipped"] * bool(self._done.skipped)
+        parts = [f"{hours(self._done.seconds)} done", f"{self._done.files:,} of {self._frozen_job.files:,} files"]
+        if self._done.skipped:
+            parts.append(f"{self._done.skipped:,} skipped")
         if gained := self.share - self._share_before:
-            facts.append(f"{length((time.monotonic() - self._began) * (1 - self.share) / gained)} left")
-        return ", ".join(facts)
+            parts.append(f"{rough_time((time.monotonic() - self._began) * (1 - self.share) / gained)} left")
+        return ", ".join(parts)

@@ -14,7 +14,7 @@ from inspector.settings import LayoutOptions, Settings
 class ExtractionRequest:
     source: str  # a folder or a manifest
     output: str
-    models: tuple[str, ...]  # as typed: a plug-in's class cannot be sent
+    models: tuple[str, ...]  # as the user typed them, since a plug-in's class cannot be sent to another machine
     options: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     settings: Settings = field(default_factory=Settings)
     stated: LayoutOptions = field(default_factory=LayoutOptions)
@@ -28,6 +28,7 @@ class ExtractionRequest:
     def specs(self) -> list[ModelSpec]:
         specs = [resolve_model(text, self.settings) for text in dict.fromkeys(self.models)]
         names = [spec.name for spec in specs]
-        for name in {name for name in names if names.count(name) > 1}:
-            raise InspectorError(f"{name}: is given twice. To use two checkpoints, name each in inspector.toml.")
+        for name in names:
+            if names.count(name) > 1:
+                raise InspectorError(f"{name}: is given twice. To use two checkpoints, name each in inspector.toml.")
         return apply_options(specs, self.options)

@@ -24,7 +24,9 @@ LARGEST_SHARD = 1000  # files
 
 @dataclass
 class Totals:
-    files: int = 0  # the skipped ones too
+    """The field names are a stored format, as are those of `FrozenJob`."""
+
+    files: int = 0  # including the skipped ones
     skipped: int = 0
     warned: int = 0
     rows: int = 0
@@ -33,33 +35,35 @@ class Totals:
     frames: dict[str, int] = field(default_factory=dict)  # of each column
 
     @classmethod
-    def of(cls, tallies: Iterable["Totals"]) -> "Totals":
+    def of(cls, parts: Iterable["Totals"]) -> "Totals":
         total = cls()
-        for tally in tallies:
-            total.add(tally)
+        for totals in parts:
+            total.add(totals)
         return total
 
     def add(self, other: "Totals") -> None:
-        frames = dict(Counter(self.frames) + Counter(other.frames))
-        for name, value in vars(other).items():
-            setattr(self, name, frames if name == "frames" else getattr(self, name) + value)
+        for name in vars(self).keys() - {"frames"}:
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+        self.frames = dict(Counter(self.frames) + Counter(other.frames))
 
 
 @dataclass(frozen=True)
 class Receipt:
     """Written after a shard's parts, so it says that they are whole."""
 
-    tally: Totals
+    totals: Totals
     sizes: dict[str, int]  # bytes of each part, by its name
     errors: list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
 class FrozenJob:
+    """Describes the input list, which is written down at the start so that a resumed job has the same shards."""
+
     name: str  # of the dataset
     shards: int
     files: int
-    work: float | None  # if every entry's is known
+    work: float | None  # the sum of `work_of`, if that is known for every entry
 
 
 def stem(shard: int) -> str:
@@ -70,7 +74,7 @@ def json_lines(records: Iterable[Any]) -> bytes:
     return "".join(json.dumps(record, default=str) + "\n" for record in records).encode()
 
 
-def freeze(inputs: Listing, plan: ExtractionPlan, folder: Folder, job: Job) -> FrozenJob:
+def freeze_job(inputs: Listing, plan: ExtractionPlan, folder: Folder, job: Job) -> FrozenJob:
     # A small job needs many shards, to keep its workers busy; a large one few, to keep its folder listable.
     size = plan.request.shard_size or min(LARGEST_SHARD, math.ceil(math.sqrt(len(inputs))))
     entries, shards, work = iter(inputs), 0, 0.0
@@ -79,22 +83,25 @@ def freeze(inputs: Listing, plan: ExtractionPlan, folder: Folder, job: Job) -> F
         folder.write(f"{WORK}/inputs/{stem(shards)}.jsonl", json_lines(lines))
         work += sum(math.nan if line["work"] is None else line["work"] for line in lines if not line["fault"])
         shards += 1
-    frozen = FrozenJob(dataset_name(plan.request.source), shards, len(inputs), work if work > 0 else None)
-    folder.write(JOB_FILE, json_lines([{"version": VERSION, "settings": _settings(plan), "inputs": asdict(frozen)}]))
-    return frozen
+    frozen_job = FrozenJob(dataset_name(plan.request.source), shards, len(inputs), work if work > 0 else None)
+    folder.write(
+        JOB_FILE, json_lines([{"version": VERSION, "settings": _settings(plan), "inputs": asdict(frozen_job)}])
+    )
+    return frozen_job
 
 
-def is_frozen(folder: Folder) -> bool:
+def has_frozen_job(folder: Folder) -> bool:
     return JOB_FILE.rpartition("/")[2] in folder.sizes(WORK)
 
 
-def thaw(plan: ExtractionPlan, folder: Folder) -> FrozenJob:
+def read_frozen_job(plan: ExtractionPlan, folder: Folder) -> FrozenJob:
     """The input list of the run that began here, which must have had the same settings."""
     saved, ours = _read_json(folder, JOB_FILE), _settings(plan)
     if saved.get("version") != VERSION:
         raise InspectorError(f"{folder.location}: was begun by another release. Finish it with that, or delete it.")
     for key in {**saved["settings"], **ours}:
-        if (then := saved["settings"].get(key)) != (now := ours.get(key)):
+        then, now = saved["settings"].get(key), ours.get(key)
+        if then != now:
             raise InspectorError(
                 f"{folder.location}: was begun with other settings: {key} was {json.dumps(then)}, and is now "
                 f"{json.dumps(now)}. Resume with the same ones, or name another folder."
@@ -107,7 +114,8 @@ def read_shard(folder: Folder, shard: int) -> list[Entry]:
 
 
 def write_receipt(folder: Folder, shard: int, receipt: Receipt) -> None:
-    folder.write(f"{WORK}/done/{stem(shard)}", json_lines([asdict(receipt)]))
+    values = {"tally": asdict(receipt.totals), "sizes": receipt.sizes, "errors": receipt.errors}
+    folder.write(f"{WORK}/done/{stem(shard)}", json_lines([values]))
 
 
 def read_receipt(folder: Folder, shard: int) -> Receipt:
@@ -116,10 +124,11 @@ def read_receipt(folder: Folder, shard: int) -> Receipt:
 
 
 def finished_shards(folder: Folder) -> dict[int, Totals]:
-    """Those with a receipt, whose parts are still as it says."""
-    sizes, shards = folder.sizes(PARTS), sorted(int(it) for it in folder.sizes(f"{WORK}/done") if it.isdecimal())
+    """The shards that have a receipt, and whose parts still have the sizes that it gives."""
+    sizes = folder.sizes(PARTS)
+    shards = sorted(int(it) for it in folder.sizes(f"{WORK}/done") if it.isdecimal())
     receipts = ((shard, read_receipt(folder, shard)) for shard in shards)
-    return {shard: receipt.tally for shard, receipt in receipts if receipt.sizes.items() <= sizes.items()}
+    return {shard: receipt.totals for shard, receipt in receipts if receipt.sizes.items() <= sizes.items()}
 
 
 def _as_line(entry: Entry) -> dict[str, Any]:
@@ -142,13 +151,14 @@ def _as_entry(line: dict[str, Any]) -> Entry:
     source, offset, duration = None, line["offset"], line["duration"]
     if line["location"] is not None:
         source = SourceSpan(line["location"], offset or 0.0, duration or math.inf, offset is not None)
+    # The stored fault is a whole sentence, and `open_entry` adds the advice.
     fault = line["fault"] and line["fault"].removesuffix(" Correct it.").removesuffix(".")
     size = line["work"] if duration is None else None
     return Entry(line["number"], line["id"], line["fields"], source, fault, line["line"], size)
 
 
 def _settings(plan: ExtractionPlan) -> dict[str, Any]:
-    """Flat, so that a difference can be named. A checkpoint may move, as long as its content stays."""
+    """What a resumed job must repeat, flat so that a difference can be named. A checkpoint's path is not part."""
     settings = {"models": list(plan.models), **plan.options}
     for name, model in plan.models.items():
         settings |= {f"{name}.{key}": model[key] for key in ("model", "version", "sha256", "files")}

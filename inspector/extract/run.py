@@ -20,10 +20,10 @@ from inspector.extract.resume import (
     FrozenJob,
     Totals,
     finished_shards,
-    freeze,
-    is_frozen,
+    freeze_job,
+    has_frozen_job,
+    read_frozen_job,
     read_receipt,
-    thaw,
 )
 from inspector.extract.workers import Workers
 from inspector.extract.writers import UnfitIds
@@ -41,18 +41,18 @@ class Summary:
 
 def extract(request: ExtractionRequest, workers: Workers, job: Job) -> Summary:
     folder = open_folder(absolute(request.output))
-    _refuse_to_overwrite(folder)  # before the lock is put among someone's files
+    _refuse_to_overwrite(folder)  # also before locking, so that no lock file is put among someone else's files
     with folder.locked():
         _refuse_to_overwrite(folder)
-        inputs = None if is_frozen(folder) else list_inputs(request.source, request.stated, job)
-        with workers.loaded(request, job) as ensemble:
-            plan = make_plan(request, ensemble, job)
-            del ensemble  # on Ray it is not needed again
-            frozen = _begin(inputs, plan, folder, job) if inputs is not None else thaw(plan, folder)
+        inputs = None if has_frozen_job(folder) else list_inputs(request.source, request.stated, job)
+        with workers.loaded(request, job) as models:
+            plan = make_plan(request, models, job)
+            del models  # on Ray it is not needed again
+            frozen_job = _begin(inputs, plan, folder, job) if inputs is not None else read_frozen_job(plan, folder)
             if LAYOUT not in folder.sizes():
                 _remove_partials(folder)
-                total = _make_parts(plan, frozen, folder, workers, job)
-                finish(plan, folder, frozen.shards, total, job)
+                total = _make_parts(plan, frozen_job, folder, workers, job)
+                finish(plan, folder, frozen_job.shards, total, job)
         _tidy(folder, request.keep_shards)
         made_by = json.loads(folder.read(LAYOUT))["made_by"]
     return Summary(plan, Totals(**{key: made_by[key] for key in ("files", "skipped", "warned", "rows", "seconds")}))
@@ -61,7 +61,7 @@ def extract(request: ExtractionRequest, workers: Workers, job: Job) -> Summary:
 def _refuse_to_overwrite(folder: Folder) -> None:
     names = {name for name in folder.sizes() if name != LOCK and not _is_partial(name)}
     has_just_begun = UNFINISHED in names and names <= {UNFINISHED, WORK, PARTS, ERRORS}
-    if names and not (has_just_begun or is_frozen(folder)):
+    if names and not (has_just_begun or has_frozen_job(folder)):
         holds = "already holds a dataset" if LAYOUT in names else "is not empty"
         raise InspectorError(f"{folder.location}: {holds}, and nothing is overwritten. Name a new folder.")
 
@@ -70,30 +70,30 @@ def _begin(inputs: Listing, plan: ExtractionPlan, folder: Folder, job: Job) -> F
     folder.write(UNFINISHED, ADVICE.encode())
     for name in (WORK, PARTS, ERRORS):
         folder.remove(name)
-    return freeze(inputs, plan, folder, job)
+    return freeze_job(inputs, plan, folder, job)
 
 
-def _make_parts(plan: ExtractionPlan, frozen: FrozenJob, folder: Folder, workers: Workers, job: Job) -> Totals:
+def _make_parts(plan: ExtractionPlan, frozen_job: FrozenJob, folder: Folder, workers: Workers, job: Job) -> Totals:
     finished = finished_shards(folder)
-    if shards := [shard for shard in range(frozen.shards) if shard not in finished]:
+    if shards := [shard for shard in range(frozen_job.shards) if shard not in finished]:
         done = Totals.of(finished.values())
-        progress = Progress(frozen, done)
-        job.step(f"{'Resuming' if finished else 'Starting'}: {len(shards):,} of {frozen.shards:,} shards to do")
+        progress = Progress(frozen_job, done)
+        job.step(f"{'Resuming' if finished else 'Starting'}: {len(shards):,} of {frozen_job.shards:,} shards to do")
         try:
-            with closing(workers.run(plan, frozen.name, shards)) as news:
-                for tally in news:
-                    done.add(tally)
+            with closing(workers.run(plan, frozen_job.name, shards)) as updates:
+                for totals in updates:
+                    done.add(totals)
                     job.step(progress.text, progress.share)
         except UnfitIds:
             if not finished_shards(folder):  # so that the corrected command is not refused
                 folder.remove(JOB_FILE)
             raise
         finished = finished_shards(folder)
-    if len(finished) < frozen.shards:
+    if len(finished) < frozen_job.shards:
         raise InspectorError(f"{folder.location}/{PARTS}: lacks parts that were written. Run the command again.")
     total = Totals.of(finished.values())
     if total.skipped:
-        write_errors(folder, frozen.shards)
+        write_errors(folder, frozen_job.shards)
     if not total.rows:
         first = read_receipt(folder, 0).errors[0]["error"]
         folder.remove(JOB_FILE)  # so that the next run tries the files again
@@ -122,5 +122,5 @@ def _remove_partials(folder: Folder) -> None:
 
 
 def _is_partial(name: str) -> bool:
-    """What a killed process was writing."""
+    """Whether it is a file that a killed process was still writing."""
     return name.startswith(".") and name.endswith(".partial")

@@ -1,4 +1,4 @@
-"""Who turns shards into parts: threads on this machine, or the actors in `on_ray`."""
+"""The workers that turn shards into parts: threads on this machine, or the actors in `on_ray`."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
@@ -20,10 +20,10 @@ WORKING_BYTES = 1e9  # of one worker, beside its weights
 
 class Workers(Protocol):
     def loaded(self, request: ExtractionRequest, job: Job) -> AbstractContextManager[ModelGroup]:
-        """Around the whole job. Gives the models that the plan is made with."""
+        """A context for the whole job. It gives the models that the plan is made with."""
 
     def run(self, plan: ExtractionPlan, dataset: str, shards: Sequence[int]) -> Generator[Totals, None, None]:
-        """Yields what has been done since it last did."""
+        """Makes the parts. Each value that it yields is the work done since the one before."""
 
 
 class Threads:
@@ -35,25 +35,25 @@ class Threads:
 
     @contextmanager
     def loaded(self, request: ExtractionRequest, job: Job) -> Iterator[ModelGroup]:
-        ensemble = ModelGroup(request.specs(), request.settings, job)
-        self._idle.put(ensemble)
-        self._count = self._count or self._usual_count(ensemble)
-        with threads_for_each(self._threads, ensemble.uses_torch):
-            yield ensemble
+        models = ModelGroup(request.specs(), request.settings, job)
+        self._idle.put(models)
+        self._count = self._count or self._default_count(models)
+        with threads_for_each(self._threads, models.uses_torch):
+            yield models
 
     def run(self, plan: ExtractionPlan, dataset: str, shards: Sequence[int]) -> Generator[Totals, None, None]:
-        news: SimpleQueue[Totals] = SimpleQueue()
+        updates: SimpleQueue[Totals] = SimpleQueue()
         job = Job()
         with ThreadPoolExecutor(self._count) as pool:
-            waiting = {pool.submit(self._make, plan, dataset, shard, job, news.put) for shard in shards}
+            waiting = {pool.submit(self._make, plan, dataset, shard, job, updates.put) for shard in shards}
             try:
                 while waiting:
                     ended, waiting = wait(waiting, 0.25, FIRST_EXCEPTION)
                     for each in ended:
                         each.result()
-                    while not news.empty():
-                        yield news.get()
-                    yield Totals()
+                    while not updates.empty():
+                        yield updates.get()
+                    yield Totals()  # lets the caller cancel while nothing finishes
             finally:
                 job.cancel()
                 pool.shutdown(cancel_futures=True)
@@ -62,17 +62,17 @@ class Threads:
         self, plan: ExtractionPlan, dataset: str, shard: int, job: Job, on_file: Callable[[Totals], None]
     ) -> None:
         try:
-            ensemble = self._idle.get_nowait()
+            models = self._idle.get_nowait()
         except Empty:
-            ensemble = ModelGroup(plan.request.specs(), plan.request.settings, job)
+            models = ModelGroup(plan.request.specs(), plan.request.settings, job)
         try:
-            with threads_for_each(self._threads, ensemble.uses_torch):  # some libraries keep a count for each thread
-                make_part(plan, dataset, shard, ensemble, job, on_file)
+            with threads_for_each(self._threads, models.uses_torch):  # some libraries keep a count for each thread
+                make_part(plan, dataset, shard, models, job, on_file)
         finally:
-            self._idle.put(ensemble)
+            self._idle.put(models)
 
-    def _usual_count(self, ensemble: ModelGroup) -> int:
-        if not ensemble.on_cpu:
+    def _default_count(self, models: ModelGroup) -> int:
+        if not models.on_cpu:
             return 1
-        that_fit = int(memory_bytes("cpu") / 2 / (ensemble.weight_bytes + WORKING_BYTES))
+        that_fit = int(memory_bytes("cpu") / 2 / (models.weight_bytes + WORKING_BYTES))
         return max(1, min(cpu_cores() // self._threads, that_fit, MOST_THREADS))

@@ -20,7 +20,7 @@ REFERENCE_PAD = 2048
 COPY_BYTES = 16 << 20
 ROW_GROUP_BYTES = 8 << 20  # a reader decodes a whole group to show one row
 
-Add = Callable[[str, StoredTracks], None]  # a row, with its id
+Add = Callable[[str, StoredTracks], None]  # writes a row, given its id and its tracks
 LayoutView = tuple[tuple[StoredTrack, ...], dict[str, Any]]  # some columns, and the layout that opens them
 
 
@@ -103,12 +103,14 @@ class ParquetWriter:
             nonlocal waiting_bytes
             if waiting:
                 parquet.write_table(pa.Table.from_batches(waiting))
-            waiting[:], waiting_bytes = [], 0
+            waiting.clear()
+            waiting_bytes = 0
 
         def add(id_: str, row: StoredTracks) -> None:
             nonlocal waiting_bytes
             waiting.append(self._batch(id_, row))
-            if (waiting_bytes := waiting_bytes + waiting[-1].nbytes) >= ROW_GROUP_BYTES:
+            waiting_bytes += waiting[-1].nbytes
+            if waiting_bytes >= ROW_GROUP_BYTES:
                 flush()
 
         with self._open(file) as parquet:
@@ -140,7 +142,8 @@ class ParquetWriter:
         for column in self.columns:
             kind = pa.from_numpy_dtype(np.dtype(self.dtype)) if column.holds_ids else pa.float32()
             fields.append((column.field, pa.list_(pa.list_(kind))))
-            fields += [(f"{column.field}_times", pa.list_(pa.list_(pa.float64())))] * (column.rate is None)
+            if column.rate is None:
+                fields.append((f"{column.field}_times", pa.list_(pa.list_(pa.float64()))))
         return pa.schema(fields)
 
     def _open(self, file: IO[bytes]) -> pq.ParquetWriter:
@@ -152,7 +155,9 @@ class ParquetWriter:
         for column in self.columns:
             values = row[column].values
             values = narrowed(values, column, self.dtype, None, id_) if column.holds_ids else values.astype(np.float32)
-            cells += [_nested(values), _nested(row[column].times)] if column.rate is None else [_nested(values)]
+            cells.append(_nested(values))
+            if column.rate is None:
+                cells.append(_nested(row[column].times))
         return pa.record_batch(cells, self._schema)
 
 
@@ -187,10 +192,12 @@ def _memmap(columns: list[StoredTrack], stated: LayoutOptions, semantic_pad: int
         )
     *semantic, last = sorted(columns, key=lambda column: (column.decodable, is_acoustic(column)))
     acoustic = last if is_acoustic(last) else None
-    semantic += [last] * (acoustic is None)
+    if acoustic is None:
+        semantic.append(last)
     giving_length = [acoustic] if acoustic else semantic
     pad = max(REFERENCE_PAD, *(it.vocabulary or 0 for it in giving_length)) if stated.pad is None else stated.pad
-    dtype = stated.dtype or ("uint16" if 0 <= pad < 2**16 >= max(it.vocabulary or 0 for it in columns) else "int32")
+    fits_16_bits = 0 <= pad < 2**16 and all((column.vocabulary or 0) <= 2**16 for column in columns)
+    dtype = stated.dtype or ("uint16" if fits_16_bits else "int32")
     _check_vocabularies(columns, dtype)
     limits = np.iinfo(dtype)
     if semantic_pad is None:  # the first id after the vocabulary, where there is room for it
@@ -215,7 +222,7 @@ def _check_vocabularies(columns: Iterable[StoredTrack], dtype: str) -> None:
 
 
 def narrowed(ids: np.ndarray, column: StoredTrack, dtype: str, pad: int | None, row_id: str) -> np.ndarray:
-    """A model may not know its vocabulary, or may not keep to it, and a cast would wrap around in silence."""
+    """Casts ids to `dtype` after checking them: a model may not keep to its vocabulary, and a cast wraps around."""
     limits = np.iinfo(dtype)
     faults = {f"does not fit in {dtype}. Widen --dtype": (ids < limits.min) | (ids > limits.max)}
     if pad is not None:

@@ -1,4 +1,4 @@
-"""A value for each point, as a byte for each point and a legend."""
+"""Turns each point's value into a colour code of one byte, with a legend."""
 
 import math
 from collections import Counter
@@ -29,8 +29,11 @@ def colouring(values: Sequence[Any], are_labels: bool = False) -> Colouring:
     others = (values[index] for index in np.flatnonzero(~known).tolist())
     only_numbers = all(value in (None, "") or isinstance(value, float) for value in others)
     distinct = np.unique(numbers[known])
-    if only_numbers and len(distinct) > (1 if (distinct % 1).any() else math.inf if are_labels else FEW_NUMBERS):
+    has_fractions = (distinct % 1).any()
+    is_scale = len(distinct) > 1 if has_fractions else len(distinct) > FEW_NUMBERS and not are_labels
+    if only_numbers and is_scale:
         low, high = float(distinct[0]), float(distinct[-1])
+        # Halved first, so that a difference of huge numbers cannot overflow.
         steps = (np.where(known, numbers, low) / 2 - low / 2) / (high / 2 - low / 2) * (OTHER - 1)
         return Colouring(np.where(known, steps.round(), MISSING).astype(np.uint8), limits=(low, high))
     texts = [None if value in (None, "") else as_shown(value) for value in values]
@@ -53,7 +56,7 @@ def by_finding(rows: np.ndarray, findings: Mapping[str, Sequence[Sequence[int]]]
 
 
 def _number(value: Any) -> float:
-    """A CSV file holds its numbers as text."""
+    """NaN if it is not a number. Text is parsed, as a CSV file holds its numbers so."""
     try:
         return math.nan if isinstance(value, bool) else float(value)
     except (TypeError, ValueError, OverflowError):

@@ -42,13 +42,13 @@ class Embedder(ABC):
 
     @abstractmethod
     def key(self, entry: Entry) -> str:
-        """Changes when the entry does."""
+        """A cache key that changes when the entry does."""
 
     @abstractmethod
     def embed(self, entry: Entry, window: float, job: Job) -> Embedded: ...
 
     def embed_clip(self, clip: Clip, track: str, job: Job) -> np.ndarray:
-        """[D] for all of a clip from outside."""
+        """One vector [D] for the whole of a clip that is not on the map."""
         tracks = self._run(clip, job)
         if track not in tracks:
             raise InspectorError(f"{clip.name}: gives no {track} track, which this map is of. Choose another file.")
@@ -124,7 +124,7 @@ class Stored(Embedder):
         """A codec gives no semantic tokens, so that part of the vector is unknown."""
         vector, layout = super().embed_clip(clip, track, job), self._dataset.layout
         has_both = not layout.holds_floats and 0 < layout.semantic_columns < layout.columns
-        return np.r_[np.full(HISTOGRAM_BINS * has_both, np.nan, np.float32), vector]
+        return np.r_[np.full(HISTOGRAM_BINS, np.nan, np.float32), vector] if has_both else vector
 
 
 def choose_embedder(audio: RowAudio, spec: ModelSpec | None, offered: Iterable[ModelSpec], job: Job) -> Embedder:
@@ -142,8 +142,10 @@ def choose_embedder(audio: RowAudio, spec: ModelSpec | None, offered: Iterable[M
 
 
 def _described(spec: ModelSpec) -> str:
-    layer = spec.options.get("layer")
-    return spec.label + ("" if "layer" not in spec.options else ", last layer" if layer is None else f", layer {layer}")
+    if "layer" not in spec.options:
+        return spec.label
+    layer = spec.options["layer"]
+    return f"{spec.label}, last layer" if layer is None else f"{spec.label}, layer {layer}"
 
 
 def _pooled(tracks: Mapping[str, Track], window: float, entry: Entry) -> tuple[np.ndarray, np.ndarray]:

@@ -1,4 +1,4 @@
-"""What `inspector extract` has stored of a model, by a layout file's `made_by`, so that it is not computed again."""
+"""Finds a model's embeddings in a store that `inspector extract` wrote, so that they are not computed again."""
 
 from contextlib import suppress
 from typing import Any
@@ -37,7 +37,7 @@ def as_made(spec: ModelSpec, stated: NamedDataset) -> ModelSpec | None:
 
 
 def holds_embeddings_of(dataset: Dataset, spec: ModelSpec) -> bool:
-    """An option that is left at None fits any value."""
+    """Whether this model wrote the store's vectors. An option that is left at None fits any value."""
     maker = as_made(spec, dataset.stated) if dataset.layout.holds_floats else None
     return maker is not None and all(value in (None, maker.options[key]) for key, value in spec.options.items())
 

@@ -23,7 +23,7 @@ OWN_COLUMNS = ("row", "id", "source", "start", "end", "x", "y", "embedding", VER
 
 
 def check_destination(path: Path) -> None:
-    """Before the work, not after it. Stores and manifests are Parquet too, so only an earlier map is replaced."""
+    """Call it before the work. Stores and manifests are Parquet too, so only an earlier map may be replaced."""
     if path.suffix.lower() != ".parquet":
         raise InspectorError(f"{path}: a map is a Parquet file. End its name with .parquet.")
     with suppress(OSError, pa.ArrowInvalid):
@@ -34,7 +34,7 @@ def check_destination(path: Path) -> None:
 
 
 def _records(points: Points, places: np.ndarray, chosen: Sequence[int]) -> Iterator[dict[str, Any]]:
-    """All but the embeddings."""
+    """Each point's columns, except for its embedding."""
     names = _column_names([name for name in points.field_names() if name != "id" or not _ids_are_fields(points)])
     for index in chosen:
         entry, (start, end), (x, y) = points.entries[index], points.spans[index].tolist(), places[index].tolist()
@@ -67,7 +67,7 @@ def _ids_are_fields(points: Points) -> bool:
 
 
 def _column_names(fields: Sequence[str]) -> dict[str, str]:
-    """A field keeps its name unless that is taken, in any case, as SQL has it."""
+    """A field keeps its name unless that is taken. Letter case is ignored, as it is in SQL."""
     taken, names = set(OWN_COLUMNS), {}
     for field in fields:
         name = field or "meta_"

@@ -19,7 +19,7 @@ BLOCK_PAIRS = 1 << 24  # compared between two chances to cancel
 
 
 class Neighbourhoods:
-    """Each vector's nearest that have another owner: the windows of one clip would otherwise vouch for each other.
+    """Each vector's nearest neighbours in other clips. The windows of one clip would vouch for each other.
 
     Exact up to MOST_EXACT vectors. Among more, each is compared with those near it, and only the loneliest with all.
     """
@@ -57,7 +57,9 @@ class Neighbourhoods:
 
     def duplicates(self) -> list[np.ndarray]:
         """Groups that are nearly the same, the closest first."""
-        ones, ranks = np.nonzero((self.similarities >= DUPLICATE_SIMILARITY) & (not self._is_one_clip))
+        if self._is_one_clip:
+            return []
+        ones, ranks = np.nonzero(self.similarities >= DUPLICATE_SIMILARITY)
         others, count = self.indices[ones, ranks], len(self.indices)
         _, groups = connected_components(coo_array((np.ones(len(ones)), (ones, others)), (count, count)), False)
         members = np.union1d(ones, others)

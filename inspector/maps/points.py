@@ -22,7 +22,7 @@ from inspector.text import counted, listed
 
 WINDOW_SECONDS = 30.0
 MOST_POINTS = 20_000
-PILOT = 32  # entries
+PILOT = 32  # entries that are embedded first, to learn how many points each gives
 PATIENCE = 200  # entries that may fail before any has worked
 
 ProjectionName = Literal["pca", "tsne"]
@@ -35,7 +35,7 @@ class Points:
     collection: Listing
     embedder: Embedder
     track: str
-    entries: list[Entry]  # each point's
+    entries: list[Entry]  # one for each point
     spans: np.ndarray  # [N, 2] seconds in the entry
     space: VectorSpace
     skipped: list[str]  # why each entry that was tried has no point
@@ -74,7 +74,8 @@ def embed(
                 done = max(tried / len(collection), points / most)
                 step = partial(job.step, f"Mapping with {embedder.about}: {counted(tried, collection.noun)} done", done)
                 step()
-                entry, tried = collection[row], tried + 1
+                entry = collection[row]
+                tried += 1
                 try:
                     found[row] = entry, _cached(kept, embedder, entry, window, step)
                     points += len(found[row][1].spans)

@@ -2,15 +2,17 @@
 
 import json
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pytest
 
 from benchmarks.audit_faults import write
 from inspector.audit import run
-from inspector.audit.findings import CHECKS
+from inspector.audit.findings import CHECKS, Kind
 from inspector.audit.report import write_report
 from inspector.audit.results import folder_of, saved
+from inspector.audit.rows.faults import note_duplicates
 from inspector.jobs import UNWATCHED
 from inspector.models.runtime.runner import Runner
 from inspector.ui.audit.state import AuditView
@@ -25,10 +27,14 @@ def shown(path):
     return AuditView(dataset=dataset).describe(0)["result"], Path("out.html").read_text().partition("<h2>Checks")[2]
 
 
+def test_every_kind_of_finding_has_a_title():
+    assert set(get_args(Kind)) == CHECKS.keys()
+
+
 def test_a_check_that_leaves_no_word_is_not_passed(cli, tmp_path, monkeypatch):
     write(tmp_path, *random_store())
     assert {"duplicate", "orphan"} <= set(audited(tmp_path).checks_passed)
-    monkeypatch.setattr(run, "note_duplicates", lambda *_: None)
+    monkeypatch.setattr(run, "ROW_CHECKS", [check for check in run.ROW_CHECKS if check is not note_duplicates])
     gaps, _, passed = cli("audit", tmp_path).stdout.partition("Passed")
     assert "Not checked: duplicate" in gaps and "duplicate" not in passed and "zeros" in passed
     page, report = shown(tmp_path)

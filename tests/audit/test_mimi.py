@@ -21,12 +21,12 @@ CLIPS, SECONDS = 8, 1.6
 
 
 def raw_store(clips, records):
-    """A folder of [K, T] arrays, with nothing to say which codec made them."""
+    """A folder of [K, T] arrays and their metadata, with nothing to say which codec made them."""
     Path("codes").mkdir()
     for at, clip in enumerate(clips):
         np.save(f"codes/{at}.npy", clip.T)
     lines = (json.dumps(record | {"id": str(at)}) for at, record in enumerate(records))
-    Path("codes.jsonl").write_text("\n".join(lines))
+    Path("codes/metas.jsonl").write_text("\n".join(lines))
     return "codes"
 
 

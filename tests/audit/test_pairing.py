@@ -2,6 +2,7 @@ import base64
 import io
 import json
 import re
+from functools import partial
 from pathlib import Path
 
 import av
@@ -11,13 +12,15 @@ import pytest
 from benchmarks.audit_faults import PAD, padded, rows_of, shift_error, shifted, write
 from inspector.analysis.matching import resemblance, signature
 from inspector.audit.pairing.audio_match import SourceMatcher
+from inspector.audit.pairing.baselines import judge_row
+from inspector.datasets.row_audio import decoded_row
 from inspector.errors import Cancelled
-from inspector.jobs import Job
+from inspector.jobs import UNWATCHED, Job
 from inspector.media.spans import open_span
 from inspector.models.runtime.runner import Runner
 from inspector.models.specs import resolve_model
 from inspector.settings import ASSETS, Settings
-from tests.audit.test_scan import audited, found, random_store
+from tests.audit.test_scan import audited, found, opened, random_store
 from tests.builders import encode, noise, tape, tone, wav
 
 CODEC = resolve_model("mel-codec", Settings())
@@ -125,6 +128,41 @@ def test_listening_finds_wrong_audio_and_lost_sources(tmp_path, speech):
     assert found(result) == {"mismatch": {3, 10}, "source-missing": {5}}
     assert "Row 3 is the source of record 10" in result.findings[0].message and result.rows_listened == CLIPS - 2
     assert any("s3_filepath is empty" in each.reason for each in result.checks_skipped)
+
+
+def verdicts_in_the_viewer(folder):
+    """For each row: its verdict with no baseline, and what the line under it says."""
+    dataset = opened(folder)
+    audio_of = partial(decoded_row, dataset, Runner().decoder(CODEC))
+    matcher = SourceMatcher(dataset, audio_of, UNWATCHED)
+    rows = range(len(dataset))
+    raw = [matcher.compare(row, row).verdict for row in rows]
+    return raw, [judge_row(dataset, CODEC, row, audio_of, UNWATCHED).verdict for row in rows]
+
+
+def test_the_viewer_and_the_audit_agree_on_which_rows_are_their_sources(tmp_path, speech):
+    """With one codebook the codec is poor, so some right rows only resemble their sources."""
+    rows = speech[0][:12, :, :2].copy()
+    rows[5] = speech[0][20, :, :2]
+    write(tmp_path, rows, speech[1][:12])
+    raw, before = verdicts_in_the_viewer(tmp_path)
+    wrong = rows_of(audited(tmp_path, listen=None, codec=CODEC), "mismatch")
+    assert 5 in wrong and any(verdict == "similar" and row not in wrong for row, verdict in enumerate(raw))
+    after = verdicts_in_the_viewer(tmp_path)[1]
+    assert {row for row, verdict in enumerate(after) if verdict in ("similar", "different")} == wrong
+    # Before any audit, a sample of the rows sets the bar.
+    assert before[5] != "same" and ("similar", "same") in zip(raw, before, strict=True)
+
+
+def test_a_row_of_a_few_frames_and_the_right_length_is_not_checked_and_is_no_error(tmp_path, speech):
+    sources = [open_span(record["s3_filepath"], 0.2, 0.28) for record in speech[1][:12]]
+    clips = [each.tracks["tokens"].values for each in Runner().extract_all(CODEC, sources)]
+    records = [{"id": at, "path": wav(tmp_path / f"{at}.wav", it.audio.read())} for at, it in enumerate(sources[:10])]
+    clips[2], clips[7] = clips[10], clips[11][:4]  # both are other audio, and the second has another length too
+    result = listened(tmp_path, padded(clips[:10], 32), records)
+    assert rows_of(result, "mismatch") == {7} and "1 row too short" in gap(result, "mismatch").reason
+    raw, shown = verdicts_in_the_viewer(tmp_path)
+    assert (raw[2], shown[2]) == ("different", "featureless")
 
 
 @pytest.mark.parametrize("changes", [{9: -1}, {5: 2, 15: -2}])

@@ -1,17 +1,19 @@
-"""Decode a row, and compare it with the source that a record names."""
+"""Decode a row, compare it with the source that a record names, and judge whether it is that source."""
 
 import threading
-from collections import OrderedDict
 from collections.abc import Callable, Collection
 from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
+from typing import Literal
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from inspector.analysis.matching import (
     BRIEF_SECONDS,
     FRAME_RATE,
     ChannelFault,
+    MatchOutcome,
     Resemblance,
     Signature,
     resemblance,
@@ -26,21 +28,24 @@ from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.media.audio import Audio
 
-EXCERPTS, EXCERPT_SECONDS = 3, 4  # of a row that is longer than these together
-FILLS_SECONDS = 0.08
+EXCERPTS, EXCERPT_SECONDS = 3, 4  # a row that is longer than these together is compared in excerpts
+FILLS_SECONDS = 0.08  # a row and its source are equally long if they differ by no more
 ROWS_KEPT, SOURCE_BYTES_KEPT = 64, 256 << 20
-FEWEST_TO_GENERALISE = 4
-USUAL_SHORTFALL, LEAST_SHORTFALL = 0.07, 0.04
+FEWEST_TO_GENERALISE = 4  # rows from which to conclude something about the whole store
+DEFAULT_SHORTFALL, LEAST_SHORTFALL = 0.07, 0.04
+FEWEST_CODEC_FRAMES = 8  # a codec can garble a shorter clip beyond recognition
 
-NO_SOURCE, SOURCE_MISSING, UNDECODABLE = "no-source", "source-missing", "undecodable"
-WORST_FIRST = ("different", "similar", "same", "featureless")
+Verdict = MatchOutcome | Literal["no-source", "source-missing", "undecodable"]
+WORST_FIRST: tuple[Verdict, ...] = ("different", "similar", "same", "featureless")
 
 Excerpts = list[tuple[float, Signature]]  # each with its start in the row
 
 
 @dataclass(frozen=True)
 class SourceMatch:
-    verdict: str  # a resemblance's, or one of the three above
+    """One row against one record's source. The field names are written to the journal."""
+
+    verdict: Verdict
     score: float = 0.0
     at: float = 0.0  # seconds into the row, of the excerpt that fits worst
     start: float = 0.0  # seconds into the source, where the row begins
@@ -48,43 +53,61 @@ class SourceMatch:
     fills: bool = False  # it is as long as its source
     stereo: bool = False  # the channels could be judged
     channel_fault: ChannelFault | None = None
-    why: str = ""  # there is no resemblance to give
+    why: str = ""  # why the two could not be compared
 
     @property
     def fits(self) -> bool:
         return self.verdict in ("same", "similar")
 
+    @property
+    def is_doubted(self) -> bool:
+        return self.verdict in ("different", "similar")
+
+    @property
+    def depends_on_baseline(self) -> bool:
+        """Whether `SourceMatcher.judge` could give it another verdict."""
+        if self.verdict == "same":
+            return self.brief and not self.fills
+        return self.verdict == "similar" or (self.verdict == "different" and self.brief and self.fills)
+
 
 @dataclass(frozen=True)
 class MatchBaseline:
-    """How the rows of a store fit their sources, when they do. A poor codec has lower scores."""
+    """How well a store's rows fit their own sources. A poor codec scores lower, and so gets a lower bar."""
 
-    shortfall: float  # of a good score, from 1
-    fills: bool  # rows are whole sources
+    shortfall: float = DEFAULT_SHORTFALL  # 1 minus a good score
+    fills: bool = False  # nearly all rows are as long as their sources
 
     @classmethod
-    def of(cls, hearings: Collection[SourceMatch]) -> "MatchBaseline":
-        if len(hearings) < FEWEST_TO_GENERALISE:
-            return cls(USUAL_SHORTFALL, False)
-        shortfall = 1 - float(np.percentile([each.score for each in hearings], 60))
-        return cls(max(shortfall, LEAST_SHORTFALL), bool(np.mean([each.fills for each in hearings]) >= 0.8))
+    def of(cls, fitting: Collection[SourceMatch]) -> "MatchBaseline":
+        if len(fitting) < FEWEST_TO_GENERALISE:
+            return cls()
+        shortfall = 1 - float(np.percentile([each.score for each in fitting], 60))
+        return cls(max(shortfall, LEAST_SHORTFALL), bool(np.mean([each.fills for each in fitting]) >= 0.8))
 
-    def convinces(self, hearing: SourceMatch) -> bool:
+    @classmethod
+    def of_store(cls, matches: Collection[SourceMatch]) -> "MatchBaseline":
+        """If most rows fail, the few that fit may be look-alikes, so they do not set the bar."""
+        fitting = [match for match in matches if match.fits]
+        failing = sum(match.verdict in ("different", "undecodable") for match in matches)
+        return cls.of(fitting) if len(fitting) >= failing else cls()
+
+    def convinces(self, match: SourceMatch) -> bool:
         """Whether it fits too well to be a look-alike."""
-        if hearing.verdict == "same" and not hearing.brief:
+        if match.verdict == "same" and not match.brief:
             return True
-        times = 1.5 if self.fills and not hearing.fills else 2.5
-        return hearing.fits and 1 - hearing.score <= times * self.shortfall
+        times = 1.5 if self.fills and not match.fills else 2.5
+        return match.fits and 1 - match.score <= times * self.shortfall
 
-    def accepts(self, hearing: SourceMatch) -> bool:
+    def accepts(self, match: SourceMatch) -> bool:
         """Whether it fits well enough not to be called a fault."""
-        if hearing.brief and self.fills and not hearing.fills:
-            return hearing.fits and 1 - hearing.score <= 2.5 * self.shortfall
-        return hearing.verdict == "same" or (hearing.fits and 1 - hearing.score <= 4 * self.shortfall)
+        if match.brief and self.fills and not match.fills:
+            return match.fits and 1 - match.score <= 2.5 * self.shortfall
+        return match.verdict == "same" or (match.fits and 1 - match.score <= 4 * self.shortfall)
 
 
 class SourceMatcher:
-    """It remembers what it has heard. Threads may share it."""
+    """Compares rows with sources, and remembers each result in `matches`. Threads may share it."""
 
     def __init__(
         self, dataset: Dataset, audio_of: Callable[[int], Audio], job: Job, journal: LineJournal | None = None
@@ -93,14 +116,14 @@ class SourceMatcher:
         self._dataset, self._metadata, self._audio_of = dataset, dataset.metadata, audio_of
         self._field_names, self._job, self._journal = dataset.field_names, job, journal
         entries = journal.restore() if journal else ()
-        self.heard = {(row, record): SourceMatch(**hearing) for row, record, hearing in entries}
+        self.matches = {(row, record): SourceMatch(**match) for row, record, match in entries}
         self._excerpts = lru_cache(ROWS_KEPT)(self._decode)
-        self._sources: OrderedDict[SourceSpan, Signature | str] = OrderedDict()
-        self._lock = threading.Lock()
+        signatures: LRUCache = LRUCache(SOURCE_BYTES_KEPT, getsizeof=_bytes_counted)
+        self._source = cached(signatures, lock=threading.Lock())(self._read_source)
 
     @property
     def tail(self) -> Stretch:
-        """The last rows, if the last record is the last row's."""
+        """The last few rows, at the offset that pairs the last row with the last record."""
         rows = len(self._dataset)
         return Stretch(rows - FEWEST_ROWS, rows - 1, len(self._metadata) - rows)
 
@@ -115,28 +138,40 @@ class SourceMatcher:
         return None
 
     def compare(self, row: int, record: int) -> SourceMatch:
-        if (hearing := self.heard.get((row, record))) is None:
-            hearing = self.heard[row, record] = self._hear(row, record)
-            if self._journal and not hearing.why:
-                self._journal.keep([row, record, asdict(hearing)])
-        return hearing
+        """The raw result, before the store's baseline is applied."""
+        if (row, record) not in self.matches:
+            match = self.matches[row, record] = self._compare(row, record)
+            if self._journal and not match.why:
+                self._journal.keep([row, record, asdict(match)])
+        return self.matches[row, record]
 
-    def _hear(self, row: int, record: int) -> SourceMatch:
+    def judge(self, row: int, match: SourceMatch, baseline: MatchBaseline) -> SourceMatch:
+        """The one rule for whether a row is its source: it is if the verdict that comes out is "same"."""
+        if baseline.accepts(match):
+            return replace(match, verdict="same")
+        if not (match.fits or match.is_doubted):
+            return match
+        verdict: Verdict = "similar" if match.fits else "different"
+        if baseline.fills and match.fills and match.brief and self._dataset[row].frames < FEWEST_CODEC_FRAMES:
+            verdict = "featureless"  # its length is right, and it has too little sound to say otherwise
+        return replace(match, verdict=verdict, stereo=False, channel_fault=None)
+
+    def _compare(self, row: int, record: int) -> SourceMatch:
         if why := self.lacks_source(record):
-            return SourceMatch(NO_SOURCE, why=why)
+            return SourceMatch("no-source", why=why)
         try:
             seconds, excerpts = self._excerpts(row)
         except InspectorError as error:
-            return SourceMatch(UNDECODABLE, why=str(error))
+            return SourceMatch("undecodable", why=str(error))
         span = search_span(self._field_names.source(self._metadata[record]), seconds)
         if isinstance(source := self._source(span), str):
-            return SourceMatch(SOURCE_MISSING, why=source)
+            return SourceMatch("source-missing", why=source)
         found = [(at, resemblance(excerpt, source)) for at, excerpt in excerpts]
         at, worst = min(found, key=lambda pair: (WORST_FIRST.index(pair[1].verdict), pair[1].score))
-        hearing = SourceMatch(worst.verdict, worst.score, at, max(0, span.offset + found[0][1].start))
+        start = max(0, span.offset + found[0][1].start)
         fills = abs(source.views.shape[1] / FRAME_RATE - seconds) <= FILLS_SECONDS
-        hearing = replace(hearing, brief=seconds < BRIEF_SECONDS, fills=fills)
-        return _with_channels(hearing, [each for _, each in found if each.stereo])
+        match = SourceMatch(worst.verdict, worst.score, at, start, brief=seconds < BRIEF_SECONDS, fills=fills)
+        return _with_channels(match, [each for _, each in found if each.stereo])
 
     def _decode(self, row: int) -> tuple[float, Excerpts]:
         audio = self._audio_of(row)
@@ -146,26 +181,23 @@ class SourceMatcher:
         cuts = (audio.between(at, at + EXCERPT_SECONDS) for at in starts)
         return audio.duration, list(zip(starts, map(signature, cuts), strict=True))
 
-    def _source(self, span: SourceSpan) -> Signature | str:
+    def _read_source(self, span: SourceSpan) -> Signature | str:
         """Its signature, or why it cannot be read."""
-        if (source := self._sources.get(span)) is None:
-            try:
-                audio = open_excerpt(span, 0, span.duration, self._job)
-                source = signature(audio) if audio else "It has no sound."
-            except InspectorError as error:
-                source = str(error)
-        with self._lock:
-            self._sources[span] = source
-            self._sources.move_to_end(span)
-            sizes = [it.views.nbytes for it in self._sources.values() if isinstance(it, Signature)]
-            if len(self._sources) > ROWS_KEPT or sum(sizes[:-1]) > SOURCE_BYTES_KEPT:
-                self._sources.popitem(last=False)
-        return source
+        try:
+            return signature(open_excerpt(span, 0, span.duration, self._job))
+        except InspectorError as error:
+            return str(error)
 
 
-def _with_channels(hearing: SourceMatch, judged: list[Resemblance]) -> SourceMatch:
-    """A fault of the channels shows in most of the excerpts that can show one."""
-    if not (judged and hearing.fits):
-        return hearing
+def _bytes_counted(source: Signature | str) -> int:
+    """Bounded so that no more than ROWS_KEPT sources are kept, and so that even the longest is."""
+    size = source.views.nbytes if isinstance(source, Signature) else 0
+    return min(max(size, SOURCE_BYTES_KEPT // ROWS_KEPT), SOURCE_BYTES_KEPT)
+
+
+def _with_channels(match: SourceMatch, judged: list[Resemblance]) -> SourceMatch:
+    """Adds a fault of the channels, if most of the excerpts that could show one do."""
+    if not (judged and match.fits):
+        return match
     faults = [each.channel_fault for each in judged if each.channel_fault]
-    return replace(hearing, stereo=True, channel_fault=faults[0] if 2 * len(faults) > len(judged) else None)
+    return replace(match, stereo=True, channel_fault=faults[0] if 2 * len(faults) > len(judged) else None)

@@ -9,13 +9,13 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from inspector.audit.findings import spread
-from inspector.audit.pairing.audio_match import NO_SOURCE, SOURCE_MISSING, MatchBaseline, SourceMatch, SourceMatcher
+from inspector.audit.pairing.audio_match import MatchBaseline, SourceMatch, SourceMatcher
 from inspector.audit.pairing.shifts import FEWEST_ROWS, Stretch, records_of
 from inspector.jobs import Job
 
 BATCH, FETCHERS = 16, 4  # rows heard at once, so that fetching sources and decoding overlap
-CONVINCING = {False: 0.85, True: 0.93}  # a score that no further neighbour will beat, by whether the row is brief
-PATIENCE = 8  # fruitless searches in a row, after which only every so many is made
+CONVINCING, CONVINCING_IF_BRIEF = 0.85, 0.93  # at such a score, no further neighbour is tried
+PATIENCE = 8  # after so many searches in a row have found nothing, only one in so many is made
 PROBES = 32  # rows tried in a gap before it is given up
 ROUNDS = 4
 
@@ -24,14 +24,14 @@ Run = tuple[list[int], int]  # rows with one offset
 
 
 class ShiftSearch:
-    def __init__(self, listener: SourceMatcher, prior: list[Stretch], reach: int, job: Job) -> None:
-        """`prior` is what the lengths say. It stands wherever listening cannot tell."""
-        self._listener, self._prior, self._reach, self._job = listener, prior, reach, job
+    def __init__(self, matcher: SourceMatcher, prior: list[Stretch], reach: int, job: Job) -> None:
+        """`prior` is the pairing by length. It stands wherever listening cannot decide."""
+        self._matcher, self._prior, self._reach, self._job = matcher, prior, reach, job
         self._first, self._last = prior[0].first, prior[-1].last
-        self._labels: dict[int, int] = {}  # the offset of each row that tells
-        self._settled: set[tuple[Label, Label]] = set()  # neighbours between which no row tells
-        self._convincing: deque[SourceMatch] = deque(maxlen=100)  # the latest
-        self._fruitless = 0
+        self._labels: dict[int, int] = {}  # the offset of each row for which listening has decided it
+        self._settled: set[tuple[Label, Label]] = set()  # pairs of labels between which no row could be labelled
+        self._convincing: deque[SourceMatch] = deque(maxlen=100)  # the latest, which set the baseline
+        self._fruitless = 0  # searches in a row that found nothing
 
     def run(self, rows: np.ndarray) -> list[Stretch]:
         self._label_all(rows)
@@ -48,38 +48,48 @@ class ShiftSearch:
 
     def _label_all(self, rows: np.ndarray) -> None:
         offsets = (records_of(self._prior, rows) - rows).tolist()
-        drift = 0  # of the last row that told, from the prior
+        drift = 0  # by how much the latest label differs from the prior
         with ThreadPoolExecutor(FETCHERS) as pool:
             for start in range(0, len(rows), BATCH):
                 batch = list(zip(rows[start : start + BATCH].tolist(), offsets[start : start + BATCH], strict=True))
-                hearings = [pool.submit(self._listener.compare, row, row + offset) for row, offset in batch]
+                futures = [pool.submit(self._matcher.compare, row, row + offset) for row, offset in batch]
                 try:
-                    for done, ((row, offset), hearing) in enumerate(zip(batch, hearings, strict=True), start):
+                    for done, ((row, offset), future) in enumerate(zip(batch, futures, strict=True), start):
                         self._job.step("Listening", done / len(rows))
-                        # A row that fails may lack the source of its true record, and then one beside it tells.
-                        fails = hearing.result().verdict in ("different", "similar")
-                        beside = neighbours(2) if fails and self._fruitless < PATIENCE else []
-                        for near in (row + step for step in (0, *beside) if self._first <= row + step <= self._last):
-                            if (label := self._label(near, (offset, offset + drift), True, doubted=fails)) is not None:
-                                self._labels[near], drift = label, label - offset
-                                break
+                        drift = self._label_near(row, offset, drift, future.result().is_doubted)
                 finally:
-                    for hearing in hearings:
-                        hearing.cancel()
+                    for future in futures:
+                        future.cancel()
+
+    def _label_near(self, row: int, offset: int, drift: int, doubted: bool) -> int:
+        """Labels the row or, as its true record may have no source, one beside it. Returns the new drift."""
+        beside = neighbours(2) if doubted and self._fruitless < PATIENCE else []
+        for near in (row + step for step in (0, *beside) if self._first <= row + step <= self._last):
+            label = self._label(near, (offset, offset + drift), search=True, doubted=doubted)
+            if label is not None:
+                self._labels[near] = label
+                return label - offset
+        return drift
 
     def _label(self, row: int, hints: Sequence[int], search: bool, doubted: bool = False) -> int | None:
-        """The offset that clearly fits best. None if several do equally, as parts of one source may."""
-        heard = {offset: self._listener.compare(row, row + offset) for offset in hints}
-        usual = MatchBaseline.of(self._convincing)
-        doubted |= any(it.verdict == "different" or it.fits for it in heard.values())
-        if search and doubted and not any(map(usual.convinces, heard.values())) and self._is_worth_a_search():
-            found = best_neighbour(self._listener, row, self._around(hints), self._job)
-            if found is not None and found not in heard:
-                self._fruitless, heard[found] = 0, self._listener.compare(row, row + found)
-        best, *others = sorted(heard, key=lambda offset: (heard[offset].fits, heard[offset].score), reverse=True)
-        if not usual.convinces(heard[best]) or any(heard[other].score == heard[best].score for other in others):
+        """The offset that clearly fits best: one of `hints` or, with `search`, one near them.
+
+        None if none does, or if several do equally, as parts of one source may.
+        """
+        matches = {offset: self._matcher.compare(row, row + offset) for offset in hints}
+        baseline = MatchBaseline.of(self._convincing)
+        doubted |= any(it.verdict == "different" or it.fits for it in matches.values())
+        if search and doubted and not any(map(baseline.convinces, matches.values())) and self._is_worth_a_search():
+            found = best_neighbour(self._matcher, row, self._around(hints), self._job)
+            if found is not None and found not in matches:
+                self._fruitless = 0
+                matches[found] = self._matcher.compare(row, row + found)
+        best, *others = sorted(matches, key=lambda offset: (matches[offset].fits, matches[offset].score), reverse=True)
+        if not baseline.convinces(matches[best]) or any(
+            matches[other].score == matches[best].score for other in others
+        ):
             return None
-        self._convincing.append(heard[best])
+        self._convincing.append(matches[best])
         return best
 
     def _is_worth_a_search(self) -> bool:
@@ -90,6 +100,7 @@ class ShiftSearch:
         return dict.fromkeys(hint + step for step in neighbours(self._reach) for hint in hints)
 
     def _bisect(self) -> None:
+        """Narrows every gap across which the label changes, until no more rows in it can be labelled."""
         while True:
             changes = (pair for pair in pairwise(sorted(self._labels.items())) if pair[0][1] != pair[1][1])
             if not (gaps := [pair for pair in changes if pair not in self._settled]):
@@ -107,7 +118,8 @@ class ShiftSearch:
             for row in [*(rows[at] for at in spread(len(rows), PROBES)), *ends]:
                 self._job.step(f"Confirming the shift near row {row:,}")
                 if self._first <= row <= self._last and (label := self._label(row, hints, search=False)) is not None:
-                    self._labels[row], changed = label, changed or label != offset
+                    self._labels[row] = label
+                    changed |= label != offset
         return changed
 
     def _narrow(self, left: int, right: int, hints: tuple[int, int]) -> None:
@@ -123,15 +135,17 @@ class ShiftSearch:
         for row in sorted(between, key=lambda row: abs(2 * row - left - right)):
             self._job.step(f"Looking for the start of a shift near row {row:,}")
             label = self._by_elimination(row, hints)
-            if (label := self._label(row, hints, search=True) if label is None else label) is not None:
+            if label is None:
+                label = self._label(row, hints, search=True)
+            if label is not None:
                 self._labels[row] = label
                 return
 
     def _by_elimination(self, row: int, hints: tuple[int, int]) -> int | None:
-        """If one record is wrong, and the other has no source to try."""
-        old, new = (self._listener.compare(row, row + offset).verdict for offset in hints)
+        """The offset whose record has no source to try, if the other offset's record is plainly wrong."""
+        old, new = (self._matcher.compare(row, row + offset).verdict for offset in hints)
         for offset, own, other in ((hints[0], old, new), (hints[1], new, old)):
-            if own in (NO_SOURCE, SOURCE_MISSING) and other == "different":
+            if own in ("no-source", "source-missing") and other == "different":
                 return offset
         return None
 
@@ -148,9 +162,15 @@ class ShiftSearch:
                 while after[0] - before[-1] <= old - new and len(rows) > 1 and not self._fits(rows[end], offset):
                     rows.pop(end)
             gap = after[0] - before[-1] - 1
-            orphans = min(gap, old - new) if 0 < old - new < gap + FEWEST_ROWS else 0  # or blocks have changed places
+            # A fall that is much larger than the gap means that blocks have changed places, and no record is lost.
+            orphans = min(gap, old - new) if 0 < old - new < gap + FEWEST_ROWS else 0
             unknown = gap - orphans
-            share = 0 if before[-1] < self._first else unknown if after[0] > self._last else unknown // 2
+            if before[-1] < self._first:
+                share = 0  # of the unknown rows, that keep the old offset
+            elif after[0] > self._last:
+                share = unknown
+            else:
+                share = unknown // 2
             end = before[-1] + share
             following = Stretch(end + orphans + 1, self._last + 1, new, max(share, unknown - share))
             pairing[-1:] = [replace(pairing[-1], last=end), following]
@@ -158,41 +178,44 @@ class ShiftSearch:
         return [each for each in inside if each.first <= each.last]
 
     def _fits(self, row: int, offset: int) -> bool:
-        return self._first <= row <= self._last and self._listener.compare(row, row + offset).fits
+        return self._first <= row <= self._last and self._matcher.compare(row, row + offset).fits
 
     def _holds(self, rows: list[int], offset: int) -> bool:
-        """A few rows that fit another record were swapped, or fit by chance."""
+        """Whether a run is a real shift. A few rows that fit other records were swapped, or fit by chance."""
         if rows[0] < self._first or rows[-1] > self._last:
             return True
-        likely = [*self._prior, tail] if (tail := self._listener.tail).offset else self._prior
+        tail = self._matcher.tail
+        likely = [*self._prior, tail] if tail.offset else self._prior
         expected = any(it.offset == offset and it.first <= rows[-1] and rows[0] <= it.last for it in likely)
         if rows[-1] - rows[0] + 1 < FEWEST_ROWS:
-            hearing = self._listener.compare(rows[0], rows[0] + offset)
-            return expected and hearing.verdict == "same" and not hearing.brief
+            match = self._matcher.compare(rows[0], rows[0] + offset)
+            return expected and match.verdict == "same" and not match.brief
         if expected:
             return True
         some = np.array(rows)[spread(len(rows), PROBES)]
-        own = map(self._listener.compare, some.tolist(), records_of(self._prior, some).tolist())
+        own = map(self._matcher.compare, some.tolist(), records_of(self._prior, some).tolist())
         if offset and all(it.verdict == "same" for it in own):
             return False  # they fit their own records too, so the sources are near-copies
         inside = (rows[0] + spread(rows[-1] - rows[0] + 1, 10_000)).tolist()
-        verdicts = [it.verdict for row in {*inside, *rows} if (it := self._listener.heard.get((row, row + offset)))]
+        known = (self._matcher.matches.get((row, row + offset)) for row in {*inside, *rows})
+        verdicts = [match.verdict for match in known if match]
         return verdicts.count("same") >= max(FEWEST_ROWS, verdicts.count("different") + 1)
 
 
 def neighbours(reach: int) -> list[int]:
-    """The nearest first."""
+    """-1, 1, -2, 2 and so on."""
     return [step * sign for step in range(1, reach + 1) for sign in (-1, 1)]
 
 
-def best_neighbour(listener: SourceMatcher, row: int, offsets: Iterable[int], job: Job) -> int | None:
+def best_neighbour(matcher: SourceMatcher, row: int, offsets: Iterable[int], job: Job) -> int | None:
     """The offset of the record whose source the row is, if there is one among these."""
     scores = {}
     for offset in offsets:
         job.step(f"Trying the records around row {row:,}")
-        if (hearing := listener.compare(row, row + offset)).verdict == "same":
-            scores[offset] = hearing.score
-            if hearing.score >= CONVINCING[hearing.brief]:
+        match = matcher.compare(row, row + offset)
+        if match.verdict == "same":
+            scores[offset] = match.score
+            if match.score >= (CONVINCING_IF_BRIEF if match.brief else CONVINCING):
                 break
     return max(scores, key=scores.__getitem__, default=None)
 

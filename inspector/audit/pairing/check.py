@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from inspector.audit.findings import AuditNotes
-from inspector.audit.pairing.audio_check import LISTENING_CHECKS, AudioCheck, choose_rows, matching, note_hearings
+from inspector.audit.findings import AuditNotes, Kind
+from inspector.audit.pairing.audio_check import LISTENING_CHECKS, MatchesByRow, choose_rows, note_matches
 from inspector.audit.pairing.audio_match import MatchBaseline, SourceMatcher
 from inspector.audit.pairing.audio_search import ShiftSearch
 from inspector.audit.pairing.length_check import LengthCheck, durations_of
@@ -30,11 +30,12 @@ class PairingCheck:
         self._whole, self._notes, self._job = whole, notes, job
         self._usable = scanned.rows[~scanned.having(UNPLAYABLE)]
         self._lengths = self._length_check()
+        # Why the lengths cannot show a shift; None if they can.
         self._blind = self._lengths.why_blind() if self._lengths else "There are no lengths and durations to compare"
-        self._ear: tuple[SourceMatcher, MatchBaseline] | None = (
-            None  # once most of the rows that were heard fit their sources
-        )
+        # Set once most of the rows that were heard have fitted their sources, so that listening can be trusted.
+        self._by_ear: tuple[SourceMatcher, MatchBaseline] | None = None
         self._matched: list[int] = []  # rows that were heard to be their sources
+        self.baseline = MatchBaseline()  # that the rows were judged by
         self.listened = 0  # rows that were compared with their sources
 
     @property
@@ -43,10 +44,10 @@ class PairingCheck:
         lengths = self._lengths
         return lengths.frame_rate if lengths and lengths.in_seconds else self._dataset.layout.frame_rate
 
-    def run(self, listener: SourceMatcher | None, count: int | None, reach: int) -> None:
+    def run(self, matcher: SourceMatcher | None, count: int | None, reach: int) -> None:
         """`count` rows are to be heard, or all if it is None. Records are tried up to `reach` away."""
         prior = self._lengths.pairing if self._lengths else [self._whole]
-        pairing = self._listen(listener, prior, count, reach) if listener else self._realigned(prior, [])
+        pairing = self._listen(matcher, prior, count, reach) if matcher else self._realigned(prior, [])
         note_shifts(self._notes, pairing, self._metadata, len(self._dataset))
         self._note_orphans(pairing, count)
         if self._lengths:
@@ -62,13 +63,13 @@ class PairingCheck:
         return None
 
     def _fits(self, row: int, record: int) -> bool | None:
-        """By ear if that tells, and otherwise by length. None if neither does."""
-        if self._ear:
-            listener, usual = self._ear
-            hearing = listener.compare(row, record)
-            if usual.convinces(hearing):
+        """Whether a row fits a record: by ear if that decides it, and otherwise by length. None if neither does."""
+        if self._by_ear:
+            matcher, baseline = self._by_ear
+            match = matcher.compare(row, record)
+            if baseline.convinces(match):
                 return True
-            if hearing.verdict in ("different", "similar") and not usual.accepts(hearing):
+            if match.is_doubted and matcher.judge(row, match, baseline).is_doubted:
                 return False
         return self._lengths.fits(row, record) if self._lengths and not self._blind else None
 
@@ -84,39 +85,42 @@ class PairingCheck:
             return pairing
         return Realignment(pairing, self._whole, rows, records, self._fits).around(suspects, self._job)
 
-    def _listen(self, listener: SourceMatcher, prior: list[Stretch], count: int | None, reach: int) -> list[Stretch]:
-        if not len(rows := choose_rows(listener, self._usable, prior, count)):
+    def _listen(self, matcher: SourceMatcher, prior: list[Stretch], count: int | None, reach: int) -> list[Stretch]:
+        if not len(rows := choose_rows(matcher, self._usable, prior, count)):
             self._notes.skip(*LISTENING_CHECKS, reason="No row that has a record is whole enough to be decoded.")
             return self._realigned(prior, [])
-        pairing = ShiftSearch(listener, prior, reach, self._job).run(rows)
-        if all(map(listener.lacks_source, records_of(pairing, rows).tolist())):  # they were chosen before the shift
-            rows = np.union1d(rows, choose_rows(listener, self._usable, pairing, count))
-        heard = self._hear(listener, rows, pairing)
-        right = matching(heard)
-        wrong = [row for row, it in heard.items() if row not in right and it.verdict in ("different", "similar")]
+        pairing = ShiftSearch(matcher, prior, reach, self._job).run(rows)
+        if all(map(matcher.lacks_source, records_of(pairing, rows).tolist())):
+            # The rows were chosen before the shift was known, and their true records name no source.
+            rows = np.union1d(rows, choose_rows(matcher, self._usable, pairing, count))
+        matches = self._judge(matcher, rows, pairing)
+        right = [match for match in matches.values() if match.verdict == "same"]
+        wrong = [row for row, match in matches.items() if match.is_doubted]
         if right and len(right) >= len(wrong):
-            self._ear = listener, MatchBaseline.of(right.values())
+            self._by_ear = matcher, MatchBaseline.of(right)
         pairing = self._realigned(pairing, wrong)
-        self._note_heard(listener, self._hear(listener, rows, pairing), count)
+        self._note_matches(matcher, self._judge(matcher, rows, pairing), count)
         return pairing
 
-    def _hear(self, listener: SourceMatcher, rows: np.ndarray, pairing: list[Stretch]) -> AudioCheck:
-        heard: AudioCheck = {}
+    def _judge(self, matcher: SourceMatcher, rows: np.ndarray, pairing: list[Stretch]) -> MatchesByRow:
+        """Compares each row with the record that the pairing gives it, and applies the baseline that they all set."""
+        matches: MatchesByRow = {}
         for row, record in zip(rows.tolist(), records_of(pairing, rows).tolist(), strict=True):
-            self._job.step("Listening to the shifted rows", len(heard) / len(rows))
+            self._job.step("Listening to the shifted rows", len(matches) / len(rows))
             if record >= 0:
-                heard[row] = listener.compare(row, record)
-        return heard
+                matches[row] = matcher.compare(row, record)
+        self.baseline = MatchBaseline.of_store(matches.values())
+        return {row: matcher.judge(row, match, self.baseline) for row, match in matches.items()}
 
-    def _note_heard(self, listener: SourceMatcher, heard: AudioCheck, count: int | None) -> None:
+    def _note_matches(self, matcher: SourceMatcher, matches: MatchesByRow, count: int | None) -> None:
         notes, scanned = self._notes, len(self._scanned.rows)
-        self.listened = note_hearings(notes, listener, heard, self._whole, lengths_agree=self._blind is None)
-        self._matched = list(matching(heard))
-        if len(heard) < scanned and (self.listened or not heard):
-            reason = f"{counted(scanned - len(heard), 'row')} too faulty to be decoded, or with no record."
+        self.listened = note_matches(notes, matcher, matches, self._whole, lengths_agree=self._blind is None)
+        self._matched = [row for row, match in matches.items() if match.verdict == "same"]
+        if len(matches) < scanned and (self.listened or not matches):
+            reason = f"{counted(scanned - len(matches), 'row')} too faulty to be decoded, or with no record."
             if count is not None and count < len(self._usable):
                 reason = f"Only {self.listened:,} of {counted(scanned, 'row')} were compared with their sources."
-            notes.skip("mismatch", "source-missing", reason=reason, partly=bool(heard))
+            notes.skip("mismatch", "source-missing", reason=reason, partly=bool(matches))
         if all(each.check != "channels" for each in notes.skipped):  # a row not heard may be at fault too
             for each in [it for it in notes.skipped if it.check == "mismatch"]:
                 notes.skip("channels", reason=each.reason, partly=True)
@@ -124,10 +128,10 @@ class PairingCheck:
     def _note_orphans(self, pairing: list[Stretch], count: int | None) -> None:
         """A lost record shows by the shift that it leaves, so where a shift may be missed, an orphan may be too."""
         notes, metadata = self._notes, self._metadata
-        checks = [] if any(each.offset for each in pairing) else ["shift"]
+        checks: list[Kind] = [] if any(each.offset for each in pairing) else ["shift"]
         orphans, are_all = orphans_of(pairing, self._whole, len(metadata), self._fits)
         note_orphans(notes, orphans, pairing, metadata, self._fits)
-        if not is_joined(self._dataset):  # there, the names have shown which rows have a record
+        if not is_joined(self._dataset):  # in a join, the names have already shown which rows have a record
             note_row_count(notes, len(self._dataset), metadata, orphans)
             if are_all:
                 checks.append("orphan")
@@ -136,7 +140,8 @@ class PairingCheck:
                 reason = f"There are too few records, and nothing shows which rows lost theirs.{advice}"
                 notes.skip("orphan", reason=reason, partly=bool(len(orphans)))
         if gap := self._shift_gap(pairing, orphans, count):
-            notes.skip(*checks, reason=gap[0], partly=gap[1])
+            reason, partly = gap
+            notes.skip(*checks, reason=reason, partly=partly)
         else:
             notes.ran(*checks)
 

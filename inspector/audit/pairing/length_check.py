@@ -25,14 +25,15 @@ class LengthCheck:
         """`seconds` are the records' durations, or NaN, and `whole` the rows that were asked for."""
         self._dataset, self._whole, self._job = dataset, whole, job
         self._seconds = seconds
-        self._rows, self._frames = scanned.rows[scanned.written], scanned.facts["frames"][scanned.written]
+        self._rows, self._frames = scanned.rows[scanned.written], scanned.summaries["frames"][scanned.written]
         self.frame_rate = self._stated_rate = dataset.layout.frame_rate
         self._lengths, self.pairing, self._disagreeing = self._at(self.frame_rate)
         if self._disagreeing > 0.5 and (implied := self._implied_rate()):
-            other = self._at(implied)
-            if other[2] < 1 - NEARLY_ALL:
-                self.frame_rate, (self._lengths, self.pairing, self._disagreeing) = implied, other
-        self._known = self._lengths  # with the rows that are read beyond a sample
+            lengths, pairing, disagreeing = self._at(implied)
+            if disagreeing < 1 - NEARLY_ALL:  # so it is the stated frame rate that is wrong
+                self.frame_rate = implied
+                self._lengths, self.pairing, self._disagreeing = lengths, pairing, disagreeing
+        self._known = self._lengths  # grows by the rows that `_zoom_in` reads beyond a sample
         if len(scanned.rows) <= whole.last - whole.first:
             self._zoom_in()
 
@@ -112,9 +113,10 @@ class LengthCheck:
             notes.add("duration", self._rows, message, "warning" if assumed else "error").examples = []
 
     def _at(self, rate: float) -> tuple[Lengths, list[Stretch], float]:
-        """At a frame rate: the lengths, their pairing, and the share that disagree even so."""
+        """For one frame rate: the lengths, their best pairing, and the share of rows that still disagree."""
         tolerance = max(TOLERANCE_FRAMES, TOLERANCE_SECONDS * rate)
-        tolerance += rate * self._rounded_to_seconds(rate, tolerance)
+        if self._rounded_to_seconds(rate, tolerance):
+            tolerance += rate
         full = _full_length(self._dataset.layout, self._frames)
         lengths = Lengths(self._rows, self._frames, self._seconds * np.float32(rate), full, (-tolerance, tolerance))
         pairing = pair_by_length(lengths, self._whole.first, self._whole.last, self._job)
@@ -122,13 +124,13 @@ class LengthCheck:
         return lengths, pairing, float(wrong.sum() / max(1, judged.sum()))
 
     def _rounded_to_seconds(self, rate: float, tolerance: float) -> bool:
-        """The durations are whole seconds, though the rows are not."""
+        """Whether the durations are all whole seconds, though the rows' lengths are not."""
         frames, seconds = (each[spread(len(each), SAMPLED)] for each in (self._frames, self._seconds))
         uneven = np.abs(frames - (frames / rate).round() * rate) > tolerance
         return not np.nansum(seconds % 1) and 2 * uneven.sum() > len(frames)
 
     def _implied_rate(self) -> float | None:
-        """Frames for each second of duration. The median, which a shift hardly moves."""
+        """The median of frames divided by duration, which a shift hardly moves."""
         some = self._lengths.uncut()
         frames, seconds = self._frames[some] - 0.5, self._seconds.take(self._rows[some], mode="clip")
         if np.isfinite(seconds).sum() < 5:
@@ -150,7 +152,7 @@ class LengthCheck:
                 return
             more = scan(self._dataset, rows, self._job)
             rows, order = np.unique(np.r_[lengths.rows, rows[more.written]], return_index=True)
-            frames = np.r_[lengths.frames, more.facts["frames"][more.written]][order]
+            frames = np.r_[lengths.frames, more.summaries["frames"][more.written]][order]
             self._known = lengths = replace(lengths, rows=rows, frames=frames)
             self.pairing = pair_by_length(lengths, self._whole.first, self._whole.last, self._job)
 
@@ -167,7 +169,7 @@ def durations_of(dataset: Dataset, job: Job) -> np.ndarray | None:
 
 
 def _full_length(layout: Layout, frames: np.ndarray) -> float:
-    """From where on a row may have been cut: 6016 frames hold 240 s, which are 6000."""
+    """The length from which a row may have been cut to fit. Rows of 6016 frames are cut at 6000, which is 240 s."""
     if layout.max_frames:
         return 0.99 * layout.max_frames - (0 if layout.is_aligned else max(layout.delays or [0]) + 2)
     longest = frames.max(initial=0)

@@ -12,10 +12,11 @@ from inspector.audit.pairing.shifts import FEWEST_ROWS, REACH, Stretch, records_
 from inspector.audit.rows.kernel import compiled
 from inspector.jobs import Job
 
-SAMPLED = 100_000  # enough for any share or median
+SAMPLED = 100_000  # rows that are enough to estimate a share or a median
 BLOCK, LOOKAHEAD = 2048, 256  # rows
-WRONG_DURATIONS = 0.02  # their expected share, at the right offset
-DEAREST_SWITCH, NO_RECORD = 12.0, -1.0  # nats
+WRONG_DURATIONS = 0.02  # the share of durations that are expected to be wrong even at the right offset
+DEAREST_SWITCH = 12.0  # nats: the most that a change of offset costs
+NO_RECORD = -1.0  # nats: the evidence for an offset that leaves a row with no record
 FAR_ROWS, FAR_SEARCHES = 12, 24  # rows that must all fit a distant offset; and how many searches may fail
 UNEXPLAINED = np.iinfo(np.int32).min  # in place of an offset
 
@@ -41,19 +42,22 @@ class Lengths:
 
     def judge(self, pairing: list[Stretch]) -> tuple[np.ndarray, np.ndarray]:
         """[n] whether each row has a duration, and whether it disagrees with it."""
-        records, (judged, wrong) = records_of(pairing, self.rows), np.zeros((2, len(self.rows)), bool)
+        records = records_of(pairing, self.rows)
+        judged, wrong = np.zeros((2, len(self.rows)), bool)
         for part in (slice(start, start + SAMPLED) for start in range(0, len(records), SAMPLED)):  # to save memory
-            wanted, (low, high) = self.wanted_by(records[part]), self.allowed(part)
-            judged[part], wrong[part] = ~np.isnan(wanted), (wanted < low) | (wanted > high)
+            wanted = self.wanted_by(records[part])
+            low, high = self.allowed(part)
+            judged[part] = ~np.isnan(wanted)
+            wrong[part] = (wanted < low) | (wanted > high)
         return judged, wrong
 
     def fits(self, row: int, record: int) -> bool | None:
         """None if the row's length or the record's duration is unknown."""
         at = int(self.rows.searchsorted(self.rows.dtype.type(row)))  # any other type would convert the whole array
-        if at == len(self.rows) or self.rows[at] != row or np.isnan(wanted := self.wanted[record]):
+        if at == len(self.rows) or self.rows[at] != row or np.isnan(self.wanted[record]):
             return None
         (low,), (high,) = self.allowed(slice(at, at + 1))
-        return bool(low <= wanted <= high)
+        return bool(low <= self.wanted[record] <= high)
 
     def uncut(self) -> np.ndarray:
         """The indices of a spread of the rows that are not full."""
@@ -61,18 +65,20 @@ class Lengths:
         return some[self.frames[some] < self.full]
 
     def chance(self, part: slice | np.ndarray) -> np.ndarray:
-        """That each of these rows fits a record taken at random."""
-        (low, high), ordered = self.allowed(part), self._ordered
+        """The probability that each of these rows fits a record taken at random."""
+        low, high = self.allowed(part)
+        ordered = self._ordered
         return (np.searchsorted(ordered, high, "right") - np.searchsorted(ordered, low)) / len(ordered)
 
     def evidence(self, part: slice, offsets: np.ndarray) -> np.ndarray:
         """[rows, offsets] the log of how much likelier a row is at an offset than with any record at all."""
         records = self.rows[part, None] + offsets
-        wanted, (low, high) = self.wanted_by(records), self.allowed(part)
+        wanted = self.wanted_by(records)
+        low, high = self.allowed(part)
         chance = self.chance(part).clip(0.01, 1 - 2 * WRONG_DURATIONS)[:, None]
         fits = (low[:, None] <= wanted) & (wanted <= high[:, None])
         scores = np.where(fits, np.log((1 - WRONG_DURATIONS) / chance), np.log(WRONG_DURATIONS / (1 - chance)))
-        return np.where(np.isnan(wanted), NO_RECORD * ~self.has(records), scores)
+        return np.where(np.isnan(wanted), np.where(self.has(records), 0.0, NO_RECORD), scores)
 
     @cached_property
     def _ordered(self) -> np.ndarray:
@@ -81,7 +87,7 @@ class Lengths:
 
 
 def pair_by_length(lengths: Lengths, first: int, last: int, job: Job) -> list[Stretch]:
-    """The stretches of rows `first` to `last`. A codec rounds lengths in one way, which a second pass makes use of."""
+    """Pairs rows `first` to `last`. A codec always rounds lengths alike, so a second pass can be stricter."""
     pairing = [Stretch(first, last, 0)]
     if lengths.judge(pairing)[1].any():
         pairing = _stretches(lengths, _offsets(lengths, job), first, last)
@@ -92,11 +98,13 @@ def pair_by_length(lengths: Lengths, first: int, last: int, job: Job) -> list[St
 
 
 def calibrated(lengths: Lengths, pairing: list[Stretch]) -> Lengths:
-    """With the narrowest tolerance that holds nearly all rows: one frame, if the durations are exact."""
+    """The lengths with the narrowest tolerance that holds nearly all rows: one frame, if the durations are exact."""
     some = lengths.uncut()
     excess = lengths.frames[some] - lengths.wanted_by(records_of(pairing, lengths.rows[some]))
     excess = np.sort(excess[(lengths.excess[0] <= excess) & (excess <= lengths.excess[1])])
-    for width in (1.0, 1.3, 2.2) if len(excess) >= 20 else ():
+    if len(excess) < 20:
+        return lengths
+    for width in (1.0, 1.3, 2.2):  # frames
         stops = np.searchsorted(excess, excess + width, "right")
         best = int((stops - np.arange(len(excess))).argmax())
         if stops[best] - best >= 0.95 * len(excess):
@@ -137,11 +145,12 @@ def _offsets(lengths: Lengths, job: Job) -> np.ndarray:
 
 
 def _far_offset(lengths: Lengths, lost: np.ndarray, near: int) -> int | None:
-    """The nearest offset at which the first of these rows all fit, of those whose length says something."""
+    """The offset nearest to `near` that fits the first few `lost` rows whose lengths are not commonplace."""
     telling = lost[lengths.chance(lost) < 0.5][:FAR_ROWS]
     if len(telling) < FAR_ROWS:
         return None
-    rows, (low, high) = lengths.rows[telling], lengths.allowed(telling)
+    rows = lengths.rows[telling]
+    low, high = lengths.allowed(telling)
     offsets = np.flatnonzero((low[0] <= lengths.wanted) & (lengths.wanted <= high[0])) - rows[0]
     for row, shortest, longest in zip(rows, low, high, strict=True):
         wanted = lengths.wanted_by(row + offsets)
@@ -153,10 +162,14 @@ def _far_offset(lengths: Lengths, lost: np.ndarray, near: int) -> int | None:
 def _best_path(scores: np.ndarray, first_state: int, switch: float) -> np.ndarray:
     """Viterbi's algorithm on [rows, states], where any change of state has the same price."""
     rows, states = scores.shape
-    totals, leaders, switched = np.full(states, -switch), np.zeros(rows, np.int64), np.zeros(scores.shape, np.bool_)
-    totals[first_state], leader = 0, first_state
+    totals = np.full(states, -switch)
+    totals[first_state] = 0
+    leaders = np.zeros(rows, np.int64)  # the best state before each row
+    switched = np.zeros(scores.shape, np.bool_)
+    leader = first_state
     for row in range(rows):
-        leaders[row], bar = leader, totals[leader] - switch
+        leaders[row] = leader
+        bar = totals[leader] - switch
         for state in range(states):
             switched[row, state] = totals[state] < bar
             totals[state] = max(totals[state], bar) + scores[row, state]
@@ -181,7 +194,7 @@ def _stretches(lengths: Lengths, offsets: np.ndarray, first: int, last: int) -> 
 
 
 def _runs(lengths: Lengths, offsets: np.ndarray) -> list[tuple[slice, int]]:
-    """Each offset that has rows enough to show for it, with its rows."""
+    """The runs of rows that share an offset, leaving out those with too few rows to be believed."""
     runs: list[tuple[slice, int]] = []
     for start, stop in pairwise([0, *(np.flatnonzero(offsets[1:] != offsets[:-1]) + 1).tolist(), len(offsets)]):
         offset = int(offsets[start])
@@ -189,7 +202,7 @@ def _runs(lengths: Lengths, offsets: np.ndarray) -> list[tuple[slice, int]]:
             # A long stretch at either end is no part of a shift, unless that has used up the records.
             if stop - start <= 2 * REACH or (start > 0) == (stop < len(offsets)):
                 continue
-            edge, beside = (-1, start - 1) if start else (0, stop)
+            edge, beside = (-1, start - 1) if start else (0, stop)  # the outermost row, and the nearest explained
             if not lengths.has(lengths.rows[edge] + np.int64(offsets[beside])):
                 continue
             offset = 0
@@ -212,9 +225,9 @@ def _boundary(lengths: Lengths, part: slice, old: int, new: int) -> tuple[int, i
     before, after = np.cumsum(np.pad(lengths.evidence(part, np.array([old, new])), [(1, 0), (0, 0)]), axis=0).T
     if orphans > rows[-1] - rows[0]:  # blocks in another order
         orphans = 0
-    totals = [before[:-1] - after[np.searchsorted(rows, rows + gap)] for gap in (orphans, 0)]
-    if totals[1].max() > totals[0].max() + DEAREST_SWITCH:
-        orphans, totals = 0, totals[1:]
-    likeliest = rows[totals[0] >= totals[0].max() - 0.5]
+    totals, with_no_orphans = (before[:-1] - after[np.searchsorted(rows, rows + gap)] for gap in (orphans, 0))
+    if with_no_orphans.max() > totals.max() + DEAREST_SWITCH:
+        orphans, totals = 0, with_no_orphans
+    likeliest = rows[totals >= totals.max() - 0.5]
     change = int(likeliest[0] + likeliest[-1] + 1) // 2
     return change - 1, change + orphans, int(likeliest[-1] - likeliest[0] + 1) // 2

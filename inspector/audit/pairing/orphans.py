@@ -41,7 +41,8 @@ def note_orphans(
         f"{first:,} belongs {place}{given}. It was probably deleted, moved or never written."
     )
     runs = spans(orphans)[:MOST_LISTED]
-    if (unsure := next((run[0] for run in runs if _may_slide(run, pairing, len(metadata), fits)), None)) is not None:
+    unsure = next((run[0] for run in runs if _may_slide(run, pairing, len(metadata), fits)), None)
+    if unsure is not None:
         message += f" Row {unsure:,} cannot be told from the rows beside it, so it may be one of those."
     notes.add("orphan", orphans, message)
 
@@ -56,7 +57,7 @@ def _may_slide(run: tuple[int, int], pairing: list[Stretch], records: int, fits:
 
 
 def note_row_count(notes: AuditNotes, rows: int, metadata: Metadata, orphans: np.ndarray) -> None:
-    """It names only the orphans past the last record. Other rows there have their records, further up."""
+    """The finding names only the orphans past the last record: other rows there have records, shifted up."""
     notes.ran("row-count")
     if rows != len(metadata):
         message = (

@@ -14,7 +14,7 @@ import numpy as np
 from inspector.audit.pairing.shifts import NO_RECORD, Stretch
 from inspector.jobs import Job
 
-Fits = Callable[[int, int], bool | None]  # whether a row fits a record; None if nothing tells
+Fits = Callable[[int, int], bool | None]  # whether a row fits a record; None if that cannot be decided
 Pair = tuple[int, int]  # a row and a record
 
 # An alignment costs 1 for each row or record that it leaves out, a little for each run of those, and this for a pair.
@@ -22,13 +22,15 @@ PAIR_COST = {True: 0.0, None: 0.4, False: 1.0}
 RUN_COST = 0.05
 LEAST_GAIN = 0.5  # so that two rows which changed places are not taken for a lost record and an extra one
 ANCHOR_ROWS = 2  # a window ends, on each side, after so many rows that do not misfit
-MOST_MISFITS, MOST_ROWS, MOST_PAIRS = 8, 512, 4096  # on each side of a suspect; and rows times records in a window
+MOST_MISFITS, MOST_ROWS = 8, 512  # on each side of a suspect
+MOST_PAIRS = 4096  # rows times records in a window
 
 
 class Realignment:
     def __init__(self, pairing: list[Stretch], whole: Stretch, rows: int, records: int, fits: Fits) -> None:
         """`whole` is the rows that were asked for. `rows` and `records` count all of the store and its metadata."""
-        self._pairing, self._whole, self._end, self._fits = pairing, whole, (rows, records), fits
+        self._pairing, self._whole, self._fits = pairing, whole, fits
+        self._end = (rows, records)
         self._record_of = np.full(rows, NO_RECORD, np.int32)
         for each in pairing:
             first, last = each.within(records)
@@ -41,7 +43,9 @@ class Realignment:
             if row < reached:
                 continue
             job.step(f"Aligning the rows near row {row:,}")
-            if (before := self._anchor(row, -1)) and (after := self._anchor(row, 1)):
+            before = self._anchor(row, -1)
+            after = self._anchor(row, 1) if before else None
+            if before and after:
                 changed |= self._align(before, after)
                 reached = after[0]
         return self._stretches() if changed else self._pairing
@@ -59,8 +63,10 @@ class Realignment:
                 fitting = 0
             elif self._fits(row, record) is False:
                 fitting, misfits = 0, misfits + 1
-            elif (fitting := fitting + 1) == ANCHOR_ROWS:
-                return row, record
+            else:
+                fitting += 1
+                if fitting == ANCHOR_ROWS:
+                    return row, record
         return None
 
     def _align(self, before: Pair, after: Pair) -> bool:

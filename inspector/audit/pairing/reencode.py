@@ -23,7 +23,7 @@ class Agreement:
 
 
 def agreement(row: Row, start: float, codec: ModelSpec, runner: Runner, job: Job) -> Agreement:
-    """Of the row's first 30 s. `start` is where it begins in its source."""
+    """Compares the row's first 30 s. `start` is the second at which the row begins in its source."""
     if row.source is None:
         raise InspectorError(f"{row.name}: names no source. Check the metadata and --source-field.")
     clip = open_span(row.source.location, start, min(row.source.duration, row.duration, MOST_SECONDS), job)

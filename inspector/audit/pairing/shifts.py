@@ -10,7 +10,7 @@ from inspector.storage.locations import base_name
 from inspector.text import counted
 
 REACH = 16  # records to try on each side
-FEWEST_ROWS = 3  # fewer were swapped, and not shifted
+FEWEST_ROWS = 3  # in a shift; fewer rows were swapped
 MOST_LISTED = 50
 NO_RECORD = -1
 
@@ -25,12 +25,12 @@ class Stretch:
     slack: int = 0  # rows by which `first` may be out
 
     def within(self, records: int) -> tuple[int, int]:
-        """The first and the last of its rows whose records exist, when there are so many."""
+        """The first and the last of its rows that have a record, if the metadata holds `records` of them."""
         return max(self.first, -self.offset), max(-1, min(self.last, records - 1 - self.offset))
 
 
 def records_of(pairing: list[Stretch], rows: np.ndarray) -> np.ndarray:
-    """Of ascending rows; negative for those that have none."""
+    """The record number of each of these ascending rows; negative for a row that has none."""
     records = np.full_like(rows, NO_RECORD)
     bounds = np.searchsorted(rows, np.array([(each.first, each.last + 1) for each in pairing], rows.dtype))
     for each, (first, stop) in zip(pairing, bounds, strict=True):

@@ -1,11 +1,11 @@
-"""The scan's facts as findings: faulty rows, and identical ones."""
+"""Turns what the scan saw into findings: faulty rows, and identical ones."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from inspector.audit.findings import AuditNotes, Example, Severity
+from inspector.audit.findings import AuditNotes, Example, Kind, Severity
 from inspector.audit.rows import kernel
 from inspector.audit.rows.scan import STUCK_SECONDS, Scan, as_integers
 from inspector.datasets.dataset import Dataset
@@ -20,8 +20,8 @@ FaultPlace = tuple[int, str]  # a frame, and what is there
 
 @dataclass(frozen=True)
 class _Fault:
-    flag: int
-    meaning: str
+    flag: int  # that the kernel sets on such a row
+    meaning: str  # follows "3 rows"
     cause: str
     locate: Callable[[np.ndarray, kernel.Rules], FaultPlace] | None = None
     severity: Severity = "error"
@@ -61,7 +61,7 @@ def _outside(frames: np.ndarray, rules: kernel.Rules) -> np.ndarray:
     return (rules.sizes > 0) & ((ids < 0) | (ids >= rules.sizes))
 
 
-FAULTS = {
+FAULTS: dict[Kind, _Fault] = {
     "unreadable": _Fault(kernel.UNREADABLE, "that cannot be read", "Write or copy the store again"),
     "zeros": _Fault(
         kernel.ZEROS,
@@ -129,31 +129,32 @@ def _first_place(dataset: Dataset, row: int, fault: _Fault, rules: kernel.Rules)
 
 
 def _note_checked_columns(notes: AuditNotes, dataset: Dataset, rules: kernel.Rules) -> None:
-    layout, of_pad = dataset.layout, ["interior-pad", "ragged"]
+    """Notes which checks of ids could run. They need a known vocabulary, and some a pad outside it."""
+    layout = dataset.layout
+    pad_checks: list[Kind] = ["interior-pad", "ragged"]
     if layout.holds_floats:
         notes.ran("out-of-range")
-        return notes.skip(*of_pad, "codebook", reason="The store holds floats, and not ids.")
+        return notes.skip(*pad_checks, "codebook", reason="The store holds floats, and not ids.")
     if not rules.has_pad:
-        notes.skip(*of_pad, reason="The layout has no pad.")
-        of_pad = []
+        notes.skip(*pad_checks, reason="The layout has no pad.")
+        pad_checks = []
     elif 0 <= rules.pad - rules.offsets[-1] < rules.sizes[-1]:
-        notes.skip(*of_pad, reason=f"The pad, {rules.pad}, is also a real id.")
-        of_pad = []
+        notes.skip(*pad_checks, reason=f"The pad, {rules.pad}, is also a real id.")
+        pad_checks = []
     if rules.sizes.any():
-        notes.ran("out-of-range", *of_pad)
+        notes.ran("out-of-range", *pad_checks)
     if unknown := np.flatnonzero(rules.sizes == 0).tolist():
         flag = "--codebook-size" if unknown[-1] >= layout.semantic_columns else "--semantic-size"
-        reason = (
-            f"The vocabulary of column{'s' * (len(unknown) > 1)} {listed(unknown)} is unknown. State it with {flag}."
-        )
-        notes.skip("out-of-range", *of_pad, reason=reason, partly=len(unknown) < layout.columns)
+        columns = "columns" if len(unknown) > 1 else "column"
+        reason = f"The vocabulary of {columns} {listed(unknown)} is unknown. State it with {flag}."
+        notes.skip("out-of-range", *pad_checks, reason=reason, partly=len(unknown) < layout.columns)
 
 
-def note_duplicates(notes: AuditNotes, scan: Scan) -> None:
+def note_duplicates(notes: AuditNotes, dataset: Dataset, scan: Scan) -> None:
     if not scan.written.any():
         return notes.skip("duplicate", reason=NO_CODES)
     notes.ran("duplicate")
-    ordered = scan.facts["hash"][scan.written]
+    ordered = scan.summaries["hash"][scan.written]
     ordered.sort()
     repeated = _among(scan, ordered[1:][ordered[1:] == ordered[:-1]])
     silent = _may_be_silence(scan)
@@ -163,18 +164,24 @@ def note_duplicates(notes: AuditNotes, scan: Scan) -> None:
     ]
     for chosen, severity, cause in causes:
         if len(rows := scan.rows[chosen]):
-            hashes = scan.facts["hash"][chosen]
-            sets, first = counted(len(np.unique(hashes)), "set"), listed(rows[hashes == hashes[0]][:6].tolist())
-            message = (
-                f"{len(rows):,} rows, in {sets}, are identical: rows {first}{', for one' * (sets != '1 set')}. {cause}."
-            )
+            hashes = scan.summaries["hash"][chosen]
+            sets = len(np.unique(hashes))
+            example = listed(rows[hashes == hashes[0]][:6].tolist())
+            if sets > 1:
+                example += ", for one"
+            message = f"{len(rows):,} rows, in {counted(sets, 'set')}, are identical: rows {example}. {cause}."
             notes.add("duplicate", rows, message, severity)
 
 
+# Run in this order after the scan. A check that needs the rows, or what the scan saw of them, is added here.
+ROW_CHECKS = (note_row_faults, note_duplicates)
+
+
 def note_leaks(notes: AuditNotes, scan: Scan, other: Dataset, theirs: Scan) -> None:
-    leaked = _among(scan, np.sort(theirs.facts["hash"][theirs.written]))
+    """Notes the rows that another dataset has too."""
+    leaked = _among(scan, np.sort(theirs.summaries["hash"][theirs.written]))
     if len(rows := scan.rows[leaked]):
-        twin = theirs.rows[theirs.facts["hash"] == scan.facts["hash"][leaked][0]][0]
+        twin = theirs.rows[theirs.summaries["hash"] == scan.summaries["hash"][leaked][0]][0]
         message = (
             f"{counted(len(rows), 'row')} also in {shown(other.path)}: row {rows[0]:,} is its row {twin:,}. "
             "If one trains and the other validates, this is a leak."
@@ -183,12 +190,12 @@ def note_leaks(notes: AuditNotes, scan: Scan, other: Dataset, theirs: Scan) -> N
 
 
 def _may_be_silence(scan: Scan) -> np.ndarray:
-    return scan.having(kernel.STILL) | (scan.facts["frames"] < kernel.SHORTEST_STUCK)
+    return scan.having(kernel.STILL) | (scan.summaries["frames"] < kernel.SHORTEST_STUCK)
 
 
 def _among(scan: Scan, ordered: np.ndarray) -> np.ndarray:
     """[n] whether a row's hash is one of these."""
     if not len(ordered):
         return np.zeros(len(scan.rows), bool)
-    hashes = scan.facts["hash"]
+    hashes = scan.summaries["hash"]
     return scan.written & (ordered.take(np.searchsorted(ordered, hashes), mode="clip") == hashes)

@@ -1,4 +1,4 @@
-"""Every check of a single row, compiled, so that the store is read once and the cores are not held by Python."""
+"""The checks of a single row. They are compiled, and release the GIL, so one pass can use all the cores."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ from numba import njit
 EMPTY, ZEROS, OUT_OF_RANGE, INTERIOR_PAD, RAGGED, STUCK, UNREADABLE, STILL = (1 << bit for bit in range(8))
 BLANK = EMPTY | ZEROS | UNREADABLE  # nothing else can be said of such a row
 
-FACTS = np.dtype([("frames", "<i4"), ("faults", "u1"), ("hash", "<u8")])
+ROW_SUMMARY = np.dtype([("frames", "<i4"), ("faults", "u1"), ("hash", "<u8")])
 
 LONGEST_CYCLE = 16  # frames
 SHORTEST_STUCK = 4  # frames; a row under two seconds counts if all of it repeats
@@ -37,14 +37,14 @@ class Rules(NamedTuple):
     stuck_frames: int
     offsets: np.ndarray  # [K]
     sizes: np.ndarray  # [K] 0 where the vocabulary is unknown
-    bins: np.ndarray  # [K + 1] where each column's counts begin; it has a power of two of them
+    bins: np.ndarray  # [K + 1] where each column's counts begin; their number is a power of two
 
 
 @compiled
-def check_rows(rows: np.ndarray, rules: Rules, groups: np.ndarray, counts: np.ndarray, facts: np.ndarray) -> None:
-    """Fills `facts` [n] from `rows` [n, T, K], and adds each row's ids to `counts[groups[row]]`."""
+def check_rows(rows: np.ndarray, rules: Rules, groups: np.ndarray, counts: np.ndarray, summaries: np.ndarray) -> None:
+    """Fills `summaries` [n] from `rows` [n, T, K], and adds each row's ids to `counts[groups[row]]`."""
     for index in range(len(rows)):
-        row, fact = rows[index], facts[index]
+        row, summary = rows[index], summaries[index]
         frames = _length(row, rules)
         faults, digest = 0, np.uint64(frames)
         if not frames:
@@ -55,12 +55,16 @@ def check_rows(rows: np.ndarray, rules: Rules, groups: np.ndarray, counts: np.nd
             for column in range(row.shape[1]):
                 own = counts[groups[index], rules.bins[column] : rules.bins[column + 1]]
                 end, found, pad = _column_end(row, column, frames, rules)
-                digest, strays = _tally(row, column, end, rules.offsets[column], rules.sizes[column], own, digest)
+                digest, strays = _count_and_hash(
+                    row, column, end, rules.offsets[column], rules.sizes[column], own, digest
+                )
                 faults |= found | (_stray_faults(row, column, end, pad, rules) if strays else 0)
             first, stop, period = stuck_span(row, frames, rules)
             if period:
-                faults |= STUCK | STILL * (stop - first >= STILL_SHARE * frames)
-        fact.frames, fact.faults, fact.hash = frames, faults, digest
+                faults |= STUCK
+                if stop - first >= STILL_SHARE * frames:
+                    faults |= STILL
+        summary.frames, summary.faults, summary.hash = frames, faults, digest
 
 
 @compiled
@@ -106,7 +110,7 @@ def _length(row: np.ndarray, rules: Rules) -> int:
 
 @njit
 def _was_never_written(row: np.ndarray, frames: int, rules: Rules) -> bool:
-    """All zeros; or zeros for seconds up to its very end, where the pad should be."""
+    """Whether the row is all zeros, or ends in seconds of zeros where the pad should be."""
     written = _run_start(row, frames, rules.first_code, 0)
     return not written or (rules.has_pad and frames == len(row) and frames - written >= rules.stuck_frames)
 
@@ -122,14 +126,15 @@ def _column_end(row: np.ndarray, column: int, frames: int, rules: Rules) -> tupl
     end = len(row) if semantic else frames
     while end and row[end - 1, column] == pad:
         end -= 1
-    return min(end, frames), RAGGED * (abs(end - frames) > SEMANTIC_SLACK * semantic), pad
+    slack = SEMANTIC_SLACK if semantic else 0
+    return min(end, frames), RAGGED if abs(end - frames) > slack else 0, pad
 
 
 @njit
-def _tally(
+def _count_and_hash(
     row: np.ndarray, column: int, end: int, offset: int, size: int, counts: np.ndarray, digest: np.uint64
 ) -> tuple[np.uint64, int]:
-    """Counts and hashes a column: one at a time, so that its counts stay in the fastest cache.
+    """Returns the new hash, and how many ids are out of range. One column's counts fit in the fastest cache.
 
     Unsigned indices spare the test for negative ones, and make a negative id a very large one.
     """

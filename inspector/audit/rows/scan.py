@@ -10,7 +10,7 @@ import numpy as np
 
 from inspector.audit.findings import spans
 from inspector.audit.journal import ScanJournal
-from inspector.audit.rows.kernel import BLANK, FACTS, OUT_OF_RANGE, UNREADABLE, Rules, check_rows
+from inspector.audit.rows.kernel import BLANK, OUT_OF_RANGE, ROW_SUMMARY, UNREADABLE, Rules, check_rows
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.layout.layout import BadRow, Layout
 from inspector.errors import Cancelled
@@ -27,7 +27,7 @@ JOURNAL_SECONDS = 1
 
 @dataclass(frozen=True, eq=False)
 class Groups:
-    """The rows' `dataset` fields."""
+    """The rows, grouped by the value of their `dataset` field."""
 
     names: list[str]
     of_row: np.ndarray  # [n] an index of `names`
@@ -40,14 +40,14 @@ class Groups:
 @dataclass(frozen=True, eq=False)
 class Scan:
     rows: np.ndarray  # [n] ascending
-    facts: np.ndarray  # [n] FACTS
+    summaries: np.ndarray  # [n] ROW_SUMMARY
     counts: np.ndarray  # [groups, bins]
     groups: Groups
     rules: Rules
 
     def having(self, faults: int) -> np.ndarray:
         """[n] whether a row has any of them."""
-        return self.facts["faults"] & faults != 0
+        return self.summaries["faults"] & faults != 0
 
     @property
     def written(self) -> np.ndarray:
@@ -59,18 +59,19 @@ def scan(
 ) -> Scan:
     groups, rules = groups or Groups.single(len(rows)), rules_of(dataset.layout)
     counts = np.zeros((len(groups.names), rules.bins[-1]), np.int64)
-    result = Scan(rows, np.zeros(len(rows), FACTS), counts, groups, rules)
-    done = journal.restore(result.facts, counts) if journal else 0
-    doing, due = f"Scanning rows, resumed after {done:,}" if done else "Scanning rows", time.monotonic()
+    result = Scan(rows, np.zeros(len(rows), ROW_SUMMARY), counts, groups, rules)
+    done = journal.restore(result.summaries, counts) if journal else 0
+    doing = f"Scanning rows, resumed after {done:,}" if done else "Scanning rows"
+    due = time.monotonic()
     job.step(doing, done / max(1, len(rows)))
     for stop, more in _in_order(dataset, result, done, job):
         counts += more
         if journal and time.monotonic() >= due:
-            journal.keep(result.facts[:stop], counts)
+            journal.keep(result.summaries[:stop], counts)
             due = time.monotonic() + JOURNAL_SECONDS
         job.step(doing, stop / len(rows))
     if journal:
-        journal.keep(result.facts, counts)
+        journal.keep(result.summaries, counts)
     return result
 
 
@@ -91,13 +92,13 @@ def rules_of(layout: Layout) -> Rules:
 
 
 def as_integers(frames: np.ndarray) -> np.ndarray:
-    """Floats by their bits, which is enough to tell zeros, repeats and duplicates."""
+    """Floats become their bit patterns, which is enough to find zeros, repeats and duplicates."""
     bits = frames.astype(np.float32).view(np.int32) if frames.dtype.kind == "f" else frames
     return np.array(bits, np.int64, order="C")
 
 
 def _in_order(dataset: Dataset, result: Scan, done: int, job: Job) -> Iterator[tuple[int, np.ndarray]]:
-    """Fills the facts after the first `done`. Yields how many are filled, and the counts of the new ones."""
+    """Fills the summaries after the first `done`. Yields how many are filled, and the counts of the new ones."""
     workers = _workers(dataset)
     most = TASK_BYTES // dataset.layout.row_bytes if _read_in_blocks(dataset) else TASK_ROWS
     size = max(1, min(most, -(-len(result.rows) // (4 * workers))))
@@ -127,15 +128,16 @@ def _read_in_blocks(dataset: Dataset) -> bool:
 
 
 def _check(dataset: Dataset, result: Scan, part: slice, jobs: tuple[Job, Job]) -> np.ndarray:
-    facts, groups, at = result.facts[part], result.groups.of_row[part], 0
+    summaries, groups = result.summaries[part], result.groups.of_row[part]
+    at = 0
     counts = np.zeros(result.counts.shape, np.uint32)
     for block, faults in (_blocks if _read_in_blocks(dataset) else _single_rows)(dataset, result.rows[part]):
         if any(job.cancelled for job in jobs):
             raise Cancelled
-        block.flags.writeable = False  # or each kind of array would be compiled for
-        check_rows(block, result.rules, groups[at:], counts, facts[at:])
+        block.flags.writeable = False  # numba would compile a second version for writable arrays
+        check_rows(block, result.rules, groups[at:], counts, summaries[at:])
         if faults:
-            facts["faults"][at] = faults
+            summaries["faults"][at] = faults
         at += len(block)
     return counts
 
@@ -149,7 +151,7 @@ def _blocks(dataset: Dataset, rows: np.ndarray) -> Iterator[tuple[np.ndarray, in
 
 
 def _single_rows(dataset: Dataset, rows: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
-    """Each as [1, T, K], with the faults that its integers do not show."""
+    """Each row as [1, T, K], with any fault that the kernel could not see in it."""
     for row in rows.tolist():
         try:
             frames = dataset.frames(row)

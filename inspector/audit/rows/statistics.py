@@ -16,9 +16,9 @@ from inspector.text import listed
 
 MOST_GROUPS = 24
 LENGTH_STEPS = 40
-FEWEST_IDS = 250  # in a column, to judge it
+FEWEST_IDS = 250  # that a column must hold to be judged
 COLLAPSED_PERPLEXITY = 1.5
-COLLAPSED_SHARE, UNUSED_SHARE = 0.005, 0.1  # of the ids that as many even draws would use
+COLLAPSED_SHARE, UNUSED_SHARE = 0.005, 0.1  # of the ids that would occur if all were equally likely
 
 
 def groups_of(dataset: Dataset, rows: np.ndarray, job: Job) -> Groups:
@@ -31,8 +31,8 @@ def groups_of(dataset: Dataset, rows: np.ndarray, job: Job) -> Groups:
 
 
 def statistics(scan: Scan, layout: Layout, frame_rate: float) -> tuple[Statistics, dict[str, Statistics]]:
-    """Of all the rows, and by their `dataset`. A row that was never written has no length."""
-    frames = scan.facts["frames"] * scan.written
+    """For all the rows, and for each value of their `dataset` field. A row that was never written has length 0."""
+    frames = scan.summaries["frames"] * scan.written
     longest = max(1, int(frames.max()))
 
     def of(lengths: np.ndarray, counts: np.ndarray) -> Statistics:
@@ -48,9 +48,12 @@ def statistics(scan: Scan, layout: Layout, frame_rate: float) -> tuple[Statistic
             codebooks=[] if layout.holds_floats else _use(counts, scan.rules.bins, layout),
         )
 
-    groups = enumerate(scan.groups.names if len(scan.groups.names) > 1 else ())
-    parts = ((name, frames[scan.groups.of_row == index], scan.counts[index]) for index, name in groups)
-    return of(frames, scan.counts.sum(axis=0)), {name: of(own, counts) for name, own, counts in parts if len(own)}
+    by_dataset = {}
+    if len(scan.groups.names) > 1:
+        for index, name in enumerate(scan.groups.names):
+            if len(own := frames[scan.groups.of_row == index]):
+                by_dataset[name] = of(own, scan.counts[index])
+    return of(frames, scan.counts.sum(axis=0)), by_dataset
 
 
 def _use(counts: np.ndarray, bins: np.ndarray, layout: Layout) -> list[ColumnUse]:
@@ -80,7 +83,7 @@ def note_codebooks(notes: AuditNotes, scan: Scan, uses: list[ColumnUse]) -> None
         notes.ran("codebook")
     collapsed = [use for use in judged if _is_collapsed(use)]
     unused = [use for use in judged if use not in collapsed and use.used < UNUSED_SHARE * _expected(use)]
-    # Silence has one code, and music no letters.
+    # Neither is a fault: silence encodes to one id, and a speech tokenizer hears no words in music.
     excused = scan.having(STILL).sum() > scan.written.sum() / 2 or all(use.semantic for use in collapsed)
     faults: list[tuple[list[ColumnUse], Severity, str, str]] = [
         (collapsed, "warning" if excused else "error", "Collapsed", "Its quantiser is dead, or it was never filled"),
@@ -88,10 +91,12 @@ def note_codebooks(notes: AuditNotes, scan: Scan, uses: list[ColumnUse]) -> None
     ]
     for chosen, severity, state, cause in faults:
         if chosen:
-            worst, columns = min(chosen, key=lambda use: use.perplexity), [use.column for use in chosen]
+            worst = min(chosen, key=lambda use: use.perplexity)
+            columns = [use.column for use in chosen]
+            noun = "columns" if len(columns) > 1 else "column"
             expected = f", where even use would show {_expected(worst):,.0f}" if worst.vocabulary else ""
             message = (
-                f"{state}: column{'s' * (len(columns) > 1)} {listed(columns, 12)}. In {worst.ids:,} frames, column "
+                f"{state}: {noun} {listed(columns, 12)}. In {worst.ids:,} frames, column "
                 f"{worst.column} has {worst.used:,} distinct (perplexity {worst.perplexity:.1f}){expected}. {cause}."
             )
             rows = [(int(scan.rows[0]), int(scan.rows[-1]))]
@@ -107,5 +112,5 @@ def _is_collapsed(use: ColumnUse) -> bool:
 
 
 def _expected(use: ColumnUse) -> float:
-    """How many ids as many even draws would use; 0 if the vocabulary is unknown."""
+    """How many distinct ids the column would hold if all were equally likely; 0 if the vocabulary is unknown."""
     return use.vocabulary * -math.expm1(-use.ids / use.vocabulary) if use.vocabulary else 0

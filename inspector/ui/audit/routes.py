@@ -7,12 +7,16 @@ from fastapi import APIRouter, Depends, Query, Response
 
 from inspector.audit.pairing.audio_match import SourceMatcher
 from inspector.audit.pairing.audio_search import best_neighbour, neighbours
+from inspector.audit.pairing.baselines import judge_row
 from inspector.audit.pairing.reencode import agreement
 from inspector.audit.pairing.shifts import REACH
 from inspector.audit.results import version_of
+from inspector.datasets.dataset import Dataset
 from inspector.datasets.row import Row
+from inspector.datasets.row_audio import decoded_row
 from inspector.errors import InspectorError
 from inspector.jobs import UNWATCHED
+from inspector.media.audio import Audio
 from inspector.scene import Reconstruction
 from inspector.ui.audit.state import AuditView
 from inspector.ui.http import TASK, Seconds, ThisSession, ThisWorkspace, download_response, json_response
@@ -62,26 +66,34 @@ async def _decoded_row(payload: ThisPayload) -> tuple[Row, Reconstruction]:
 ThisRow = Annotated[tuple[Row, Reconstruction], Depends(_decoded_row)]
 
 
-def _listener(session: ThisSession, task: ThisSceneTask, decoded: ThisRow) -> SourceMatcher:
-    """It hears the audio that the player does, so nothing is decoded twice."""
+async def _open_dataset(session: ThisSession) -> Dataset:
     if session.position.dataset is None or session.position.dataset.metadata is None:
         raise InspectorError("No dataset with metadata is open. Pick one.")
-    return SourceMatcher(session.position.dataset, lambda _: decoded[1].whole, task.lifetime)
+    return session.position.dataset
 
 
-ThisListener = Annotated[SourceMatcher, Depends(_listener)]
+OpenDataset = Annotated[Dataset, Depends(_open_dataset)]
 
 
 @router.get(TASK + "/match")
-def match(listener: ThisListener, decoded: ThisRow) -> Response:
-    row = decoded[0]
-    about = {"offset": row.source and row.source.offset, "encodes": decoded[1].spec.info.extracts, "reach": REACH}
-    return json_response(asdict(listener.compare(row.index, row.index)) | about)
+def match(workspace: ThisWorkspace, dataset: OpenDataset, task: ThisSceneTask, decoded: ThisRow) -> Response:
+    row, reconstruction = decoded
+
+    def audio_of(index: int) -> Audio:
+        if index == row.index:
+            return reconstruction.whole  # which the player has too, so it is not decoded twice
+        return decoded_row(dataset, workspace.runner.decoder(reconstruction.spec, task.lifetime), index)
+
+    found = judge_row(dataset, reconstruction.spec, row.index, audio_of, task.lifetime)
+    about = {"offset": row.source and row.source.offset, "encodes": reconstruction.spec.info.extracts, "reach": REACH}
+    return json_response(asdict(found) | about)
 
 
 @router.get(TASK + "/match/neighbour")
-def match_neighbour(listener: ThisListener, task: ThisSceneTask, decoded: ThisRow) -> Response:
-    return json_response({"offset": best_neighbour(listener, decoded[0].index, neighbours(REACH), task.lifetime)})
+def match_neighbour(dataset: OpenDataset, task: ThisSceneTask, decoded: ThisRow) -> Response:
+    row, reconstruction = decoded
+    matcher = SourceMatcher(dataset, lambda _: reconstruction.whole, task.lifetime)
+    return json_response({"offset": best_neighbour(matcher, row.index, neighbours(REACH), task.lifetime)})
 
 
 @router.get(TASK + "/match/agreement")

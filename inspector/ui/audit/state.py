@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypedDict
 
-from inspector.audit.findings import Example, Severity
+from inspector.audit.findings import Example, Kind, Severity
 from inspector.audit.journal import unfinished
 from inspector.audit.results import AuditResult, Statistics, saved, version_of
 from inspector.datasets.dataset import Dataset
@@ -36,8 +36,8 @@ class ResultInfo(TypedDict):
     coverage: list[str]
     findings: list[FindingInfo]
     gaps: list[tuple[str, str]]
-    checks_run: list[str] | None
-    checks_passed: list[str]
+    checks_run: list[Kind] | None
+    checks_passed: list[Kind]
     warnings: list[str]
     statistics: Statistics
     by_dataset: dict[str, Statistics]
