@@ -135,7 +135,7 @@ def _copy(url: str, target: Path, info: dict[str, Any], job: Job) -> None:
         except Unreachable:
             if (received := target.stat().st_size) > farthest:
                 farthest, pauses = received, list(waiting.PAUSES)
-            if not farthest or not pauses:
+            if not pauses:
                 raise
         waiting.pause(pauses.pop(0), f"The download of {target.name} broke off", job)
 

@@ -160,6 +160,6 @@ def test_the_summary_the_json_and_the_report_name_the_row(cli, tmp_path):
     done = cli("audit", write(tmp_path, rows, records), "--report", "out.html")
     assert done.returncode == 1 and "ERROR orphan, row 22\n" in done.stdout and "ERROR row-count\n" in done.stdout
     page = Path("out.html").read_text()
-    assert "Rows with no record" in page and ">Row 22<" in page and "belongs after line 22 of metas.jsonl" in page
+    assert "Rows with no record" in page and ">Row 22<" in page and "should come after line 22 of metas.jsonl" in page
     findings = {each["kind"]: each for each in json.loads(cli("audit", tmp_path, "--json").stdout)["findings"]}
     assert findings["orphan"]["rows"] == [[22, 22]] and findings["orphan"]["examples"] == [{"row": 22, "at": 0}]

@@ -22,3 +22,4 @@ def test_mimi_is_offered_in_sight_and_fetched_only_when_it_is_ticked(app, monkey
     codecs = tab.viewer.get_by_role("table", name="Codecs")
     expect(codecs.get_by_role("row").filter(has_text="mimi")).to_contain_text("1.1 kbit/s", timeout=180_000)
     expect(invitation).to_be_hidden()
+    expect(codecs.get_by_role("row").filter(has_text="mimi")).to_have_attribute("aria-current", "true")

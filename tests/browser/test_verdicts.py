@@ -58,6 +58,15 @@ def test_a_browser_is_asked_for_a_name_once_and_two_reviewers_both_stand(app, pa
     assert saved(path) == {0: [("gus b", "bad", (), ""), ("kim", "good", (), "")], 1: [("gus b", "unsure", (), "")]}
 
 
+def test_quick_verdict_keys_do_not_become_the_name(app, path):
+    tab = app(datasets=[path]).shows("Row 0 ·")
+    name = bar_of(tab).get_by_label("Reviewer")
+    tab.press(*"ggbgbgbgb")
+    expect(name).to_be_focused()
+    expect(name).to_have_value("")
+    expect(bar_of(tab).get_by_role("alert")).to_contain_text("row 0")
+
+
 def test_a_reviewer_with_a_login_of_their_own_is_not_asked(app, path):
     tab = app(datasets=[path], login=[("ada", "one"), ("bo", "two")])
     tab.page.get_by_label("username").click()

@@ -46,3 +46,8 @@ def test_it_gives_up_when_tries_gain_nothing_and_keeps_nothing(host):
     with pytest.raises(InspectorError, match="cannot be reached"):
         locations.fetch(host.url + PATH)
     assert locations.cached_copy(host.url + PATH) is None
+
+
+def test_a_drop_before_the_first_byte_is_tried_again(host):
+    host.faults[PATH] = [drop_after(0)]
+    assert locations.fetch(host.url + PATH).read_bytes() == CONTENT

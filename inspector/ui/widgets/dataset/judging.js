@@ -38,6 +38,10 @@ export class Judging {
     return this.#unsaved.size > 0;
   }
 
+  get unsavedRows() {
+    return [...this.#unsaved.values()].map(({ row }) => row);
+  }
+
   /** The reviewer's verdict, tags and note on the current row, saved or not. */
   get mine() {
     return { verdict: "", tags: "", note: "", ...this.#saved, ...this.#unsaved.get(this.route)?.change };

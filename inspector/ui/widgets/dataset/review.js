@@ -1,4 +1,4 @@
-import { el, fill, on, onKeys } from "../shared/dom.js";
+import { el, fill, on, onKeys, setText } from "../shared/dom.js";
 import { count, counted, significant } from "../shared/format.js";
 import { singlePress } from "../shared/single-press.js";
 import { browse } from "./browse.js";
@@ -6,6 +6,7 @@ import { Judging } from "./judging.js";
 
 export const MARKS = { good: "✓", bad: "✕", unsure: "?" };
 const JOINERS = { tags: ", ", note: " " };
+const BURST_MS = 1000; // verdict keys that follow each other this closely are not the start of a name
 
 /** Marks the row good, bad or unsure, and moves on. Under that, what has been said of it and of the selection. */
 export function reviewBar(root) {
@@ -27,12 +28,13 @@ export function reviewBar(root) {
   const buttons = Object.fromEntries(Object.keys(MARKS).map((verdict) => [verdict, button(verdict)]));
   const undo = el("button", singlePress(takeBack), "Take back");
   const plays = el("input", { type: "checkbox", onchange: () => (browse.playsAtOnce = plays.checked) });
-  const question = el("p.warning", { role: "alert" }, "Who is reviewing? Type your name and press Enter to save this.");
+  const question = el("p.warning", { role: "alert" });
   const said = el("div.said");
   const tally = el("span.tally.push", { role: "status" });
   let shownRoute = null;
   let shownAnswer = null;
   let verdictsQueued = 0;
+  let lastVerdictKey = -Infinity; // when it was pressed
   let typing = null; // {part, isEarly}. Early text was typed before its row's saved text could be shown
   boxes.tags.setAttribute("list", "tags");
 
@@ -109,6 +111,8 @@ export function reviewBar(root) {
     reviewer.title = hasLogin ? "Your login" : "Who is reviewing. This browser remembers it";
     reviewer.ariaInvalid = needsName;
     question.hidden = !needsName;
+    const rows = `${judging.unsavedRows.length > 1 ? "rows" : "row"} ${judging.unsavedRows.join(", ")}`;
+    setText(question, `Who is reviewing? Type your name and press Enter to save what you said of ${rows}.`);
     if (answer !== shownAnswer) drawAnswer(answer);
   }
 
@@ -160,8 +164,20 @@ export function reviewBar(root) {
     if (typing || verdictsQueued || judging.hasUnsaved) event.preventDefault();
     finishTyping();
   });
-  const keys = Object.keys(MARKS).map((verdict) => [verdict[0], ({ repeat }) => !repeat && judge(verdict)]);
-  onKeys(root, { ...Object.fromEntries(keys), t: () => boxes.tags.focus(), c: () => boxes.note.focus() });
+  const verdictKeys = {};
+  for (const verdict of Object.keys(MARKS)) {
+    verdictKeys[verdict[0]] = ({ repeat, timeStamp }) => {
+      lastVerdictKey = timeStamp;
+      if (!repeat) judge(verdict);
+    };
+  }
+  // The first verdict moves the focus to this box, while a quick reviewer is still pressing verdict keys.
+  on(reviewer, "keydown", (event) => {
+    if (reviewer.value || !(event.key in verdictKeys) || event.timeStamp - lastVerdictKey > BURST_MS) return;
+    lastVerdictKey = event.timeStamp;
+    event.preventDefault();
+  });
+  onKeys(root, { ...verdictKeys, t: () => boxes.tags.focus(), c: () => boxes.note.focus() });
   const autoplay = el("label.muted", { title: "Play each row as it opens" }, plays, "Autoplay");
   draw();
   return el(

@@ -9,6 +9,8 @@ import { Viewport } from "./timeline/viewport.js";
 
 const SHORTEST_LOOP_SECONDS = 0.01;
 
+const codecNames = (scene) => scene?.audio?.sounds.flatMap(({ codec }) => codec?.name ?? []) ?? [];
+
 /**
  * What one viewer shows and plays, and the actions that change it. It draws nothing, but tells its listener
  * that the `playhead` has moved, that `lanes` need drawing, that `controls` are stale, or that the `layout` is new.
@@ -28,6 +30,7 @@ export class ViewerState {
   threshold = null; // for the probabilities of events; null until the user moves it
   #heard = SOURCE; // the name of a codec, or the source
   #shown = null; // the codec whose audio is drawn
+  #earlierCodecs = null; // the names in this clip's last scene, if it had one
   #codebooks = new Map(); // by codec
   #decoding = null;
 
@@ -62,7 +65,16 @@ export class ViewerState {
   show(client, scene) {
     scene?.tracks.forEach(requireKnownKind);
     const fresh = scene?.subject !== this.scene?.subject;
-    if (client !== this.client) this.picked = null;
+    if (client !== this.client) {
+      this.picked = null;
+      this.#earlierCodecs = fresh ? null : codecNames(this.scene);
+    }
+    // A codec that has just been ticked is the one that the user wants to compare.
+    const added = this.#earlierCodecs && codecNames(scene).find((name) => !this.#earlierCodecs.includes(name));
+    if (added) {
+      this.#shown = added;
+      this.#earlierCodecs.push(added);
+    }
     Object.assign(this, { client, scene, tracks: scene?.tracks.map((about) => client.track(about)) ?? [] });
     if (fresh) {
       this.player.pause();
