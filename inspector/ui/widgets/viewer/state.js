@@ -69,10 +69,10 @@ export class ViewerState {
       this.picked = null;
       this.#earlierCodecs = fresh ? null : codecNames(this.scene);
     }
-    // A codec that has just been ticked is the one that the user wants to compare.
+    // A codec that has just been ticked is the one that the user wants to hear.
     const added = this.#earlierCodecs && codecNames(scene).find((name) => !this.#earlierCodecs.includes(name));
     if (added) {
-      this.#shown = added;
+      this.#heard = this.#shown = added;
       this.#earlierCodecs.push(added);
     }
     Object.assign(this, { client, scene, tracks: scene?.tracks.map((about) => client.track(about)) ?? [] });
