@@ -20,7 +20,7 @@ from tests.builders import encode, noise, wav
 CAPPED = """
 import resource, sys
 from inspector.cli import main
-from inspector import facts
+from inspector import describe
 resource.setrlimit(resource.RLIMIT_FSIZE, (50 << 20,) * 2)
 resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
 before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

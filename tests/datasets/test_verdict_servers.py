@@ -14,7 +14,7 @@ from inspector.storage.cache import data_root
 # As in a server: while one thread saves verdicts, others open the file, read it and close it.
 SERVER = """
 import sys, threading
-from inspector.datasets.review.database import Entry, VerdictFile
+from inspector.datasets.review.database import VerdictEntry, VerdictFile
 
 name, count, done = sys.argv[1], int(sys.argv[2]), threading.Event()
 
@@ -29,7 +29,7 @@ for _ in range(3):
     threading.Thread(target=read).start()
 try:
     for row in range(count):
-        VerdictFile("store", ["mark"]).add(Entry(row, "clip", None, "codes", "good", (), "", name, "now"))
+        VerdictFile("store", ["mark"]).add(VerdictEntry(row, "clip", None, "codes", "good", (), "", name, "now"))
         print(name, row, flush=True)
 finally:
     done.set()
