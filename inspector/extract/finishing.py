@@ -60,7 +60,7 @@ def _layout(
     codec = last.model if last.decodable and last.model in plan.codecs else None
     made_by = {
         "inspector": plan.request.release,
-        "models": [plan.models[it.model] | {"track": it.track, "columns": it.width} for it in columns],
+        "models": [{**plan.models[it.model], "track": it.track, "columns": it.width} for it in columns],
         "options": plan.options,
         **{key: getattr(total, key) for key in ("files", "skipped", "warned", "rows")},
         "seconds": round(total.seconds, 3),

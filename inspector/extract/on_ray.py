@@ -147,8 +147,9 @@ class _Actor:
             os.chdir(request.working_folder)  # for relative paths, where that folder is shared
         specs = request.specs()
         for name, found in provenances(specs, UNWATCHED).items():
-            if any(found[key] != self._plan.models[name][key] for key in ("version", "sha256", "files")):
-                raise InspectorError(f"{name}: has other weights or code on {node}. Give every node the same.")
+            for key in ("version", "sha256", "files"):
+                if found[key] != self._plan.models[name][key]:
+                    raise InspectorError(f"{name}: has other weights or code on {node}. Give every node the same.")
         return ModelGroup(specs, request.settings.overridden_by(device="auto" if ray.get_gpu_ids() else "cpu"))
 
     def _count_attempt(self, shard: int) -> None:

@@ -12,6 +12,7 @@ from inspector.extract.request import ExtractionRequest
 from inspector.extract.writers import MemmapWriter, StoreWriter, choose_stores
 from inspector.jobs import Job
 from inspector.models.runtime.group import ModelGroup
+from inspector.models.runtime.provenance import Provenance
 from inspector.models.runtime.runner import Runner
 from inspector.models.specs import ModelSpec, resolve_model
 from inspector.settings import Compute, Settings
@@ -26,7 +27,7 @@ class ExtractionPlan:
     request: ExtractionRequest
     output: str  # absolute
     manifest_sha256: str | None
-    models: dict[str, dict[str, Any]]  # the provenance of each, by name
+    models: dict[str, Provenance]  # by name
     stores: tuple[StoreWriter, ...]
     codecs: frozenset[str]  # the models whose name alone loads the same decoder
 
@@ -68,7 +69,7 @@ def make_plan(request: ExtractionRequest, models: ModelGroup, job: Job) -> Extra
     )
 
 
-def provenances(specs: Sequence[ModelSpec], job: Job) -> dict[str, dict[str, Any]]:
+def provenances(specs: Sequence[ModelSpec], job: Job) -> dict[str, Provenance]:
     runner = Runner(Compute(device="cpu"))
     return {spec.name: runner.provenance(spec, job) for spec in specs}
 

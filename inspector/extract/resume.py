@@ -161,7 +161,8 @@ def _settings(plan: ExtractionPlan) -> dict[str, Any]:
     """What a resumed job must repeat, flat so that a difference can be named. A checkpoint's path is not part."""
     settings = {"models": list(plan.models), **plan.options}
     for name, model in plan.models.items():
-        settings |= {f"{name}.{key}": model[key] for key in ("model", "version", "sha256", "files")}
+        for key in ("model", "version", "sha256", "files"):
+            settings[f"{name}.{key}"] = model[key]
         settings |= {f"{name}.{key}": value for key, value in model["options"].items() if key not in model["files"]}
     return json.loads(json_lines([settings]))
 

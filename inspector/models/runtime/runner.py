@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -19,7 +19,7 @@ from inspector.models.devices import memory_bytes, resolve_device
 from inspector.models.loading.download import fetch_checkpoint, sidecars
 from inspector.models.runtime.batching import Batcher
 from inspector.models.runtime.pool import Pool
-from inspector.models.runtime.provenance import provenance
+from inspector.models.runtime.provenance import Provenance, provenance
 from inspector.models.specs import ModelSpec
 from inspector.settings import Compute
 from inspector.storage import cache
@@ -67,10 +67,10 @@ class Runner:
         centroids = Centroids(file, spec.info.decodes) if file else None
         return Batcher(model, self.compute.batch_size or usual_size, free_memory, centroids)
 
-    def provenance(self, spec: ModelSpec, job: Job = UNWATCHED) -> dict[str, Any]:
+    def provenance(self, spec: ModelSpec, job: Job = UNWATCHED) -> Provenance:
         setup = self._setup(spec, job)
         job.step(f"Hashing the weights of {spec.name}")
-        return dict(provenance(_as_recorded(spec), setup))
+        return provenance(_as_recorded(spec), setup)
 
     def extract_from_features(
         self, spec: ModelSpec, codec: np.ndarray | None, frames: np.ndarray | None, prompts: Sequence[str]

@@ -1,11 +1,11 @@
 """The routes of the Audit tab, and of the line under a row that says whether it matches its source."""
 
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Response
 
-from inspector.audit.pairing.audio_match import SourceMatcher
+from inspector.audit.pairing.audio_match import SourceMatch, SourceMatcher
 from inspector.audit.pairing.audio_search import best_neighbour, neighbours
 from inspector.audit.pairing.baselines import judge_row
 from inspector.audit.pairing.reencode import agreement
@@ -25,6 +25,13 @@ from inspector.ui.viewer.scene_task import ThisPayload, ThisSceneTask
 Which = Annotated[int, Query(ge=0)]  # of a dataset's saved audits, the newest first
 
 router = APIRouter()
+
+
+@dataclass(frozen=True, kw_only=True)
+class MatchInfo(SourceMatch):
+    offset: float | None  # seconds into the source, where the record says that the row begins
+    encodes: bool  # whether the codec can encode the source again
+    reach: int  # how many records on either side a search tries
 
 
 async def _view(session: ThisSession) -> AuditView:
@@ -85,8 +92,9 @@ def match(workspace: ThisWorkspace, dataset: OpenDataset, task: ThisSceneTask, d
         return decoded_row(dataset, workspace.runner.decoder(reconstruction.spec, task.lifetime), index)
 
     found = judge_row(dataset, reconstruction.spec, row.index, audio_of, task.lifetime)
-    about = {"offset": row.source and row.source.offset, "encodes": reconstruction.spec.info.extracts, "reach": REACH}
-    return json_response(asdict(found) | about)
+    offset = row.source.offset if row.source else None
+    encodes = reconstruction.spec.info.extracts
+    return json_response(MatchInfo(**asdict(found), offset=offset, encodes=encodes, reach=REACH))
 
 
 @router.get(TASK + "/match/neighbour")
