@@ -17,7 +17,7 @@ def hours(seconds: float) -> str:
     return f"{seconds / 3600:,.{3 if seconds < 360 else 2}f} h"
 
 
-class Progress:
+class ProgressMeter:
     """What an earlier run did counts as done, but not towards the speed."""
 
     def __init__(self, frozen_job: FrozenJob, done: Totals) -> None:

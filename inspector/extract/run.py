@@ -11,7 +11,7 @@ from inspector.extract.finishing import ERRORS, LAYOUT, finish, write_errors
 from inspector.extract.inputs import absolute, list_inputs
 from inspector.extract.output_folder import LOCK, Folder, open_folder
 from inspector.extract.plan import ExtractionPlan, make_plan
-from inspector.extract.progress import Progress
+from inspector.extract.progress import ProgressMeter
 from inspector.extract.request import ExtractionRequest
 from inspector.extract.resume import (
     JOB_FILE,
@@ -77,7 +77,7 @@ def _make_parts(plan: ExtractionPlan, frozen_job: FrozenJob, folder: Folder, wor
     finished = finished_shards(folder)
     if shards := [shard for shard in range(frozen_job.shards) if shard not in finished]:
         done = Totals.of(finished.values())
-        progress = Progress(frozen_job, done)
+        progress = ProgressMeter(frozen_job, done)
         job.step(f"{'Resuming' if finished else 'Starting'}: {len(shards):,} of {frozen_job.shards:,} shards to do")
         try:
             with closing(workers.run(plan, frozen_job.name, shards)) as updates:

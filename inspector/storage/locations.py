@@ -143,7 +143,7 @@ def _copy(url: str, target: Path, info: dict[str, Any], job: Job) -> None:
 def _copy_the_rest(server: Any, url: str, target: Path, info: dict[str, Any], report: Callable[[int], None]) -> None:
     from fsspec.callbacks import Callback
 
-    class Progress(Callback):
+    class ReportingCallback(Callback):
         def call(self, *_: Any, **__: Any) -> None:
             report(self.value)
 
@@ -159,7 +159,7 @@ def _copy_the_rest(server: Any, url: str, target: Path, info: dict[str, Any], re
                 copy.write(block)
                 report(copy.tell())
     if target.stat().st_size != size:
-        server.get_file(url, str(target), callback=Progress())
+        server.get_file(url, str(target), callback=ReportingCallback())
     if size and target.stat().st_size < size:
         raise Unreachable(f"{shown(url)}: the download was cut short. Check the network, and try again.")
 

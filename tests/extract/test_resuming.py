@@ -197,7 +197,7 @@ def test_from_s3_to_s3_with_a_break_and_a_lease(s3, cli, media, monkeypatch):
 def test_time_left_goes_by_durations_and_by_this_run_s_speed(monkeypatch):
     done, now = Totals(files=9, seconds=7200, work=7200), [0]
     monkeypatch.setattr(progress.time, "monotonic", lambda: now[0])
-    meter = progress.Progress(FrozenJob("set", 5, 20, 36000), done)
+    meter = progress.ProgressMeter(FrozenJob("set", 5, 20, 36000), done)
     done.add(Totals(files=1, seconds=3600, work=3600))
     now[0] = 60
     assert (meter.text, meter.share) == ("3.00 h done, 10 of 20 files, 7 min left", 0.3)

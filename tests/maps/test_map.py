@@ -199,7 +199,7 @@ def test_stored_embeddings_are_not_computed_again(draw, embedded):
         workspace = Workspace(Settings(), models=["mel-codec"], shared=True, **offered)
         return make_map(workspace, DatasetPosition(), choice, "mel-codec", "", 30, 100, UNWATCHED).description
 
-    assert "stored embeddings" in described("set", datasets=["set"])["facts"][1]  # outside the operator's folders
+    assert "stored embeddings" in described("set", datasets=["set"])["details"][1]  # outside the operator's folders
     assert described("set/", media=["set"])["dataset"] == str(Path("set").resolve())  # as the Dataset tab opens it
 
 

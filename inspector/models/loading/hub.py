@@ -109,7 +109,7 @@ def _progress_bar(report: Callable[[int], None]) -> Any:
     """A tqdm class that reports how many bytes of one file have come."""
     from tqdm import tqdm
 
-    class Progress(tqdm):
+    class ReportingBar(tqdm):
         """Xet counts each byte twice: as it is received, and as it is written.
 
         Without `update_transfer`, both counts would come to `update`.
@@ -130,7 +130,7 @@ def _progress_bar(report: Callable[[int], None]) -> Any:
         def set_transfer_postfix_str(self, *_: Any, **__: Any) -> None:
             pass
 
-    return Progress
+    return ReportingBar
 
 
 def _model_info(repo: str) -> Any:

@@ -40,7 +40,7 @@ class PointList(TypedDict):
 
 class MapInfo(TypedDict):
     title: str
-    facts: list[str]
+    details: list[str]  # shown beside the title
     count: int  # of points
     noun: str  # for what was mapped, such as "row"
     dataset: str | None  # its name in the Dataset tab
@@ -85,7 +85,7 @@ class MapView:
             size = f"{counted(len(points), 'point')} from {size}"
         return {
             "title": self._choice,
-            "facts": [size, points.embedder.about],
+            "details": [size, points.embedder.about],
             "count": len(points),
             "noun": collection.noun,
             "dataset": self._dataset_name if collection.dataset is not None else None,

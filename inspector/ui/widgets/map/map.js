@@ -73,12 +73,12 @@ export default async function mapWidget({ element, props, trigger, watch }) {
   firstSight.observe(root);
 }
 
-function headingOf({ title, facts, noun, skipped, skippedReasons }) {
+function headingOf({ title, details, noun, skipped, skippedReasons }) {
   const reasons = skippedReasons.map((reason) => el("li", {}, reason));
   const rest = skipped - reasons.length;
   const summary = el("summary", {}, `${counted(skipped, noun)} could not be mapped`);
   return [
-    el("div.line", {}, el("h2", {}, title), el("span.muted", {}, facts.join(" · "))),
+    el("div.line", {}, el("h2", {}, title), el("span.muted", {}, details.join(" · "))),
     skipped > 0 &&
       el("details.warning", {}, summary, el("ul", {}, reasons, rest > 0 && el("li", {}, `And ${rest} more.`))),
   ];

@@ -27,8 +27,8 @@ export class Scatter {
   #image = null;
   #stale = new Set();
 
-  constructor(listener) {
-    this.listener = listener;
+  constructor(handlers) {
+    this.handlers = handlers;
     const marks = this.#marks;
     marks.ariaLabel = "The map. Arrow keys pan, plus and minus zoom, and F fits it all.";
     on(marks, "pointerdown", (event) => this.#down(event));
@@ -146,8 +146,8 @@ export class Scatter {
   #up() {
     const press = this.#press;
     this.#press = null;
-    if (press && !press.dragging) this.listener.click(this.#nearest(...this.#pointer));
-    else if (press?.lasso) this.listener.lasso(this.#inside(press.path));
+    if (press && !press.dragging) this.handlers.click(this.#nearest(...this.#pointer));
+    else if (press?.lasso) this.handlers.lasso(this.#inside(press.path));
     this.#invalidate("hover");
   }
 
@@ -192,7 +192,7 @@ export class Scatter {
     if (stale.has("dots")) this.#drawDots(frame);
     if (stale.has("hover")) {
       this.#hovered = this.#pointer && !this.#press?.dragging ? this.#nearest(...this.#pointer) : null;
-      this.listener.hover(this.#hovered, ...(this.#pointer ?? []));
+      this.handlers.hover(this.#hovered, ...(this.#pointer ?? []));
       this.#marks.style.cursor = this.#cursor();
     }
     this.#drawMarks(frame);
