@@ -37,8 +37,8 @@ def note_orphans(
     place = f"after line {metadata[previous].line:,} of {name}" if previous >= 0 else f"before the others in {name}"
     given = "" if first >= len(metadata) else ", so the row now has another row's record"
     message = (
-        f"{counted(len(orphans), 'row')} with no record of {'its' if len(orphans) == 1 else 'their'} own. The record of "
-        f"row {first:,} should come {place}{given}. The record was probably deleted, moved or never written."
+        f"{counted(len(orphans), 'row')} with no record of {'its' if len(orphans) == 1 else 'their'} own. The record "
+        f"of row {first:,} should come {place}{given}. The record was probably deleted, moved or never written."
     )
     runs = spans(orphans)[:MOST_LISTED]
     unsure = next((run[0] for run in runs if _may_slide(run, pairing, len(metadata), fits)), None)
