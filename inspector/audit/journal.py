@@ -60,7 +60,8 @@ class LineJournal:
                 yield json.loads(line)
 
     def keep(self, entry: Any) -> None:
-        with self._lock, suppress(OSError), self._path.open("a") as file:  # at worst it is worked out again
+        # An entry that cannot be written is only worked out again.
+        with self._lock, suppress(OSError), self._path.open("a", encoding="utf-8") as file:
             file.write(f"\n{json.dumps(entry)}")
 
 

@@ -132,7 +132,7 @@ def save(result: AuditResult, dataset: Dataset) -> Path:
     extent = cache.digest(result.scope, result.rows_listened, result.codec, result.against)
     path = folder_of(dataset) / f"{extent}.json"
     with atomic_path(path) as partial:
-        partial.write_text(result.as_json())
+        partial.write_text(result.as_json(), encoding="utf-8")
     return path
 
 

@@ -21,7 +21,7 @@ SAMPLED_ROWS = 8  # that set the baseline of a store that has not been audited
 
 def keep_baseline(dataset: Dataset, codec: ModelSpec, baseline: MatchBaseline) -> None:
     with atomic_path(_file(dataset, codec)) as partial:
-        partial.write_text(json.dumps(asdict(baseline)))
+        partial.write_text(json.dumps(asdict(baseline)), encoding="utf-8")
 
 
 def judge_row(dataset: Dataset, codec: ModelSpec, row: int, audio_of: Callable[[int], Audio], job: Job) -> SourceMatch:
