@@ -105,7 +105,8 @@ def _pair(dataset: Dataset, example: Example, offset: int, codec: ModelSpec | No
             raise InspectorError("The record names no source.")
         match = SourceMatcher(dataset, whole, job).compare(row, record)  # the row may be from anywhere in it
         begins = match.start if match.verdict == "same" else named.offset
-        return open_span(named.location, begins + start, min(SECONDS, max(1, named.duration - start)), job).audio
+        seconds = min(SECONDS, max(1, named.duration - start))
+        return open_span(named.location, begins + start, seconds, job, named.channels).audio
 
     sounds = [_sound("Decoded row", decoded), _sound(f"Source of record {row:,}", lambda: source(row))]
     if offset:

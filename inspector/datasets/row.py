@@ -8,7 +8,6 @@ from inspector.datasets.metadata.field_names import SourceSpan
 from inspector.errors import InspectorError
 from inspector.jobs import UNWATCHED, Job
 from inspector.media.clip import Clip
-from inspector.media.spans import open_span
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,4 +40,4 @@ class Row:
         """The sound that this row was made from. Only its own span is read."""
         if self.source is None:
             raise InspectorError(f"{self.name}: names no source. Check the metadata and --source-field.")
-        return open_span(self.source.location, self.source.offset, self.source.duration, job)
+        return self.source.open(job)

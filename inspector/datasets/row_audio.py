@@ -14,7 +14,6 @@ from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.media.audio import Audio, AudioBuffer
 from inspector.media.clip import Clip, open_clip
-from inspector.media.spans import open_span
 from inspector.models.base import Decoder
 from inspector.models.decoding import DecodedAudio
 from inspector.models.runtime.runner import Runner
@@ -29,14 +28,14 @@ FADE_SECONDS = 0.004
 def search_span(source: SourceSpan, row_seconds: float) -> SourceSpan:
     """Where to look for a row in its source: around the record's offset if it has one, and otherwise anywhere."""
     if not source.has_offset:
-        return SourceSpan(source.location, 0.0, math.inf)
+        return replace(source, offset=0.0, duration=math.inf)
     start = max(0, source.offset - MARGIN_SECONDS)
-    return SourceSpan(source.location, start, source.offset - start + row_seconds + MARGIN_SECONDS, has_offset=True)
+    return replace(source, offset=start, duration=source.offset - start + row_seconds + MARGIN_SECONDS)
 
 
 def open_excerpt(source: SourceSpan, start: float, end: float, job: Job) -> Audio:
     """`start` and `end` are seconds from the beginning of the span. Nothing past its end is read."""
-    clip = open_span(source.location, source.offset + start, min(end, source.duration) - start, job)
+    clip = replace(source, offset=source.offset + start, duration=min(end, source.duration) - start).open(job)
     return cast(Audio, clip.audio)
 
 
@@ -76,10 +75,10 @@ class RowAudio:
         if source is None:
             return Clip(entry.name, "", self._decoded(entry, job), None)
         if self.dataset is None and not source.offset:
-            clip = open_clip(source.location, job)
+            clip = open_clip(source.location, job, channels=source.channels)
             if clip.duration <= source.duration + SLACK_SECONDS:
                 return clip
-        return replace(open_span(source.location, source.offset, source.duration, job), name=entry.name)
+        return replace(source.open(job), name=entry.name)
 
     def excerpt(self, entry: Entry, start: float, end: float, job: Job, decoded: bool = False) -> Excerpt:
         """The codec stands in for a source that is missing or cannot be read."""

@@ -48,24 +48,26 @@ def open_entry(entry: Entry, with_pictures: bool, job: Job) -> Clip | InspectorE
 def _open(source: SourceSpan, with_pictures: bool, job: Job) -> Clip:
     location = source.location
     if source.has_offset:
-        clip = open_span(location, source.offset, source.duration, job)
+        clip = source.open(job)
         warnings = [it for it in clip.warnings if not it.startswith("The source ")]
         if math.isfinite(source.duration) and source.duration - clip.duration > HEADER_SLACK_SECONDS:
             warnings.append(f"The file holds only {clip.duration:.2f} s of this span of {source.duration:g} s.")
         return replace(clip, warnings=tuple(warnings))
     # With no offset, a duration only describes the file, and is often rounded: to cut there would lose the end.
     if not with_pictures and PurePosixPath(base_name(location)).suffix.lower() in VIDEO_SUFFIXES:
-        return open_span(location, job=job)  # which does not decode the pictures
-    return _open_copy(location, job) if is_url(location) else open_clip(location, job)
+        return open_span(location, job=job, channels=source.channels)  # which does not decode the pictures
+    if is_url(location):
+        return _open_copy(location, source.channels, job)
+    return open_clip(location, job, channels=source.channels)
 
 
-def _open_copy(url: str, job: Job) -> Clip:
+def _open_copy(url: str, channels: tuple[int, ...], job: Job) -> Clip:
     """Downloads to a temporary folder. In the cache, files that are read only once would push out all else."""
     folder = tempfile.mkdtemp(dir=cache_root())
     copy = str(Path(folder, "media"))
     try:
         remotely(url, lambda server: server.get_file(url, copy))
-        clip = open_clip(copy, job, shown(url))
+        clip = open_clip(copy, job, shown(url), channels)
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise

@@ -144,13 +144,15 @@ def _as_line(entry: Entry) -> dict[str, Any]:
         "duration": stated_seconds(entry),
         "fault": entry.fault and f"{entry.fault}.",
         "work": work_of(entry),
+        **({"channels": source.channels} if source and source.channels else {}),
     }
 
 
 def _as_entry(line: dict[str, Any]) -> Entry:
     source, offset, duration = None, line["offset"], line["duration"]
     if line["location"] is not None:
-        source = SourceSpan(line["location"], offset or 0.0, duration or math.inf, offset is not None)
+        channels = tuple(line.get("channels", ()))
+        source = SourceSpan(line["location"], offset or 0.0, duration or math.inf, offset is not None, channels)
     # The stored fault is a whole sentence, and `open_entry` adds the advice.
     fault = line["fault"] and line["fault"].removesuffix(" Correct it.").removesuffix(".")
     size = line["work"] if duration is None else None

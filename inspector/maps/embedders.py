@@ -85,7 +85,7 @@ class ByModel(Embedder):
     def key(self, entry: Entry) -> str:
         source, dataset, codec = entry.source, self.audio.dataset, self.audio.codec
         if source:
-            return cache.digest(source, File(source.location).version)
+            return cache.digest(source, File(source.location).version, *source.channels)
         return cache.digest(entry.row, dataset and dataset.version, codec and self.audio.runner.identity(codec))
 
     def embed(self, entry: Entry, window: float, job: Job) -> Embedded:

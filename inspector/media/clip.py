@@ -12,7 +12,7 @@ from inspector.media.channels import ChannelView
 from inspector.media.containers import open_container, promised_seconds, refusal
 from inspector.media.soundtrack import Soundtrack, read_soundtrack
 from inspector.media.video import Video, scan_video
-from inspector.storage.cache import sha256_of
+from inspector.storage.cache import digest, sha256_of
 from inspector.storage.files import File
 from inspector.storage.locations import base_name, fetch, is_url, shown
 from inspector.text import channel_layout, kilohertz
@@ -50,8 +50,8 @@ class Clip:
         return phrases if self.audio else [*phrases, "no sound track"]
 
 
-def open_clip(location: str, job: Job = UNWATCHED, name: str | None = None) -> Clip:
-    """Open a path or URL. `name` replaces it in messages, as for an upload."""
+def open_clip(location: str, job: Job = UNWATCHED, name: str | None = None, channels: tuple[int, ...] = ()) -> Clip:
+    """Open a path or URL. `name` replaces it in messages, as for an upload. `channels` keeps only those."""
     path = fetch(location, job)
     where = name or (shown(location) if is_url(location) else location)
     if not path.is_file():
@@ -63,7 +63,7 @@ def open_clip(location: str, job: Job = UNWATCHED, name: str | None = None) -> C
     except (av.FFmpegError, OSError, ValueError):
         raise refusal(File(str(path)), where) from None
     try:
-        return _read(path, name or base_name(location), where, promised, audio_streams, job)
+        return _read(path, name or base_name(location), where, promised, audio_streams, job, channels)
     except (av.FFmpegError, OSError) as error:
         raise undecodable(where, error) from None
 
@@ -90,9 +90,11 @@ def damage_warnings(seconds: float, promised: float | None, damaged: bool) -> li
     return ["Part of the file is damaged, and was skipped."] if damaged else []
 
 
-def _read(path: Path, name: str, where: str, promised: float | None, audio_streams: int, job: Job) -> Clip:
+def _read(
+    path: Path, name: str, where: str, promised: float | None, audio_streams: int, job: Job, channels: tuple[int, ...]
+) -> Clip:
     video = scan_video(path, name, job)
-    sound = read_soundtrack(path, video.origin if video else None, name, job)
+    sound = read_soundtrack(path, video.origin if video else None, name, job, channels)
     if not video and not sound:
         raise InspectorError(f"{where}: holds no audio or video, only a header. Record or export it again.")
     duration = max(video.duration if video else 0, sound.audio.duration if sound else 0)
@@ -101,4 +103,5 @@ def _read(path: Path, name: str, where: str, promised: float | None, audio_strea
     warnings += track_warnings(audio_streams)
     if audio_streams and not sound:
         warnings.append("The sound track is empty or cannot be decoded.")
-    return clip_from(name, sha256_of(path), sound, video, warnings)
+    content = sha256_of(path)
+    return clip_from(name, digest(content, channels) if channels else content, sound, video, warnings)

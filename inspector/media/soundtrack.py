@@ -10,6 +10,7 @@ import numpy as np
 from av.container import InputContainer
 from av.stream import Disposition
 
+from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.limits import Limit
 from inspector.media.audio import AudioBuffer
@@ -42,7 +43,9 @@ def check_size(seconds: float, samples_a_second: int, name: str) -> None:
     Limit.DECODED.check(seconds * samples_a_second * 4 / 1e9, name)
 
 
-def read_soundtrack(path: Path, origin: float | None, name: str, job: Job) -> Soundtrack | None:
+def read_soundtrack(
+    path: Path, origin: float | None, name: str, job: Job, channels: tuple[int, ...] = ()
+) -> Soundtrack | None:
     """`origin` is the timestamp of a video's first picture. Without one, time starts at the first sample."""
     recorder = None
     damaged = False
@@ -54,7 +57,7 @@ def read_soundtrack(path: Path, origin: float | None, name: str, job: Job) -> So
             check_size(expected, stream.codec_context.sample_rate * stream.codec_context.channels, name)
         frames = Frames(container, stream)
         for frame in frames:
-            recorder = recorder or Recorder(frame, name, origin)
+            recorder = recorder or Recorder(frame, name, origin, channels=channels)
             if recorder.add(frame):
                 job.step(f"Reading {name}", min(recorder.buffer.duration / expected, 1) if expected > 0 else None)
         damaged |= frames.damaged
@@ -64,8 +67,24 @@ def read_soundtrack(path: Path, origin: float | None, name: str, job: Job) -> So
 class Recorder:
     """Brings frames to the first one's rate and channels, and writes them at their place in time."""
 
-    def __init__(self, first: av.AudioFrame, name: str, origin: float | None, most_seconds: float = math.inf) -> None:
-        self.buffer = AudioBuffer(first.sample_rate, first.layout.nb_channels)
+    def __init__(
+        self,
+        first: av.AudioFrame,
+        name: str,
+        origin: float | None,
+        most_seconds: float = math.inf,
+        channels: tuple[int, ...] = (),
+    ) -> None:
+        """Only `channels` are kept, or all if none is named."""
+        self._file_channels = count = first.layout.nb_channels
+        if count > 1 and max(channels, default=0) >= count:
+            raise InspectorError(
+                f"{name}: has no channel {max(channels)}, only 0 to {count - 1}. Correct the record's channel."
+            )
+        # A recording that was split into a file for each channel often keeps the channel's old number.
+        self._lacks_channel = count == 1 and any(channels)
+        self._kept = list(channels) if count > 1 else []
+        self.buffer = AudioBuffer(first.sample_rate, len(self._kept) or count)
         self._name, self._origin = name, origin
         self._most_samples = max(1, self.buffer.sample_at(min(most_seconds, 1e9)))
         self._position = 0  # samples; where the pending ones go
@@ -114,7 +133,7 @@ class Recorder:
         self._convert(None)
         # Float keeps samples that are over full scale. The layout stays, as FFmpeg's downmix would change the level.
         self._converter = av.AudioResampler("flt", frame.layout, self.buffer.sample_rate)
-        if (frame.sample_rate, frame.layout.nb_channels) != (self.buffer.sample_rate, self.buffer.channels):
+        if (frame.sample_rate, frame.layout.nb_channels) != (self.buffer.sample_rate, self._file_channels):
             self._changes.append((self._position + self._pending_samples) / self.buffer.sample_rate)
 
     def _keep_in_sync(self, time: float, seconds: float) -> None:
@@ -127,9 +146,9 @@ class Recorder:
     def _convert(self, frame: av.AudioFrame | None) -> None:
         for converted in self._converter.resample(frame) if self._converter else ():
             samples = converted.to_ndarray().reshape(converted.samples, -1)  # [N, C]
-            if samples.shape[1] != self.buffer.channels:
-                samples = samples.mean(axis=1, keepdims=True).repeat(self.buffer.channels, axis=1)
-            self._pending.append(samples)
+            if samples.shape[1] != self._file_channels:
+                samples = samples.mean(axis=1, keepdims=True).repeat(self._file_channels, axis=1)
+            self._pending.append(samples[:, self._kept] if self._kept else samples)
             self._pending_samples += len(samples)
 
     def _write(self) -> None:
@@ -158,6 +177,8 @@ class Recorder:
                 f"The sample rate or channels change at {self._changes[0]:.2f} s. All of it was converted to "
                 f"{kilohertz(self.buffer.sample_rate)} {channel_layout(self.buffer.channels)}."
             )
+        if self._lacks_channel:
+            yield "The record names another channel than 0, but the file is mono. Its one channel is used."
         if self._not_finite:
             yield f"Replaced {counted(self._not_finite, 'NaN or infinite sample')} with zero."
         if peak == 0:

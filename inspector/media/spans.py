@@ -23,20 +23,30 @@ RUN_UP_SECONDS = 1.0  # decoded before the span, for a lossy decoder to settle
 LONGER_SECONDS = 0.1  # a source that outlasts the span by more than this gets a warning
 
 
-def open_span(location: str, offset: float = 0, duration: float = math.inf, job: Job = UNWATCHED) -> Clip:
-    """The sound from `offset` on, for at most `duration` seconds."""
+def open_span(
+    location: str, offset: float = 0, duration: float = math.inf, job: Job = UNWATCHED, channels: tuple[int, ...] = ()
+) -> Clip:
+    """The sound from `offset` on, for at most `duration` seconds. It has only `channels`, if any are named."""
     file = File(location)
     try:
         for seek in (offset > RUN_UP_SECONDS, False):  # if a seek fails, read from the start
             with _opened(file) as container:
-                if clip := _read(file, container, offset, duration, seek, job):
+                if clip := _read(file, container, offset, duration, channels, seek, job):
                     return clip
     except (av.FFmpegError, OSError) as error:
         raise undecodable(file.name, error) from None
     raise InspectorError(f"{file.name}: holds no sound, only a header. Record or export it again.")
 
 
-def _read(file: File, container: InputContainer, offset: float, duration: float, seek: bool, job: Job) -> Clip | None:
+def _read(
+    file: File,
+    container: InputContainer,
+    offset: float,
+    duration: float,
+    channels: tuple[int, ...],
+    seek: bool,
+    job: Job,
+) -> Clip | None:
     """None if there is no sound, or if the seek overshot."""
     if (stream := default_stream(container)) is None:
         raise InspectorError(f"{file.name}: has no sound track. Name a file with sound.")
@@ -62,7 +72,7 @@ def _read(file: File, container: InputContainer, offset: float, duration: float,
         frames.damaged = False  # a seek may land inside a packet
 
     name = base_name(file.location)
-    recorder = Recorder(frame, file.name, start, duration)
+    recorder = Recorder(frame, file.name, start, duration, channels)
     while frame is not None and recorder.overrun <= LONGER_SECONDS:
         if recorder.add(frame):
             job.step(f"Reading {name}", min(recorder.buffer.duration / min(duration, stated or math.inf), 1))
@@ -77,7 +87,7 @@ def _read(file: File, container: InputContainer, offset: float, duration: float,
     if goes_on and not offset:
         lasts = f"lasts {stated:.1f} s" if stated else "is longer"
         warnings.append(f"The source {lasts}. Its first {seconds:.1f} s are used.")
-    return clip_from(name, cache.digest(file.version, offset, seconds), sound, None, warnings)
+    return clip_from(name, cache.digest(file.version, offset, seconds, *channels), sound, None, warnings)
 
 
 def _origin(container: InputContainer, first: av.AudioFrame) -> float:

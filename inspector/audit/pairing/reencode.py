@@ -26,7 +26,8 @@ def agreement(row: Row, start: float, codec: ModelSpec, runner: Runner, job: Job
     """Compares the row's first 30 s. `start` is the second at which the row begins in its source."""
     if row.source is None:
         raise InspectorError(f"{row.name}: names no source. Check the metadata and --source-field.")
-    clip = open_span(row.source.location, start, min(row.source.duration, row.duration, MOST_SECONDS), job)
+    seconds = min(row.source.duration, row.duration, MOST_SECONDS)
+    clip = open_span(row.source.location, start, seconds, job, row.source.channels)
     tracks = runner.extract(codec, clip, job).tracks
     stored, holds_ids = row.codes.values, isinstance(row.codes, Tokens)
     fresh = tracks.get("tokens" if holds_ids else "embeddings")

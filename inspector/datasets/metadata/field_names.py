@@ -6,6 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from inspector.datasets.metadata.records import Record, as_text, fold
+from inspector.jobs import UNWATCHED, Job
+from inspector.media.clip import Clip
+from inspector.media.spans import open_span
 from inspector.settings import LayoutOptions
 from inspector.storage.locations import redacted, resolve
 
@@ -15,6 +18,8 @@ SOURCE_FIELDS = (
     *("audio_path", "wav", "url", "audio", "filename"),
 )
 TEXT_FIELDS = ("text", "transcript", "transcription", "sentence", "caption", "lyrics")
+CHANNEL_FIELDS = ("file_channel", "channel", "channel_selector")
+CHANNEL_NAMES = {"left": 0, "l": 0, "a": 0, "right": 1, "r": 1, "b": 1}  # A and B are the sides of a telephone call
 COMMAND_FIELD = "shell_command"  # in place of a source, in a wav.scp
 
 
@@ -26,6 +31,11 @@ class SourceSpan:
     offset: float = 0.0  # seconds
     duration: float = math.inf  # at most this many seconds belong to the row
     has_offset: bool = field(default=False, repr=False)  # the record states one, which may be 0
+    channels: tuple[int, ...] = field(default=(), repr=False)  # counted from 0; none means all
+
+    def open(self, job: Job = UNWATCHED) -> Clip:
+        """Reads only this span, and only its channels."""
+        return open_span(self.location, self.offset, self.duration, job, self.channels)
 
 
 @dataclass(frozen=True)
@@ -76,7 +86,8 @@ class FieldNames:
             raise ValueError("has a source that is not a path or URL")
         offset = _seconds(record, self.options.offset_field or "offset")
         duration = _seconds(record, self.options.duration_field or "duration") or row_seconds
-        return SourceSpan(self._located(location), offset or 0.0, min(duration, row_seconds), offset is not None)
+        duration = min(duration, row_seconds)
+        return SourceSpan(self._located(location), offset or 0.0, duration, offset is not None, channels_of(record))
 
     def _located(self, location: str) -> str:
         """Applies the longest --rewrite prefix that fits the location as written, or else its resolved form."""
@@ -86,6 +97,16 @@ class FieldNames:
             if old := max(filter(text.startswith, rules), key=len, default=None):
                 return rules[old] + text.removeprefix(old)
         return resolved
+
+
+def channels_of(record: Record) -> tuple[int, ...]:
+    """The channels that a record names. Other text in that field, such as a broadcaster's name, names none."""
+    value = record.find(*CHANNEL_FIELDS)
+    if value is None:
+        return ()
+    words = as_text(value).strip("[]() ").lower().replace(",", " ").split()
+    words = [str(CHANNEL_NAMES.get(word, word)).removesuffix(".0") for word in words]
+    return tuple(map(int, words)) if all(word.isdecimal() and len(word) < 3 for word in words) else ()
 
 
 def _seconds(record: Record, name: str) -> float | None:
