@@ -237,9 +237,15 @@ def _tokens(track: Tokens, axes: Axes) -> None:
         seconds = np.r_[edges[first:stop:stride], edges[stop]]
         axes.pcolormesh(seconds, rows, shades, cmap="GnBu", clim=(0, 1.35), rasterized=True)
     if stop - first <= MOST_LABELLED_CELLS * (4 if track.labels else 1):
-        for (column, frame), id_ in np.ndenumerate(ids):
+        _write_ids(track.frames(first, stop), edges[first : stop + 1], axes)
+
+
+def _write_ids(track: Tokens, edges: np.ndarray, axes: Axes) -> None:
+    """Each id once, in the middle of the frames that it lasts."""
+    for column in range(track.values.shape[1]):
+        bounds = edges[np.r_[track.id_starts(column), len(track)]]
+        for id_, middle in zip(track.codebook(column), (bounds[:-1] + bounds[1:]) / 2, strict=True):
             text = track.labels[id_] if track.labels and 0 <= id_ < len(track.labels) else str(id_)
-            middle = edges[first + frame : first + frame + 2].mean()
             axes.text(middle, column + 0.5, text, size=4.5, ha="center", va="center", clip_on=True, parse_math=False)
 
 

@@ -39,6 +39,20 @@ def _prefixes(value: Any) -> Any:
 
 Id = Annotated[int, Field(ge=-(2**63), lt=2**64)]
 PerCodebook = Annotated[tuple[Annotated[int, Field(ge=0, lt=2**62)], ...], BeforeValidator(_numbers)]
+Strides = Annotated[tuple[Annotated[int, Field(ge=1, le=1024)], ...], BeforeValidator(_numbers)]
+
+
+# Saved audits are filed under digests of a dataset's settings. A later setting counts only once it is set.
+FIRST_SETTINGS = frozenset(
+    {"path", "made_by", "meta", "codec", "rewrite", "dtype", "max_frames", "columns", "semantic_columns", "axes"}
+    | {"pad", "start_id", "end_id", "offsets", "delays", "frame_rate", "codebook_size", "semantic_size"}
+    | {"semantic_labels", "codes_field", "id_field", "source_field", "offset_field", "duration_field"}
+)
+
+
+def for_digest(values: dict[str, Any]) -> dict[str, Any]:
+    """A dataset's settings, without the later ones that are None."""
+    return {key: value for key, value in values.items() if key in FIRST_SETTINGS or value is not None}
 
 
 class Section(BaseModel):
@@ -59,6 +73,7 @@ class LayoutOptions(Section):
     end_id: Id | None = None
     offsets: PerCodebook | None = None
     delays: PerCodebook | None = None
+    strides: Strides | None = None
     frame_rate: float | None = Field(default=None, ge=0.01, le=10**5)
     codebook_size: int | None = Field(default=None, ge=1, le=2**31)
     semantic_size: int | None = Field(default=None, ge=1, le=2**31)

@@ -97,13 +97,41 @@ class Track:
 
 @dataclass(frozen=True, eq=False)
 class Tokens(Track):
-    """Integer ids [T, K]."""
+    """Integer ids [T, K].
+
+    Codebooks of several rates share the frames of the finest. A slower one repeats each id for its stride.
+    """
 
     vocabulary: tuple[int | None, ...]  # how many ids each column can hold; None where unknown
     labels: tuple[str, ...] | None = None  # what each id stands for, such as a letter
+    strides: tuple[int, ...] | None = None  # frames that an id lasts, in each column; None if one in all
+    phase: int = 0  # frames that were cut from the start since all columns last began an id together
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.strides and (len(self.strides) != self.values.shape[1] or min(self.strides) < 1):
+            raise ValueError(f"{self.values.shape[1]} columns need a positive stride each, not {self.strides}")
+
+    @property
+    def period(self) -> int:
+        """Frames after which all columns begin an id together."""
+        return math.lcm(*self.strides or ())
+
+    def codebook(self, column: int) -> np.ndarray:
+        """The ids of one column at its own rate, without the repeats."""
+        return self.values[self.id_starts(column), column]
+
+    def id_starts(self, column: int) -> np.ndarray:
+        """The frames at which a column's ids begin. One that began before the track counts from frame 0."""
+        stride = self.strides[column] if self.strides else 1
+        return np.arange(-(self.phase % stride), len(self), stride).clip(min=0)[: len(self)]
+
+    def frames(self, first: int, stop: int) -> Self:
+        return replace(super().frames(first, stop), phase=(self.phase + first) % self.period)
 
     def first_columns(self, count: int) -> Self:
-        return replace(self, values=self.values[:, :count], vocabulary=self.vocabulary[:count])
+        strides = self.strides and self.strides[:count]
+        return replace(self, values=self.values[:, :count], vocabulary=self.vocabulary[:count], strides=strides)
 
     def out_of_range(self) -> np.ndarray:
         """[T, K] true where an id is outside a known vocabulary."""
@@ -116,8 +144,11 @@ class Tokens(Track):
         if not len(outside):
             return None
         frame, column = outside[0]
+        count = len(outside)
+        if self.strides:
+            count = sum(int(bad[self.id_starts(at)].sum()) for at, bad in enumerate(self.out_of_range().T))
         return (
-            f"{counted(len(outside), 'id')} out of range (frame {frame}, codebook {column} holds "
+            f"{counted(count, 'id')} out of range (frame {frame}, codebook {column} holds "
             f"{self.values[frame, column]}, outside 0–{(self.vocabulary[column] or 0) - 1})"
         )
 
@@ -175,6 +206,12 @@ def unknown_kind(track: Track, treatment: str) -> InspectorError:
     """The error for code that has a branch for each kind of track, and none for this one."""
     kinds = "Tokens, Embeddings, Spectrogram or Scores"
     return InspectorError(f"A track of kind {type(track).__name__} cannot be {treatment}. Make it {kinds}.")
+
+
+def on_finest_frames(codebooks: Sequence[np.ndarray], strides: Sequence[int]) -> np.ndarray:
+    """[T, K] from each codebook's ids at its own rate. It ends where the first of them ends."""
+    frames = min(len(ids) * stride for ids, stride in zip(codebooks, strides, strict=True))
+    return np.stack([np.repeat(ids, stride)[:frames] for ids, stride in zip(codebooks, strides, strict=True)], axis=1)
 
 
 def main_track(tracks: Mapping[str, Track], prefer: Sequence[str] = MAIN_TRACKS) -> str:

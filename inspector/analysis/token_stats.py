@@ -12,17 +12,18 @@ class ColumnStats(TypedDict):
     vocabulary: int | None
     ids_used: int
     entropy_bits: float  # of the ids' frequencies in this track
-    mean_run: float  # frames that an id is held for
+    mean_run: float  # how often an id comes in a row, at its codebook's own rate
     longest_run: int
 
 
 def column_stats(tokens: Tokens) -> list[ColumnStats]:
-    return [_stats(ids, size) for ids, size in zip(tokens.values.T, tokens.vocabulary, strict=True)]
+    return [_stats(tokens.codebook(column), size) for column, size in enumerate(tokens.vocabulary)]
 
 
 def bitrate(tokens: Tokens) -> float | None:
     """Bits a second with no entropy coding. None if a vocabulary is unknown."""
-    bits = [math.log2(size) for size in tokens.vocabulary if size]
+    strides = tokens.strides or (1,) * len(tokens.vocabulary)
+    bits = [math.log2(size) / stride for size, stride in zip(tokens.vocabulary, strides, strict=True) if size]
     return tokens.rate * sum(bits) if len(bits) == len(tokens.vocabulary) else None
 
 

@@ -41,6 +41,7 @@ LAYOUT_FLAGS: dict[str, tuple[Any, str]] = {
     "end_id": (int, "The id that ends a row's codes."),
     "offsets": (str, "What was added to the ids: one number, or one for each codebook, such as 0,1024,2048."),
     "delays": (str, "How many frames late each codebook is stored, such as 0,1,2,3."),
+    "strides": (str, "For codebooks of several rates, how many frames an id of each lasts, such as 4,2,1."),
     "frame_rate": (float, "Frames a second."),
     "codebook_size": (int, "Ids in each of the codec's codebooks."),
     "semantic_size": (int, "Ids in a semantic column's vocabulary."),

@@ -29,7 +29,7 @@ from inspector.models.decoding import format_of
 from inspector.models.info import CodeFormat
 from inspector.models.runtime.runner import Runner
 from inspector.models.specs import ModelSpec
-from inspector.settings import NamedDataset
+from inspector.settings import NamedDataset, for_digest
 from inspector.storage import cache
 from inspector.storage.locations import base_name
 from inspector.text import counted, listed
@@ -60,7 +60,7 @@ class Dataset:
         elif store.manifest and self._given and not stated.made_by:  # `extract` writes both in one order
             self.metadata = Metadata(joined(store.manifest, self._given, self.field_names), job)
 
-        lengths_key = cache.digest(store.version, asdict(store.layout))  # it counts frames, so every codec shares it
+        lengths_key = cache.digest(store.version, store.layout)  # it counts frames, so every codec shares it
         self._lengths = ParquetIndex(
             "lengths", lengths_key, lambda to, job: np.save(to / "lengths.npy", store.lengths(job))
         )
@@ -80,8 +80,8 @@ class Dataset:
     @property
     def version(self) -> str:
         """For cache keys. It changes with the files and with the layout, so also with a codec's frame rate."""
-        codes = cache.digest(self.store.version, asdict(self.layout))
-        return cache.digest(codes, self.metadata and self.metadata.version, self.stated.model_dump())
+        codes = cache.digest(self.store.version, for_digest(asdict(self.layout)))
+        return cache.digest(codes, self.metadata and self.metadata.version, for_digest(self.stated.model_dump()))
 
     @property
     def needs_codec(self) -> bool:

@@ -14,7 +14,8 @@ from inspector.errors import InspectorError, cause
 from inspector.storage.atomic import atomic_path
 from inspector.tracks import Embeddings, Extraction, Regular, Scores, Spans, Spectrogram, Tokens, Track, unknown_kind
 
-VERSION = 1
+VERSION = 2
+RATE_FIELDS = ("strides", "phase")  # all that version 2 adds. A file that needs neither is written as version 1.
 HEADER = "inspector"
 KINDS = {"tokens": Tokens, "embeddings": Embeddings, "spectrogram": Spectrogram, "scores": Scores}
 
@@ -37,8 +38,10 @@ def save_tracks(path: Path, extractions: Sequence[Extraction]) -> None:
             "notes": extraction.notes,
             "tracks": {name: _describe(track) for name, track in extraction.tracks.items()},
         }
+    tracks = [track for extraction in extractions for track in extraction.tracks.values()]
+    version = VERSION if any(map(_has_several_rates, tracks)) else 1
     with atomic_path(path) as partial:
-        container.write(partial, {"version": VERSION, "models": models}, arrays)
+        container.write(partial, {"version": version, "models": models}, arrays)
 
 
 def load_tracks(path: Path) -> list[Extraction]:
@@ -70,7 +73,12 @@ def _describe(track: Track) -> Header:
     about: Header = {"kind": kind, "dtype": track.values.dtype.name, "shape": track.values.shape}
     if isinstance(track.time, Regular):
         about |= {"rate": str(track.time.rate), "start": str(track.time.start)}
-    return about | {name: getattr(track, name) for name in _own_fields(type(track))}
+    names = [name for name in _own_fields(type(track)) if name not in RATE_FIELDS or _has_several_rates(track)]
+    return about | {name: getattr(track, name) for name in names}
+
+
+def _has_several_rates(track: Track) -> bool:
+    return isinstance(track, Tokens) and track.period > 1
 
 
 def _track(about: Header, arrays: Arrays, key: str) -> Track:
@@ -83,8 +91,9 @@ def _track(about: Header, arrays: Arrays, key: str) -> Track:
         time = Regular(Fraction(about["rate"]), Fraction(about["start"]))
     else:
         time = Spans(np.asarray(arrays[f"{key}.times"], np.float64).reshape(-1, 2))
-    own = [tuple(about[name]) if isinstance(about[name], list) else about[name] for name in _own_fields(kind)]
-    return kind(values, time, *own)
+    names = [name for name in _own_fields(kind) if name in about or name not in RATE_FIELDS]
+    own: Header = {name: tuple(about[name]) if isinstance(about[name], list) else about[name] for name in names}
+    return kind(values, time, **own)
 
 
 def _own_fields(kind: type[Track]) -> list[str]:

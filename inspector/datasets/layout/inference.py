@@ -47,8 +47,8 @@ class Guesses:
 
     @property
     def codebooks(self) -> int | None:
-        """The number of codebooks, if offsets or delays are stated for each."""
-        count = max(len(self.values.get(key, ())) for key in ("offsets", "delays"))
+        """The number of codebooks, if offsets, delays or strides are stated for each."""
+        count = max(len(self.values.get(key, ())) for key in ("offsets", "delays", "strides"))
         return count if count > 1 else None
 
     def layout(self, name: str) -> Layout:

@@ -1,14 +1,14 @@
 """How a store's numbers become tracks."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from fractions import Fraction
 from typing import Literal
 
 import numpy as np
 
 from inspector.errors import InspectorError
-from inspector.settings import Axes
+from inspector.settings import Axes, for_digest
 from inspector.tracks import Embeddings, Regular, Tokens
 
 Basis = Literal["stated", "inferred", "assumed"]  # how a number of the layout is known
@@ -17,6 +17,10 @@ Codes = Tokens | Embeddings
 
 class BadRow(InspectorError):
     """One row cannot be read. The others may be fine."""
+
+
+def _if_several(strides: tuple[int, ...]) -> tuple[int, ...] | None:
+    return strides if max(strides, default=1) > 1 else None
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,11 @@ class Layout:
     codebook_size: int | None = None
     semantic_size: int | None = None
     semantic_labels: tuple[str, ...] | None = None
+    strides: tuple[int, ...] | None = None  # frames that each codebook repeats an id for, if their rates differ
+
+    def __repr__(self) -> str:
+        """Digests are made of this, so a later field is left out while it is None."""
+        return f"Layout({', '.join(f'{key}={value!r}' for key, value in for_digest(asdict(self)).items())})"
 
     @property
     def row_size(self) -> int:
@@ -76,6 +85,10 @@ class Layout:
         return self._per_column(self.offsets)
 
     @property
+    def column_strides(self) -> tuple[int, ...]:
+        return tuple(self._per_column(self.strides).clip(min=1).tolist())
+
+    @property
     def vocabulary(self) -> tuple[int | None, ...]:
         semantic = self.semantic_size or len(self.semantic_labels or ()) or None
         return (semantic,) * self.semantic_columns + (self.codebook_size,) * (self.columns - self.semantic_columns)
@@ -86,7 +99,7 @@ class Layout:
                 f"{name}: cannot have {self.semantic_columns} semantic columns among {self.columns}. Correct either."
             )
         codebooks = self.columns - self.semantic_columns
-        for key in ("offsets", "delays"):
+        for key in ("offsets", "delays", "strides"):
             if (values := getattr(self, key)) and len(values) not in (1, codebooks, self.columns):
                 raise InspectorError(f"{name}: has {codebooks} codebooks, but {len(values)} {key}. Give one for each.")
         if self.max_frames and max(self.delays or [0]) >= self.max_frames:
@@ -135,9 +148,10 @@ class Layout:
             return {"latents": Embeddings(frames.astype(np.float32), time)}
         split, sizes = self.semantic_columns, self.vocabulary
         ids = frames.astype(np.int64) - self.column_offsets
+        semantic, acoustic = self.column_strides[:split], self.column_strides[split:]
         tracks: dict[str, Codes] = {
-            "semantic": Tokens(ids[:, :split], time, sizes[:split], self.semantic_labels),
-            "acoustic": Tokens(ids[:, split:], time, sizes[split:]),
+            "semantic": Tokens(ids[:, :split], time, sizes[:split], self.semantic_labels, _if_several(semantic)),
+            "acoustic": Tokens(ids[:, split:], time, sizes[split:], None, _if_several(acoustic)),
         }
         return {name: track for name, track in tracks.items() if track.values.shape[1]}
 

@@ -27,6 +27,8 @@ class KindFields(TypedDict, total=False):
     kind: Required[Literal["Tokens", "Scores", "Embeddings", "Spectrogram"]]
     vocabulary: tuple[int | None, ...]
     labels: tuple[str, ...] | None
+    strides: tuple[int, ...] | None
+    phase: int
     prompts: tuple[str, ...]
     threshold: float | None
     order: list[int]
@@ -65,7 +67,13 @@ class ShownTrack:
 def shown_track(track: Track) -> ShownTrack:
     if isinstance(track, Tokens):
         return ShownTrack(
-            {"kind": "Tokens", "vocabulary": track.vocabulary, "labels": track.labels},
+            {
+                "kind": "Tokens",
+                "vocabulary": track.vocabulary,
+                "labels": track.labels,
+                "strides": track.strides,
+                "phase": track.phase,
+            },
             lambda: TokenSummary(bitrate=bitrate(track), columns=column_stats(track)),
         )
     if isinstance(track, Scores):

@@ -2,7 +2,7 @@ import { el, fill, ifEnter, select } from "../../shared/dom.js";
 import { count, counted, range, significant } from "../../shared/format.js";
 import { framesIn } from "../data/axes.js";
 import { dotted, percent, tagged } from "../parts.js";
-import { labelOf } from "../timeline/tokens.js";
+import { cellsIn, labelOf, strideOf } from "../timeline/tokens.js";
 import { TrackPanel } from "./track-panel.js";
 
 const SHOWN_CHARACTERS = 6000;
@@ -50,6 +50,7 @@ export class TokenPanel extends TrackPanel {
     const bits =
       bitrate === null ? "bitrate unknown, as the vocabulary is" : `${significant(bitrate / 1000, 3)} kbit/s`;
     const size = dotted(counted(track.frames, "frame"), counted(track.columns, "codebook"));
+    const rates = new Set(columns.map((_, index) => significant(track.rate / strideOf(track, index))));
     const headings = tagged("th", ["Codebook", "Ids used", "Entropy", "Mean run", "Longest run"]);
     const formMenu = select("As text", forms, form, (chosen) => {
       form = chosen;
@@ -57,10 +58,7 @@ export class TokenPanel extends TrackPanel {
     });
     const table = el("table", {}, el("thead", {}, el("tr", {}, headings)), el("tbody", {}, rows));
     const sequencePart = el("div.body", {}, el("div.line", {}, formMenu, copy), box, histogram);
-    return [
-      el("p", {}, dotted(`${significant(track.rate)} Hz`, size, bits)),
-      el("div.halves", {}, sequencePart, table),
-    ];
+    return [el("p", {}, dotted(`${[...rates].join(" + ")} Hz`, size, bits)), el("div.halves", {}, sequencePart, table)];
   }
 }
 
@@ -73,7 +71,7 @@ function statsRow(stats, index, choose) {
 
 function idsOf(track, column, selection = null) {
   const frames = selection ? framesIn(track.axis, ...selection) : [0, track.frames];
-  return range(...frames).map((frame) => track.values[frame * track.columns + column]);
+  return cellsIn(track, column, ...frames).map(({ from }) => track.values[from * track.columns + column]);
 }
 
 function sequence(track, column, form, selection) {

@@ -1,4 +1,4 @@
-import { range } from "../../shared/format.js";
+import { range, significant } from "../../shared/format.js";
 import { paint } from "../../shared/palettes.js";
 import { framesAcross, framesIn, xOf } from "../data/axes.js";
 import { dotted, trackName } from "../parts.js";
@@ -17,6 +17,19 @@ export function labelOf({ labels }, id) {
   return label.replaceAll(" ", "␣") || "·";
 }
 
+/** How many frames an id lasts. It is more than one in a slower codebook. */
+export const strideOf = ({ strides }, column) => strides?.[column] ?? 1;
+
+/** The first and last frame of each of a column's ids that lie in frames [first, stop). */
+export function cellsIn(track, column, first, stop) {
+  const stride = strideOf(track, column);
+  const cells = [];
+  for (let at = first - ((first + track.phase) % stride); at < stop && first < stop; at += stride) {
+    cells.push({ from: Math.max(at, 0), to: Math.min(at + stride, track.frames) - 1 });
+  }
+  return cells;
+}
+
 /** A cell's id, with all the frames that have it in that column. */
 export function tokenAt(track, frame, column) {
   const idAt = (at) => track.values[at * track.columns + column];
@@ -30,7 +43,8 @@ export function tokenLane(track, state) {
   const rowHeight = columns === 1 ? 30 : columns <= 4 ? 18 : 13;
   const idAt = (frame, column) => track.values[frame * columns + column];
   const isFault = (id, column) => vocabulary[column] !== null && (id < 0 || id >= vocabulary[column]);
-  const cellPixels = ({ start, end, width }) => width / ((end - start) * track.axis.rate);
+  const cellPixels = ({ start, end, width }, column) =>
+    (width * strideOf(track, column)) / ((end - start) * track.axis.rate);
 
   function findFaults() {
     const faults = [];
@@ -76,22 +90,26 @@ export function tokenLane(track, state) {
 
   function drawGrid(context, frame) {
     for (let column = 1; column < columns; column++) context.clearRect(0, column * rowHeight - 0.5, frame.width, 1);
-    if (cellPixels(frame) < CELL_PIXELS) return;
-    for (const at of range(...framesIn(track.axis, frame.start, frame.end))) {
-      context.clearRect(Math.round(xOf(track.axis.startOf(at), frame)), 0, 1, frame.height);
+    for (let column = 0; column < columns; column++) {
+      if (cellPixels(frame, column) < CELL_PIXELS) continue;
+      for (const { from } of cellsIn(track, column, ...framesIn(track.axis, frame.start, frame.end))) {
+        context.clearRect(Math.round(xOf(track.axis.startOf(from), frame)), column * rowHeight, 1, rowHeight);
+      }
     }
   }
 
   function drawText(context, frame) {
     const [first, stop] = framesIn(track.axis, frame.start, frame.end);
-    if (!labels && cellPixels(frame) < CELL_PIXELS) return;
+    if (!labels && range(0, columns).every((column) => cellPixels(frame, column) < CELL_PIXELS)) return;
     track.widest ??= labels ? 1 : String(track.values.reduce((most, id) => Math.max(most, id), 0)).length;
-    const everyCell = cellPixels(frame) >= track.widest * CHARACTER_PIXELS + 3;
-    if (!everyCell && !(labels && frame.width / (frame.end - frame.start) >= WORDS_PIXELS_A_SECOND)) return;
+    const fitsWords = labels && frame.width / (frame.end - frame.start) >= WORDS_PIXELS_A_SECOND;
     Object.assign(context, { font: `${labels ? 11 : 10}px ui-monospace, monospace`, textAlign: "center" });
     Object.assign(context, { textBaseline: "middle", fillStyle: frame.colours.text });
     for (let column = 0; column < columns; column++) {
-      const cells = range(first, stop).map((at) => ({ from: at, to: at, text: labelOf(track, idAt(at, column)) }));
+      const everyCell = cellPixels(frame, column) >= track.widest * CHARACTER_PIXELS + 3;
+      if (!everyCell && !fitsWords) continue;
+      const cells = cellsIn(track, column, first, stop);
+      for (const cell of cells) cell.text = labelOf(track, idAt(cell.from, column));
       let free = -Infinity; // where the last word ended
       for (const { from, to, text } of everyCell ? cells : words(column, first, stop)) {
         const half = (text.length * CHARACTER_PIXELS) / 2;
@@ -138,11 +156,12 @@ export function tokenLane(track, state) {
       const { frame, column, id } = cell;
       const label = labels ? ` “${labelOf(track, id)}”` : "";
       const fault = isFault(id, column) ? " (out of range)" : "";
-      return dotted(`frame ${frame}`, columns > 1 && `codebook ${column}`, `id ${id}${label}${fault}`);
+      const rate = track.strides && `${significant(track.axis.rate / strideOf(track, column))} Hz`;
+      return dotted(`frame ${frame}`, columns > 1 && `codebook ${column}`, rate, `id ${id}${label}${fault}`);
     },
     pick(time, y, frame) {
       const cell = cellAt(time, y);
-      if (!cell || cellPixels(frame) < CELL_PIXELS) return null;
+      if (!cell || cellPixels(frame, cell.column) < CELL_PIXELS) return null;
       return tokenAt(track, cell.frame, cell.column);
     },
   };
