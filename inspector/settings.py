@@ -15,7 +15,7 @@ SETTINGS_FILE = "inspector.toml"
 _PACKAGE = Path(__file__).parent
 ASSETS = _PACKAGE / "assets" if (_PACKAGE / "assets").is_dir() else _PACKAGE.parent / "assets"
 
-FloatType = Literal["float32", "bfloat16", "float16"]
+FloatType = Literal["float32", "tf32", "bfloat16", "float16"]
 StoreType = Literal[
     "uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64", "float16", "float32", "float64"
 ]

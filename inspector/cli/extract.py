@@ -78,7 +78,7 @@ def extract(
     from inspector.extract.request import ExtractionRequest
     from inspector.extract.workers import Threads
 
-    if dtype and "float" in dtype:
+    if dtype and ("float" in dtype or dtype == "tf32"):
         precision = precision or dtype
         dtype = None
     settings = options.settings_from(config, device, precision)
@@ -173,6 +173,7 @@ def _progress() -> Iterator[Job]:
 def _print(summary: "Summary") -> None:
     from inspector.extract.finishing import ERRORS, METADATA
     from inspector.extract.progress import hours
+    from inspector.models.precision import Agreement
 
     plan, total = summary.plan, summary.total
     folder = plan.request.output.rstrip("/")
@@ -180,6 +181,8 @@ def _print(summary: "Summary") -> None:
         terminal.warning(f"Skipped {total.skipped:,} of {counted(total.files, 'input')}; see {folder}/{ERRORS}.")
     if total.warned:
         terminal.warning(f"{counted(total.warned, 'file')} had a flaw; see extract_warnings in {folder}/{METADATA}.")
+    for model, record in summary.agreement.items():
+        terminal.note(f"{model}: {Agreement.from_record(record)}")
     for column in plan.columns:
         if column.decodable and column.model not in plan.codecs:
             terminal.note(f"To hear it, give --codec, or name {column.model}'s checkpoint in inspector.toml.")

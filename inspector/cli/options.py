@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 Config = Annotated[Path | None, typer.Option(metavar="FILE", help="Settings, in place of ./inspector.toml.")]
 Device = Annotated[str | None, typer.Option(help="auto (the default), cpu, cuda, cuda:N or mps.")]
-_PRECISION_HELP = "The models' type: float32 (the default), bfloat16 or float16."
+_PRECISION_HELP = "The models' type: float32 (the default), tf32, bfloat16 or float16."
 Precision = Annotated[str | None, typer.Option("--precision", help=_PRECISION_HELP)]
 # For the commands that have no store, where --dtype can mean nothing else.
 PrecisionOrDtype = Annotated[str | None, typer.Option("--dtype", "--precision", help=_PRECISION_HELP)]
@@ -64,7 +64,7 @@ def with_layout_flags(command: Callable[..., None]) -> Callable[..., None]:
         stated = {name: arguments.pop(name) for name in LAYOUT_FLAGS}
         # --dtype is the store's type. It is the models' if there is no store, or if no store can have that type.
         no_store = "datasets" in own and not arguments["datasets"]
-        if "precision" in own and stated["dtype"] and (no_store or stated["dtype"] == "bfloat16"):
+        if "precision" in own and stated["dtype"] and (no_store or stated["dtype"] in ("tf32", "bfloat16")):
             arguments["precision"] = stated.pop("dtype")
         command(layout=validated(LayoutOptions, stated, "The command line"), **arguments)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from inspector.datasets.layout.file import LayoutFile, write_layout_file
+from inspector.extract.agreement import recorded_agreements
 from inspector.extract.columns import StoredTrack
 from inspector.extract.output_folder import Folder
 from inspector.extract.plan import FIELD_OPTIONS, ExtractionPlan
@@ -39,14 +40,14 @@ def finish(plan: ExtractionPlan, folder: Folder, shards: int, total: Totals, job
 
     with folder.writing(METADATA, size_of(".jsonl")) as file:
         concatenate(parts(".jsonl"), file)
-    layouts = []
+    layouts, trial = [], recorded_agreements(folder)
     for store in plan.stores:
         name = PARTS if plan.request.keep_shards else f"data{store.suffix}"
         if not plan.request.keep_shards:
             with folder.writing(name, size_of(store.suffix)) as file:
                 store.join(parts(store.suffix), file)
         for columns, view in store.views():
-            layouts.append((columns[-1], _layout(plan, columns, total, view | {"store": name})))
+            layouts.append((columns[-1], _layout(plan, columns, total, view | {"store": name}, trial)))
     (_, first), *others = layouts
     for column, layout in others:
         _write(folder, f"{column.field}.{LAYOUT}", layout)
@@ -54,7 +55,7 @@ def finish(plan: ExtractionPlan, folder: Folder, shards: int, total: Totals, job
 
 
 def _layout(
-    plan: ExtractionPlan, columns: tuple[StoredTrack, ...], total: Totals, layout: dict[str, Any]
+    plan: ExtractionPlan, columns: tuple[StoredTrack, ...], total: Totals, layout: dict[str, Any], trial: dict[str, Any]
 ) -> LayoutFile:
     last = columns[-1]
     codec = last.model if last.decodable and last.model in plan.codecs else None
@@ -62,6 +63,7 @@ def _layout(
         "inspector": plan.request.release,
         "models": [{**plan.models[it.model], "track": it.track, "columns": it.width} for it in columns],
         "options": plan.options,
+        **trial,
         **{key: getattr(total, key) for key in ("files", "skipped", "warned", "rows")},
         "seconds": round(total.seconds, 3),
     }

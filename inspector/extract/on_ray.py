@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from inspector.errors import InspectorError, cause
+from inspector.extract.agreement import save_agreements
 from inspector.extract.output_folder import open_folder
 from inspector.extract.parts import make_part
 from inspector.extract.plan import ExtractionPlan, provenances
@@ -150,7 +151,9 @@ class _Actor:
             for key in ("version", "sha256", "files"):
                 if found[key] != self._plan.models[name][key]:
                     raise InspectorError(f"{name}: has other weights or code on {node}. Give every node the same.")
-        return ModelGroup(specs, request.settings.overridden_by(device="auto" if ray.get_gpu_ids() else "cpu"))
+        models = ModelGroup(specs, request.settings.overridden_by(device="auto" if ray.get_gpu_ids() else "cpu"))
+        save_agreements(open_folder(self._plan.output), models.agreements)
+        return models
 
     def _count_attempt(self, shard: int) -> None:
         folder, attempts = open_folder(self._plan.output), f"{WORK}/attempts/{self._run}-{stem(shard)}"

@@ -3,10 +3,12 @@
 import json
 from contextlib import closing
 from dataclasses import dataclass
+from typing import Any
 
 from inspector.datasets.listing import Listing
 from inspector.datasets.stores.locate import UNFINISHED
 from inspector.errors import InspectorError
+from inspector.extract.agreement import save_agreements
 from inspector.extract.finishing import ERRORS, LAYOUT, finish, write_errors
 from inspector.extract.inputs import absolute, list_inputs
 from inspector.extract.output_folder import LOCK, Folder, open_folder
@@ -37,6 +39,7 @@ ADVICE = "`inspector extract` has not finished here. Wait for it, or run the sam
 class Summary:
     plan: ExtractionPlan
     total: Totals
+    agreement: dict[str, Any]  # by model, as `made_by` records it; empty in float32
 
 
 def extract(request: ExtractionRequest, workers: Workers, job: Job) -> Summary:
@@ -46,16 +49,18 @@ def extract(request: ExtractionRequest, workers: Workers, job: Job) -> Summary:
         _refuse_to_overwrite(folder)
         inputs = None if has_frozen_job(folder) else list_inputs(request.source, request.stated, job)
         with workers.loaded(request, job) as models:
-            plan = make_plan(request, models, job)
+            plan, agreements = make_plan(request, models, job), models.agreements
             del models  # on Ray it is not needed again
             frozen_job = _begin(inputs, plan, folder, job) if inputs is not None else read_frozen_job(plan, folder)
             if LAYOUT not in folder.sizes():
                 _remove_partials(folder)
+                save_agreements(folder, agreements)
                 total = _make_parts(plan, frozen_job, folder, workers, job)
                 finish(plan, folder, frozen_job.shards, total, job)
         _tidy(folder, request.keep_shards)
         made_by = json.loads(folder.read(LAYOUT))["made_by"]
-    return Summary(plan, Totals(**{key: made_by[key] for key in ("files", "skipped", "warned", "rows", "seconds")}))
+    total = Totals(**{key: made_by[key] for key in ("files", "skipped", "warned", "rows", "seconds")})
+    return Summary(plan, total, made_by.get("agreement", {}))
 
 
 def _refuse_to_overwrite(folder: Folder) -> None:

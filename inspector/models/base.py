@@ -14,7 +14,7 @@ import numpy as np
 
 from inspector.errors import InspectorError
 from inspector.media.clip import Clip
-from inspector.models.devices import inference
+from inspector.models.devices import Arithmetic, inference
 from inspector.models.windows import AudioInput, Piece, Windows
 from inspector.settings import FloatType
 from inspector.tracks import Track
@@ -37,11 +37,12 @@ class Model:
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
         self._lock = threading.Lock()
+        self.trials: dict[Hashable, Any] = {}  # of lower precisions; shared with the model's twins
 
     @contextmanager
-    def running(self) -> Iterator[None]:
+    def running(self, dtype: Arithmetic | None = None) -> Iterator[None]:
         """Wrap each use in this. It admits one thread at a time, as many networks keep state between calls."""
-        mode = inference(self.setup.device, self.setup.dtype) if self.uses_torch else nullcontext()
+        mode = inference(self.setup.device, dtype or self.setup.dtype) if self.uses_torch else nullcontext()
         with self._lock, mode:
             yield
 
@@ -49,6 +50,12 @@ class Model:
         """The same weights and lock, with other values for the options that are read on each run."""
         twin = copy.copy(self)
         twin.setup = replace(self.setup, options=options)
+        return twin
+
+    def in_precision(self, dtype: FloatType) -> Self:
+        """The same weights and lock. Weights are in float32 whatever the precision."""
+        twin = copy.copy(self)
+        twin.setup = replace(self.setup, dtype=dtype)
         return twin
 
     def chosen(self, option: str, allowed: range) -> int:
@@ -146,3 +153,12 @@ class Decoder(Model, ABC):
     @abstractmethod
     def decode(self, values: np.ndarray) -> np.ndarray:
         """Int64 ids [T, K], or float latents [T, D], to float32 audio [C, N]."""
+
+
+class BatchDecoder(Decoder, ABC):
+    @abstractmethod
+    def decode_batch(self, values: np.ndarray) -> np.ndarray:
+        """As `decode`, from [B, T, K] to [B, C, N]."""
+
+    def decode(self, values: np.ndarray) -> np.ndarray:
+        return self.decode_batch(values[None])[0]

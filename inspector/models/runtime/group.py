@@ -11,9 +11,10 @@ from inspector.jobs import UNWATCHED, Job
 from inspector.media.audio import AudioBuffer
 from inspector.media.clip import Clip, open_clip
 from inspector.models.devices import is_out_of_memory
+from inspector.models.precision import Agreement
 from inspector.models.runtime.batching import Tracks
 from inspector.models.runtime.pool import weight_bytes
-from inspector.models.runtime.runner import Runner
+from inspector.models.runtime.runner import Runner, agreement_of
 from inspector.models.specs import ModelSpec
 from inspector.settings import ASSETS, Compute
 
@@ -27,6 +28,9 @@ class ModelGroup:
     def __init__(self, specs: Sequence[ModelSpec], compute: Compute, job: Job = UNWATCHED) -> None:
         runner = Runner(compute)
         self._batchers = {spec.name: runner.batcher(spec, job) for spec in specs}
+        self.agreements: dict[str, Agreement] = {  # of the models that run below float32
+            spec.name: found for spec in specs if (found := agreement_of(spec, self._batchers[spec.name].model))
+        }
         self.uses_torch = any(spec.info.uses_torch for spec in specs)
         self._watching = {spec.name for spec in specs if spec.info.watches}
 

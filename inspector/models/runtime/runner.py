@@ -15,13 +15,14 @@ from inspector.limits import Limit
 from inspector.media.clip import Clip
 from inspector.models.base import Decoder, Extractor, Model, Prompted, Setup, TakesFeatures
 from inspector.models.centroids import Centroids
-from inspector.models.devices import memory_bytes, resolve_device
+from inspector.models.devices import memory_bytes, resolve_device, sole_use, usable_dtype
 from inspector.models.loading.download import fetch_checkpoint, sidecars
+from inspector.models.precision import Agreement, checked_agreement, trial_clip
 from inspector.models.runtime.batching import Batcher
 from inspector.models.runtime.pool import Pool
 from inspector.models.runtime.provenance import Provenance, provenance
 from inspector.models.specs import ModelSpec
-from inspector.settings import Compute
+from inspector.settings import Compute, FloatType
 from inspector.storage import cache
 from inspector.storage.locations import fetch, is_url, shown
 from inspector.storage.track_files import load_tracks, save_tracks
@@ -53,7 +54,9 @@ class Runner:
         """Not cached. Pieces of different clips share batches."""
         batcher = self.batcher(spec, job)
         results = zip(clips, batcher.extract(clips, job), strict=True)
-        return [_extraction(spec, batcher.model.setup, tracks, batcher.model.notes(clip)) for clip, tracks in results]
+        model, agreement = batcher.model, agreement_of(spec, batcher.model, job)
+        notes = [str(agreement)] if agreement else []
+        return [_extraction(spec, model.setup, tracks, model.notes(clip) + notes) for clip, tracks in results]
 
     def batcher(self, spec: ModelSpec, job: Job = UNWATCHED) -> Batcher:
         """For a long job. The batcher keeps the model in memory, and does not check its files again."""
@@ -61,6 +64,7 @@ class Runner:
             raise InspectorError(f"{spec.name}: only decodes. Name it with --codec to listen to a dataset.")
         setup = self._setup(spec, job)
         model = cast(Extractor, self._loader(spec, setup, job)())
+        agreement_of(spec, model, job)  # refuses a precision that gives nonsense
         usual_size = 1 if model.setup.device == "cpu" else model.batch_size  # on a CPU a batch only adds padding
         file = setup.options.get("centroids") if spec.info.embeds else None
         free_memory = partial(self._pool.keep_only, _weights_key(spec, setup))
@@ -119,13 +123,15 @@ class Runner:
         checkpoint = fetch_checkpoint(spec, job)
         if not spec.info.uses_torch:
             return Setup(spec.name, checkpoint, options)
-        return Setup(spec.name, checkpoint, options, resolve_device(self.compute.device), self.compute.dtype)
+        device = resolve_device(self.compute.device)
+        return Setup(spec.name, checkpoint, options, device, usable_dtype(device, self.compute.dtype))
 
     def _loader(self, spec: ModelSpec, setup: Setup, job: Job) -> Callable[[], Model]:
         def load() -> Model:
             job.step(f"Loading {spec.name}")
             try:
-                return spec.info.build(setup)
+                with sole_use(setup.device):
+                    return spec.info.build(setup)
             except InspectorError as error:
                 if spec.checkpoint and is_url(spec.checkpoint) and setup.checkpoint and setup.checkpoint.is_file():
                     alone = "was fetched alone; if it needs the files beside it, name their s3:// folder or a Hub id"
@@ -146,6 +152,23 @@ class Runner:
     def _budget_bytes(self) -> float:
         stated = self.compute.model_memory_gb
         return stated * 1e9 if stated else memory_bytes(resolve_device(self.compute.device)) / 2
+
+
+def agreement_of(spec: ModelSpec, model: Extractor, job: Job = UNWATCHED) -> Agreement | None:
+    """How near a lower precision is to float32. Each loaded model is tried once for each set of options."""
+    setup = model.setup
+    if setup.dtype == "float32":
+        return None
+
+    def run(dtype: FloatType) -> dict[str, Track]:
+        job.step(f"Comparing {setup.dtype} with float32")
+        batcher = Batcher(model.in_precision(dtype), 1, lambda: False)
+        return batcher.extract([trial_clip(spec.info.watches)], UNWATCHED)[0]
+
+    key = repr(setup.options)
+    if key not in model.trials:
+        model.trials[key] = checked_agreement(spec.name, setup.dtype, setup.device, run)
+    return model.trials[key]
 
 
 def _identity(spec: ModelSpec, setup: Setup) -> str:
