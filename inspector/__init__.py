@@ -11,6 +11,7 @@ from inspector.tracks import Embeddings, Extraction, Regular, Scores, Spans, Spe
 
 if TYPE_CHECKING:
     from inspector.api import (
+        audit,
         decode,
         info,
         list_models,
@@ -24,6 +25,12 @@ if TYPE_CHECKING:
     )
     from inspector.extract.feature_dataset import FeatureDataset
     from inspector.ui.app.server import serve
+else:
+    # `audit` names both a function and a subpackage. Python binds a subpackage's name here only when it first loads it.
+    # So it is loaded now, and the name is freed for the function.
+    from inspector import audit
+
+    del audit
 
 __version__ = "0.1.0"
 __all__ = [
@@ -36,6 +43,7 @@ __all__ = [
     "Spans",
     "Spectrogram",
     "Tokens",
+    "audit",
     "decode",
     "info",
     "list_models",
@@ -73,5 +81,12 @@ def _draw_for_notebook(shown: dict[str, tracks.Track], title: str) -> bytes | No
     return tracks_as_png(shown, title)
 
 
+def _embed_in_notebook(shown: Any) -> str | None:
+    from inspector.ui.notebook import as_html
+
+    return as_html(shown)
+
+
 # Python runs this file before any submodule, so every track can show itself, wherever it came from.
 tracks.draw_for_notebook = _draw_for_notebook
+tracks.embed_in_notebook = _embed_in_notebook

@@ -1,13 +1,19 @@
 """The public Python API, described in docs/python.md."""
 
 import functools
+import json
 import os
+import threading
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+from cachetools import LRUCache
 from numpy.typing import ArrayLike
+from pydantic import BaseModel, NonNegativeInt, PositiveInt
 
 from inspector.datasets import opening
 from inspector.datasets.dataset import Dataset
@@ -16,15 +22,16 @@ from inspector.describe import describe_models, describe_path
 from inspector.errors import InspectorError
 from inspector.jobs import UNWATCHED
 from inspector.media import clip as clips
+from inspector.media.arrays import clip_from_array, clip_from_audio
 from inspector.media.audio import Audio
 from inspector.media.clip import Clip
 from inspector.models.decoding import DecodedAudio
 from inspector.models.runtime.runner import Runner
 from inspector.models.specs import ModelSpec, resolve_model
-from inspector.scene import Scene
+from inspector.scene import Reconstruction, Scene, row_scenes
 from inspector.settings import Compute, LayoutOptions, load_settings, validated
 from inspector.storage import track_files
-from inspector.tracks import Extraction, Track
+from inspector.tracks import Extraction, Track, decodable_track
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -32,9 +39,27 @@ if TYPE_CHECKING:
 Location = str | os.PathLike[str]
 
 
-def open_clip(location: Location) -> Clip:
-    """Open audio or video from a path, an `s3://` or an `https://` URL."""
-    return clips.open_clip(os.fspath(location))
+Sound = Location | Clip | Audio | ArrayLike
+
+# What the latest results of `run` were made from, by the result's id, so that a notebook can play them. A result does
+# not hold its clip, or a loop that keeps its results would keep all their sound too.
+_origins: LRUCache[int, tuple[Extraction, Clip, ModelSpec, Runner]] = LRUCache(8)
+_origins_lock = threading.Lock()
+
+
+def open_clip(location: Sound, *, sample_rate: int | None = None) -> Clip:
+    """Open audio or video from a path, an `s3://` or an `https://` URL; or take decoded audio, an array or a tensor."""
+    if isinstance(location, str | os.PathLike | Clip | Audio) and sample_rate is not None:
+        raise InspectorError("sample_rate: is only for an array, as other audio tells its own rate. Leave it out.")
+    if isinstance(location, str | os.PathLike):
+        return clips.open_clip(os.fspath(location))
+    if isinstance(location, Clip):
+        return location
+    if isinstance(location, Audio):
+        return clip_from_audio(location)
+    if isinstance(location, Row):
+        raise InspectorError(f"{location.name}: is not audio. Give its open_source(), or what decode() makes of it.")
+    return clip_from_array(_numbers(location, "The audio"), sample_rate)
 
 
 def open_dataset(location: Location, **layout: Any) -> Dataset:
@@ -46,9 +71,10 @@ def open_dataset(location: Location, **layout: Any) -> Dataset:
 
 
 def run(
-    clip: Clip | Location,
+    clip: Sound,
     model: str,
     *,
+    sample_rate: int | None = None,
     prompts: Sequence[str] = (),
     options: Mapping[str, Any] | None = None,
     device: str | None = None,
@@ -56,7 +82,11 @@ def run(
 ) -> Extraction:
     """The tracks that a model makes of a clip. `model` is `NAME` or `NAME=CHECKPOINT`."""
     spec, runner = _prepare(model, options, device, dtype)
-    return runner.extract(spec, clip if isinstance(clip, Clip) else open_clip(clip), prompts=_prompts(spec, prompts))
+    opened = open_clip(clip, sample_rate=sample_rate)
+    result = runner.extract(spec, opened, prompts=_prompts(spec, prompts))
+    with _origins_lock:
+        _origins[id(result)] = (result, opened, spec, runner)
+    return result
 
 
 def run_on_features(
@@ -78,17 +108,46 @@ def run_on_features(
 
 def decode(
     codes: Row | Track,
-    codec: str,
+    codec: Any,
     *,
     options: Mapping[str, Any] | None = None,
     device: str | None = None,
     dtype: str | None = None,
 ) -> Audio:
     """The audio of a row, of tokens or of latents. Each part is decoded when it is first read."""
-    spec, runner = _prepare(codec, options, device, dtype)
-    if isinstance(codes, Row):
-        return DecodedAudio(runner.decoder(spec), codes.codes, codes.name)
-    return DecodedAudio(runner.decoder(spec), codes, "The track")
+    spec, runner = _prepare_codec(codec, options, device, dtype)
+    track, name = (codes.codes, codes.name) if isinstance(codes, Row) else (codes, "The track")
+    audio = DecodedAudio(runner.decoder(spec), track, name)
+    if not isinstance(codec, str):
+        audio.decode_all()  # now, before the next training step changes the weights
+    return audio
+
+
+def audit(
+    dataset: Dataset | Location,
+    *,
+    codec: Any = None,
+    rows: str | None = None,
+    sample: int | None = None,
+    listen: int | Literal["all"] = 0,
+    **layout: Any,
+) -> list[dict[str, Any]]:
+    """The findings that `inspector audit --json` prints, with the errors first."""
+    from inspector.audit import run as audits
+
+    asked = validated(_AuditOptions, {"rows": rows, "sample": sample, "listen": listen}, "audit")
+    if not isinstance(dataset, Dataset):
+        dataset = open_dataset(dataset, **layout, **({"codec": codec} if isinstance(codec, str) else {}))
+    elif layout:
+        raise InspectorError(f"audit: the dataset is open already, so give {min(layout)} to open_dataset.")
+    if codec is None and listen:
+        codec = dataset.codec
+        if codec is None:
+            raise InspectorError(f"{dataset.store.name}: has no codec to listen through. Give codec.")
+    spec = None if codec is None else _prepare_codec(codec, None, None, None)[0]
+    plan = audits.AuditPlan(asked.rows, asked.sample, None if asked.listen == "all" else asked.listen, spec)
+    result = audits.audit(dataset, plan, _runner(load_settings().overridden_by()), UNWATCHED)
+    return json.loads(result.as_json())["findings"]
 
 
 def plot(clip: Clip, extractions: Sequence[Extraction] = (), *, start: float = 0, end: float | None = None) -> "Figure":
@@ -119,6 +178,44 @@ def list_models() -> list[dict[str, Any]]:
     return describe_models(load_settings())
 
 
+def scene_of(shown: Row | Extraction) -> Scene:
+    """The timeline that a notebook shows. It is not part of the public API."""
+    if isinstance(shown, Row):
+        settings = load_settings()
+        codec = resolve_model(shown.codec, settings) if shown.codec else None
+        *_, scene = row_scenes(shown, codec, _runner(settings.overridden_by()), UNWATCHED)
+        return scene
+    with _origins_lock:
+        origin = _origins.get(id(shown))
+    if origin is None:
+        return Scene(shown.model, extractions=(shown,))
+    _, clip, spec, runner = origin
+    scene = Scene(clip.name, tuple(clip.description()), clip, extractions=(shown,), warnings=clip.warnings)
+    if not spec.info.decodes:
+        return scene
+    track = shown.tracks[decodable_track(shown.tracks)]
+    return replace(scene, reconstructions=(Reconstruction(spec, runner.decoder(spec), track, clip.name),))
+
+
+class _AuditOptions(BaseModel):
+    rows: str | None
+    sample: PositiveInt | None
+    listen: NonNegativeInt | Literal["all"]
+
+
+def _prepare_codec(
+    codec: Any, options: Mapping[str, Any] | None, device: str | None, dtype: str | None
+) -> tuple[ModelSpec, Runner]:
+    if isinstance(codec, str):
+        return _prepare(codec, options, device, dtype)
+    from inspector.models.plugins.in_memory import borrowed_codec
+
+    spec = borrowed_codec(codec).with_options(options or {})
+    if device or dtype:
+        raise InspectorError(f"{spec.name}: is in memory, and runs where it is. Leave out device and dtype.")
+    return spec, _runner(load_settings().overridden_by())
+
+
 def _prepare(
     model: str, options: Mapping[str, Any] | None, device: str | None, dtype: str | None
 ) -> tuple[ModelSpec, Runner]:
@@ -137,9 +234,16 @@ def _prompts(spec: ModelSpec, prompts: Sequence[str]) -> Sequence[str]:
 
 
 def _array(values: Any) -> np.ndarray | None:
+    return None if values is None else _numbers(values, "The features")
+
+
+def _numbers(values: Any, name: str) -> np.ndarray:
     if hasattr(values, "detach"):  # a torch tensor
-        values = values.detach().float().cpu()
-    return None if values is None else np.asarray(values)
+        values = (values.float() if values.is_floating_point() else values).detach().cpu().numpy()
+    with suppress(ValueError, TypeError):
+        if (array := np.asarray(values)).dtype.kind in "iuf":
+            return array
+    raise InspectorError(f"{name}: cannot be read from this {type(values).__name__}. Give an array or a tensor.")
 
 
 @functools.cache

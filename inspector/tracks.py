@@ -18,6 +18,8 @@ MAIN_TRACKS = ("tokens", "embeddings")
 
 # Turns named tracks and a title into a PNG. Plotting is a higher layer, so `inspector/__init__.py` supplies this.
 draw_for_notebook: Callable[[dict[str, "Track"], str], bytes | None]
+# Likewise, turns a result, a row or audio into HTML that plays.
+embed_in_notebook: Callable[[Any], str | None]
 
 
 @dataclass(frozen=True)
@@ -200,6 +202,9 @@ class Extraction:
 
     def _repr_png_(self) -> bytes | None:
         return draw_for_notebook(self.tracks, self.model)  # noqa: F821
+
+    def _repr_html_(self) -> str | None:
+        return embed_in_notebook(self)  # noqa: F821
 
 
 def unknown_kind(track: Track, treatment: str) -> InspectorError:

@@ -212,7 +212,7 @@ class Dataset:
                 except ValueError as fault:
                     warnings.append(f"{where}: {fault}, so there is nothing to compare the row with.")
         record = record or Record(0, {})
-        return Row(index, self.field_names.id(record), record.fields, tracks, source, tuple(warnings))
+        return Row(index, self.field_names.id(record), record.fields, tracks, source, tuple(warnings), self.codec)
 
     def _count_warnings(self, records: int | None) -> Iterator[str]:
         # The record count confirms the size of a row, but not how that divides into frames.

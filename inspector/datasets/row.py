@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import inspector.tracks
 from inspector.datasets.layout.layout import Codes
 from inspector.datasets.metadata.field_names import SourceSpan
 from inspector.errors import InspectorError
@@ -18,6 +19,7 @@ class Row:
     tracks: dict[str, Codes]  # "semantic" and "acoustic", or "latents"; without the trailing pad
     source: SourceSpan | None
     warnings: tuple[str, ...]
+    codec: str | None = None  # that its dataset names
 
     @property
     def name(self) -> str:
@@ -41,3 +43,6 @@ class Row:
         if self.source is None:
             raise InspectorError(f"{self.name}: names no source. Check the metadata and --source-field.")
         return self.source.open(job)
+
+    def _repr_html_(self) -> str | None:
+        return inspector.tracks.embed_in_notebook(self)

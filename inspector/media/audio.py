@@ -1,16 +1,20 @@
 """Audio that is read in spans, so that memory does not grow with its length."""
 
 import math
+import os
 import tempfile
 import threading
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import soxr
 
+from inspector import tracks
+from inspector.errors import InspectorError
 from inspector.storage.cache import cache_root
 
 Resampler = Callable[[np.ndarray, int, int], np.ndarray]  # samples [C, N], their rate, the new rate
@@ -47,6 +51,17 @@ class Audio(ABC):
         if first < last:
             samples[:, first - start : last - start] = self._read(first, last)
         return samples
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a WAV file of 32-bit floats."""
+        from inspector.media.wav import write_wav
+
+        if Path(path).suffix.lower() != ".wav":
+            raise InspectorError(f"{os.fspath(path)}: audio is saved as WAV. End its name in .wav.")
+        write_wav(Path(path), self)
+
+    def _repr_html_(self) -> str | None:
+        return tracks.embed_in_notebook(self)
 
     def blocks(self, seconds: float = 10) -> Iterator[np.ndarray]:
         size = self.sample_at(seconds)

@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from inspector.storage.cache import cache_root
@@ -28,5 +28,7 @@ def connect() -> Iterator["DuckDBPyConnection"]:
             "python_enable_replacements": False,
         }
         with duckdb.connect(config=config) as database:
-            database.execute("SET enable_progress_bar = false")
+            # In Jupyter without ipywidgets there is no bar, and DuckDB refuses even to turn it off.
+            with suppress(duckdb.InvalidInputException):
+                database.execute("SET enable_progress_bar = false")
             yield database

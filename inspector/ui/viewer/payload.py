@@ -206,7 +206,8 @@ def _describe_time(time: Regular) -> TimeDescription:
 
 
 def _describe_model(extraction: Extraction) -> ModelDescription:
-    notes = [extraction.settings["checkpoint"], f"ran on {extraction.settings['device'].upper()}", *extraction.notes]
+    device = extraction.settings.get("device")
+    notes = [extraction.settings.get("checkpoint"), device and f"ran on {device.upper()}", *extraction.notes]
     return {"name": extraction.model, "notes": [note for note in notes if note]}
 
 

@@ -9,6 +9,7 @@ import posixpath
 import re
 import tempfile
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from string import Template
 
@@ -38,6 +39,13 @@ Answers = Iterator[tuple[str, bytes]]  # paths that the viewer asks for, each wi
 
 
 def save_view(path: Path, scene: Scene, view: View, listening: Mapping[str, str], job: Job) -> None:
+    # Errors and warnings are left out, because they name the server's files.
+    page = view_page(replace(scene, errors=(), warnings=()), view, listening, job)
+    with atomic_path(path) as partial:
+        partial.write_text(page, encoding="utf-8", errors="replace")
+
+
+def view_page(scene: Scene, view: View, listening: Mapping[str, str], job: Job) -> str:
     """`listening` names the version that is `heard`, and its `level`."""
     start = view.start
     end = min(view.end or scene.duration, scene.duration, start + LONGEST_SECONDS)
@@ -46,8 +54,7 @@ def save_view(path: Path, scene: Scene, view: View, listening: Mapping[str, str]
     codebooks = {view.reconstruction: view.codebooks} if view.codebooks else {}
     payload = ViewerPayload(scene.excerpt(start, end, codebooks), 1)
     description = payload.description
-    # Errors and warnings are left out, because they name the server's files.
-    description.update({"saved": True, "errors": (), "warnings": ()})
+    description["saved"] = True
     answers = dict(_track_answers(payload))
     if description["audio"]:
         description["audio"].update({"channels": [view.channel], "channel": view.channel})
@@ -58,14 +65,12 @@ def save_view(path: Path, scene: Scene, view: View, listening: Mapping[str, str]
         answers.update(_video_answers(video, start, video_end, job))
         description["video"] = {"width": video.width, "height": video.height, "duration": video_end - start}
     encoded = {key: base64.b64encode(answer).decode() for key, answer in answers.items()}
-    page = Template(TEMPLATE.read_text(encoding="utf-8")).substitute(
+    return Template(TEMPLATE.read_text(encoding="utf-8")).substitute(
         content=_json({"scene": description, "answers": encoded, "view": {**vars(view), **listening}}).decode(),
         imports=_json({"imports": _modules()}).decode(),
         title=html.escape(scene.title),
         entry=ENTRY,
     )
-    with atomic_path(path) as partial:
-        partial.write_text(page, encoding="utf-8", errors="replace")
 
 
 def _track_answers(payload: ViewerPayload) -> Answers:

@@ -5,6 +5,12 @@ import { SavedClient } from "./client.js";
 const { scene, answers, view } = JSON.parse(document.getElementById("content").textContent);
 document.body.classList.toggle("dark", matchMedia("(prefers-color-scheme: dark)").matches);
 
+// In a notebook the page is in a frame, which should be just as tall as its content.
+if (frameElement) {
+  document.body.style.padding = "8px";
+  new ResizeObserver(() => (frameElement.style.height = `${document.body.offsetHeight + 1}px`)).observe(document.body);
+}
+
 const viewer = await mountViewer(document.querySelector("main"), () => location.reload());
 viewer.state.restore(view);
 viewer.follow("saved", new SavedClient(scene, answers));
