@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from inspector.scene import Scene
 
 DEFAULT_ROWS = 12
+ROWS_AT_ONCE = 32  # of which the short ones share batches on a GPU
 
 
 class Normalize(StrEnum):
@@ -39,6 +40,7 @@ def decode(
     from inspector.datasets.dataset import Dataset
     from inspector.datasets.ranges import parse_ranges
     from inspector.datasets.stores.locate import locate
+    from inspector.models.decoding import decode_together
     from inspector.models.runtime.runner import Runner
     from inspector.scene import row_scenes
 
@@ -54,22 +56,27 @@ def decode(
         if opened.codec is None:
             raise InspectorError(f"{opened.path}: a shape does not tell which codec made it. Name one with --codec.")
         ranges = [range(min(DEFAULT_ROWS, len(opened)))] if rows is None else parse_ranges(rows, len(opened), "--rows")
-        chosen = dict.fromkeys(index for each in ranges for index in each)
+        chosen = list(dict.fromkeys(index for each in ranges for index in each))
         (codec,) = options.resolve_models([opened.codec], sets, settings)
         runner.decoder(codec, job)
         opened = opened.with_codec(codec, runner, job)
         terminal.note(f"Decoding with {codec.label}" + (f", {codec.info.caveat}" if codec.info.caveat else ""))
-        for done, index in enumerate(chosen):
-            try:
-                row = opened[index]
-            except InspectorError as error:
-                terminal.error(str(error))
-                failed = True
-                continue
-            *_, scene = row_scenes(row, codec, runner, job)
-            job.step(f"Decoding row {index}", done / len(chosen))
-            stem = output / f"{index}-{file_name(row.id) if row.id else 'no-id'}"
-            failed |= not _write_pair(scene, row.name, stem, normalize)
+        for first in range(0, len(chosen), ROWS_AT_ONCE):
+            scenes = []
+            for index in chosen[first : first + ROWS_AT_ONCE]:
+                try:
+                    row = opened[index]
+                except InspectorError as error:
+                    terminal.error(str(error))
+                    failed = True
+                    continue
+                *_, scene = row_scenes(row, codec, runner, job)
+                scenes.append((row, scene))
+            decode_together([each.whole for _, scene in scenes for each in scene.reconstructions])
+            for done, (row, scene) in enumerate(scenes, first):
+                job.step(f"Decoding row {row.index}", done / len(chosen))
+                stem = output / f"{row.index}-{file_name(row.id) if row.id else 'no-id'}"
+                failed |= not _write_pair(scene, row.name, stem, normalize)
     raise typer.Exit(int(failed))
 
 

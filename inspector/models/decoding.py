@@ -2,20 +2,27 @@
 
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import pairwise
 
 import numpy as np
 
 from inspector.errors import InspectorError, cause
 from inspector.media.audio import Audio, AudioBuffer
-from inspector.models.base import Decoder
-from inspector.models.devices import is_out_of_memory
+from inspector.models.base import BatchDecoder, Decoder
+from inspector.models.devices import Arithmetic, is_out_of_memory
 from inspector.models.info import CodeFormat
+from inspector.models.listening import arithmetic_for, is_on_cuda
 from inspector.text import counted
 from inspector.tracks import Tokens, Track
 
 WINDOW_SECONDS = (2, 12)  # short enough to sound soon, long enough to outweigh the context; bounded memory
+CUDA_WINDOW_SECONDS = 60  # once the first sound is out; also the most in a batch
+
+
+class _OutOfMemory(InspectorError):
+    pass
 
 
 class DecodedAudio(Audio):
@@ -30,6 +37,9 @@ class DecodedAudio(Audio):
             _check_ids(decoder, track, name)
         self._load, self._context = load, decoder.context_frames or 0
         self._prepared = False
+        self._on_cuda = is_on_cuda(decoder)
+        self._longest_seconds = CUDA_WINDOW_SECONDS if self._on_cuda else WINDOW_SECONDS[1]
+        self._arithmetic: Arithmetic | None = None
         self._values = track.values.astype(np.int64 if isinstance(track, Tokens) else np.float32)
         self.track, self._name = track, name
         self.output = output = decoder.output(track)
@@ -58,18 +68,36 @@ class DecodedAudio(Audio):
             with self._lock:  # taken for one window at a time, so a seek never waits for more than that
                 missing = np.flatnonzero(~self._ready[first:last])
                 if len(missing):
-                    self._decode(*self._window(first + int(missing[0]), last))
+                    self._decode_window(first + int(missing[0]), last)
+
+    def _decode_window(self, first: int, wanted: int) -> None:
+        """If memory runs out it may decode nothing, and make the next window shorter."""
+        try:
+            self._decode(*self._window(first, wanted))
+        except _OutOfMemory:
+            if not (self._on_cuda and self.windowed) or self._longest_seconds <= WINDOW_SECONDS[0]:
+                raise
+            self._longest_seconds = max(self._longest_seconds // 2, WINDOW_SECONDS[0])
+
+    def _frames_in(self, seconds: float) -> int:
+        return math.ceil(seconds * self.output.frame_rate)
 
     def _window(self, first: int, wanted: int) -> tuple[int, int]:
         if not self.windowed:
             return 0, len(self._ready)
-        shortest, longest = (math.ceil(seconds * self.output.frame_rate) for seconds in WINDOW_SECONDS)
+        shortest, longest = self._frames_in(WINDOW_SECONDS[0]), self._frames_in(self._longest_seconds)
+        if self._on_cuda and first and self._ready[first - 1]:
+            shortest = longest  # playing goes on, where a start or a seek must sound at once
         ahead = self._ready[first : first + min(max(wanted - first, shortest), longest)]
         return first, first + (int(ahead.argmax()) if ahead.any() else len(ahead))
 
     def _decode(self, first: int, stop: int) -> None:
         begin = max(0, first - self._context)
-        samples = self._run(slice(begin, stop + self._context))
+        (samples,) = self._run(self._input()[None, begin : stop + self._context], stop - first)
+        self._keep(samples, begin, first, stop)
+
+    def _keep(self, samples: np.ndarray, begin: int, first: int, stop: int) -> None:
+        """Stores frames [first, stop) of `samples`, which start at frame `begin`."""
         start = self._sample_of(first)
         skip = start - self._sample_of(begin)
         self._buffer.write(start, samples[:, skip : skip + self._sample_of(stop) - start])
@@ -78,33 +106,93 @@ class DecodedAudio(Audio):
     def _sample_of(self, frame: int) -> int:
         return self.num_samples if frame == len(self._ready) else round(frame * self.output.hop)
 
-    def _run(self, frames: slice) -> np.ndarray:
-        decoder = self._load()
-        codec = decoder.setup.name
-        try:
-            with decoder.running():
-                if not self._prepared:
-                    self._values, self._prepared = decoder.prepare(self._values), True
-                values = self._values[frames]
-                samples = decoder.decode(values)
-        except InspectorError:
-            raise
-        except Exception as error:
-            if is_out_of_memory(error):
-                advice = "Lower model_memory_gb, or try --device cpu"
-                raise InspectorError(f"{self._name}: {codec} ran out of memory decoding it. {advice}.") from None
+    def _input(self) -> np.ndarray:
+        """All the frames, as `decode` takes them."""
+        if not self._prepared:
+            with self._decoder() as decoder, decoder.running():
+                self._values, self._prepared = decoder.prepare(self._values), True
+        return self._values
+
+    def _run(self, values: np.ndarray, kept_frames: int) -> np.ndarray:
+        """[B, T, K] to [B, C, N]."""
+        with self._decoder() as decoder:
+            # A short window is someone's first sound. It is quick in float32, and should wait for no trial.
+            is_short = kept_frames <= self._frames_in(WINDOW_SECONDS[0])
+            if is_short and decoder.setup.dtype == "float32":
+                arithmetic: Arithmetic = "float32"
+            else:
+                arithmetic = self._arithmetic = self._arithmetic or arithmetic_for(decoder, self.track)
+            with decoder.running(arithmetic):
+                if isinstance(decoder, BatchDecoder):
+                    samples = decoder.decode_batch(values)
+                else:
+                    samples = decoder.decode(values[0])[None]
+        codec, frames = decoder.setup.name, values.shape[1]
+        expected = self.output.num_samples(frames)
+        if samples.shape[1] != self.channels or abs(samples.shape[2] - expected) > self.output.hop:
             raise InspectorError(
-                f"{self._name}: {codec} failed to decode it ({cause(error)}). Check that this codec made it."
-            ) from error
-        expected = self.output.num_samples(len(values))
-        if len(samples) != self.channels or abs(samples.shape[1] - expected) > self.output.hop:
-            raise InspectorError(
-                f"{self._name}: {codec} decoded {len(values)} frames to {list(samples.shape)}, where "
+                f"{self._name}: {codec} decoded {frames} frames to {list(samples.shape[1:])}, where "
                 f"{[self.channels, expected]} was expected. Give its class the right `frame_rate`."
             )
         if not np.isfinite(samples).all():
             raise InspectorError(f"{self._name}: {codec} decoded it to NaN or infinity. Check the checkpoint.")
         return samples
+
+    @contextmanager
+    def _decoder(self) -> Iterator[Decoder]:
+        """Its failures become errors that name the track."""
+        decoder = self._load()
+        codec = decoder.setup.name
+        try:
+            yield decoder
+        except InspectorError:
+            raise
+        except Exception as error:
+            if is_out_of_memory(error):
+                advice = "Lower model_memory_gb, or try --device cpu"
+                raise _OutOfMemory(f"{self._name}: {codec} ran out of memory decoding it. {advice}.") from None
+            raise InspectorError(
+                f"{self._name}: {codec} failed to decode it ({cause(error)}). Check that this codec made it."
+            ) from error
+
+
+def decode_together(rows: Sequence[DecodedAudio]) -> None:
+    """Decodes the short rows of one codec in batches, where that is faster. Any other is decoded when it is read."""
+    batches: list[list[DecodedAudio]] = []
+    for row in sorted(filter(_can_share_a_batch, set(rows)), key=lambda it: (it.track.values.shape[1], len(it.track))):
+        batch = batches[-1] if batches else []
+        is_alike = batch and batch[0].track.values.shape[1] == row.track.values.shape[1]
+        if is_alike and (len(batch) + 1) * row.duration <= CUDA_WINDOW_SECONDS:
+            batch.append(row)
+        else:
+            batches.append([row])
+    for batch in batches:
+        if len(batch) > 1:
+            with ExitStack() as locks, suppress(InspectorError):  # a faulty row gives its own error when it is read
+                for row in batch:
+                    locks.enter_context(row._lock)
+                _decode_batch(batch)
+
+
+def _can_share_a_batch(row: DecodedAudio) -> bool:
+    is_fresh = row.windowed and not row._ready.any() and len(row.track) > 2 * row._context
+    return row._on_cuda and is_fresh and isinstance(row._load(), BatchDecoder)
+
+
+def _decode_batch(rows: Sequence[DecodedAudio]) -> None:
+    """Padding changes a row's last frames, as far as the context reaches. A second batch decodes those again."""
+    longest, context = rows[-1], rows[0]._context
+    second = longest._frames_in(1)
+    length = math.ceil(len(longest.track) / second) * second  # cuDNN plans anew for each shape
+    inputs = [row._input() for row in rows]
+    padded = np.stack([np.pad(values, [(0, length - len(values)), (0, 0)]) for values in inputs])
+    for row, samples in zip(rows, longest._run(padded, length * len(rows)), strict=True):
+        row._keep(samples, 0, 0, len(row.track) - context)
+    if context:
+        ends = np.stack([values[-2 * context :] for values in inputs])
+        for row, samples in zip(rows, longest._run(ends, length * len(rows)), strict=True):
+            frames = len(row.track)
+            row._keep(samples, frames - 2 * context, frames - context, frames)
 
 
 def format_of(decoder: Decoder, codes: Track) -> CodeFormat:

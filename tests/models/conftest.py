@@ -27,6 +27,15 @@ CHECKPOINTS = {
 }
 
 
+GPUS = [name for name in ("cuda", "mps") if getattr(torch, name).is_available()]
+
+
+@pytest.fixture(params=["cpu", *(pytest.param(name, marks=pytest.mark.gpu) for name in GPUS)])
+def device(request):
+    """Each device that is present. In float32, all are held to the same tolerances."""
+    return request.param
+
+
 @functools.cache
 def expected(folder):
     return safetensors.numpy.load_file(GOLDEN / folder / "expected.safetensors")
@@ -36,8 +45,8 @@ def spec_of(model, **options):
     return resolve_model(model, Settings()).with_options(options)
 
 
-def tracks_of(clip, model, prompts=(), **options):
-    return inspector.run(clip, model, options=options, prompts=prompts, device="cpu").tracks
+def tracks_of(clip, model, prompts=(), device="cpu", **options):
+    return inspector.run(clip, model, options=options, prompts=prompts, device=device).tracks
 
 
 def close(actual, wanted, tolerance):

@@ -20,7 +20,7 @@ from inspector.models.builtin.whisper_vq import WhisperVq
 from inspector.models.runtime.runner import Runner
 from inspector.settings import Compute
 from tests.builders import SPEECH, noise, tape
-from tests.models.conftest import CHECKPOINTS, close, spec_of
+from tests.models.conftest import CHECKPOINTS, GPUS, close, spec_of
 
 NAMES = [*CHECKPOINTS, "encodec", "mimi", "clap"]
 CPU = Runner(Compute(device="cpu"))
@@ -86,22 +86,33 @@ def test_a_result_does_not_depend_on_its_batch(tiny, name):
 
 
 @pytest.mark.parametrize("name", NAMES)
-@pytest.mark.parametrize("device", ["cpu", pytest.param("auto", marks=pytest.mark.gpu)])
-def test_every_model_runs_in_bfloat16_and_on_a_gpu(tiny, name, device):
-    if device == "auto" and not (torch.cuda.is_available() or torch.backends.mps.is_available()):
-        pytest.skip("No CUDA or MPS device.")
+def test_every_model_runs_in_bfloat16(tiny, name, device):
     spec, clip = spec_of(tiny[name]), clip_of(8000)
-    runner = Runner(Compute(dtype="bfloat16", device="cpu") if device == "cpu" else Compute())
+    runner = Runner(Compute(dtype="bfloat16", device=device))
     exact, other = (main_track(each.extract(spec, clip, prompts=["rain"])) for each in (CPU, runner))
     assert (other.values.dtype, other.values.shape) == (exact.values.dtype, exact.values.shape)
     if isinstance(exact, Tokens):
         assert (exact.values[:, 0] == other.values[:, 0]).mean() > 0.5
     else:
-        assert np.corrcoef(exact.values.ravel(), other.values.ravel())[0, 1] > (0.95 if device == "cpu" else 0.9999)
-        assert device != "cpu" or (exact.values != other.values).any()
+        assert np.corrcoef(exact.values.ravel(), other.values.ravel())[0, 1] > 0.95
+        assert (exact.values != other.values).any()
     if spec.info.decodes:
         track = runner.extract(spec, clip).tracks.get("tokens", other)
-        assert inspector.decode(track, tiny[name], device=device, dtype=runner.compute.dtype).read().any()
+        assert inspector.decode(track, tiny[name], device=device, dtype="bfloat16").read().any()
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("gpu", GPUS)
+def test_in_float32_a_gpu_gives_the_tracks_of_the_cpu_in_batches_too(tiny, name, gpu):
+    spec, clips = spec_of(tiny[name]), [clip_of(length, seed=length) for length in (48000, 47000, 48000, 9000)]
+    results = (runner.extract_all(spec, clips) for runner in (CPU, Runner(Compute(device=gpu))))
+    for exact, other in zip(*results, strict=True):
+        for key, track in exact.tracks.items():
+            if isinstance(track, Tokens):
+                assert (track.values == other.tracks[key].values).mean() > 0.98
+            else:
+                close(other.tracks[key].values, track.values, 5e-4)
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -31,13 +31,13 @@ def loaded(model, **options):
 
 
 @pytest.mark.parametrize("folder", ["dac-mono", "dac-stereo"])
-def test_dac_matches_upstream(folder):
+def test_dac_matches_upstream(folder, device):
     model, wanted = f"dac={GOLDEN / folder}/weights.pth", expected(folder)
-    tracks = tracks_of(GOLDEN / folder / "input.flac", model)
+    tracks = tracks_of(GOLDEN / folder / "input.flac", model, device=device)
     close(tracks["embeddings"].values.T, wanted["encoder_out"], 1e-4)
     assert (wanted["codes"] == tracks["tokens"].values.T).mean() >= 0.99
-    close(inspector.decode(tokens_of(wanted["codes"]), model, device="cpu").read(), wanted["audio"], 1e-4)
-    close(inspector.decode(tokens_of(wanted["codes"][:3]), model, device="cpu").read(), wanted["audio_first3"], 1e-4)
+    close(inspector.decode(tokens_of(wanted["codes"]), model, device=device).read(), wanted["audio"], 1e-4)
+    close(inspector.decode(tokens_of(wanted["codes"][:3]), model, device=device).read(), wanted["audio_first3"], 1e-4)
 
 
 @given(st.sampled_from([1, 3, 9]), st.integers(1, 4000), st.integers(1, 2))
@@ -55,7 +55,7 @@ def test_dac_matches_upstream_with_block_convolutions_too(monkeypatch):
     close(model.decode(wanted["codes"].T.astype(np.int64)), wanted["audio"], 1e-4)
 
 
-def test_dac_opens_a_transformers_folder_and_matches_it():
+def test_dac_opens_a_transformers_folder_and_matches_it(device):
     torch.manual_seed(0)
     sizes = {"encoder_hidden_size": 2, "decoder_hidden_size": 32, "n_codebooks": 4, "codebook_size": 64}
     config = transformers.DacConfig(downsampling_ratios=[2, 4, 5, 8], sampling_rate=16000, **sizes)
@@ -67,9 +67,9 @@ def test_dac_opens_a_transformers_folder_and_matches_it():
     with torch.inference_mode():
         codes = network.encode(torch.from_numpy(samples)[None]).audio_codes
         audio = network.decode(audio_codes=codes).audio_values
-    tokens = tracks_of(wav("a.wav", samples), "dac=folder", codebooks=3)["tokens"]
+    tokens = tracks_of(wav("a.wav", samples), "dac=folder", device=device, codebooks=3)["tokens"]
     assert (codes[0, :3].numpy() == tokens.values.T).mean() >= 0.99
-    close(inspector.decode(tokens_of(codes[0].numpy()), "dac=folder", device="cpu").read(), audio.numpy(), 1e-4)
+    close(inspector.decode(tokens_of(codes[0].numpy()), "dac=folder", device=device).read(), audio.numpy(), 1e-4)
 
 
 def test_a_bare_dac_state_dict_needs_its_rate():
@@ -79,12 +79,12 @@ def test_a_bare_dac_state_dict_needs_its_rate():
     assert inspector.run(SPEECH, "dac=bare.pth", options={"sample_rate": 25600}).tracks["tokens"].rate == 50
 
 
-def test_dac_vae_matches_upstream_with_its_scale_and_its_watermark(tiny):
+def test_dac_vae_matches_upstream_with_its_scale_and_its_watermark(tiny, device):
     wanted = expected("dac-vae")
     options = {"scale": 0.4, "message": sum(int(bit) << at for at, bit in enumerate(wanted["message"]))}
-    latents = tracks_of(GOLDEN / "dac-vae/input.flac", tiny["dac-vae"], **options)["embeddings"]
+    latents = tracks_of(GOLDEN / "dac-vae/input.flac", tiny["dac-vae"], device=device, **options)["embeddings"]
     close(latents.values.T, 0.4 * wanted["mean"], 1e-4)
-    close(inspector.decode(latents, tiny["dac-vae"], options=options, device="cpu").read(), wanted["audio"], 1e-4)
+    close(inspector.decode(latents, tiny["dac-vae"], options=options, device=device).read(), wanted["audio"], 1e-4)
     with pytest.raises(InspectorError, match=r"not float latents \[T, 8\]"):
         inspector.decode(tokens_of(np.zeros((8, 5), int)), tiny["dac-vae"])
 
@@ -92,9 +92,9 @@ def test_dac_vae_matches_upstream_with_its_scale_and_its_watermark(tiny):
 def test_dac_vae_windows_are_exact_but_for_the_watermark(tiny):
     model = loaded(tiny["dac-vae"])
     latents, context = np.tile(expected("dac-vae")["mean"].T, (4, 1)), model.context_frames
-    whole = model.unmarked(latents)[0, :, 0]
-    close(model.unmarked(latents[:27])[0, :, 0], expected("dac-vae")["audio_base"], 1e-4)
-    window = model.unmarked(latents[40 - context : 60 + context])[0, :, 0]
+    whole = model.unmarked(latents[None])[0, :, 0]
+    close(model.unmarked(latents[None, :27])[0, :, 0], expected("dac-vae")["audio_base"], 1e-4)
+    window = model.unmarked(latents[None, 40 - context : 60 + context])[0, :, 0]
     close(window[:, context * 1920 : -context * 1920], whole[:, 40 * 1920 : 60 * 1920], 1e-4)
     assert inspector.decode(Embeddings(latents, TIME), tiny["dac-vae"]).read().shape == whole.shape
 
@@ -118,7 +118,7 @@ def test_dac_windows_equal_one_pass_both_ways(folder):
 
 
 @pytest.mark.parametrize("name", ["encodec", "mimi"])
-def test_windows_of_a_transformers_codec_equal_its_whole_decode(name, checkpoints, tiny, monkeypatch):
+def test_windows_of_a_transformers_codec_equal_its_whole_decode(name, checkpoints, tiny, monkeypatch, device):
     monkeypatch.setattr(f"inspector.models.builtin.{name}.BLOCK_FRAMES", 30)
     network = transformers.AutoModel.from_pretrained(checkpoints[name])
     samples = inspector.open_clip(SPEECH).audio.resampled(24000).read()
@@ -130,8 +130,8 @@ def test_windows_of_a_transformers_codec_equal_its_whole_decode(name, checkpoint
         else:
             codes = network.encode(torch.from_numpy(samples)[None]).audio_codes[0, :8]
             whole = network.decode(ids).audio_values[0]
-    close(tracks_of(wav("a.wav", samples, 24000), tiny[name])["tokens"].values.T, codes.numpy(), 0)
-    audio = inspector.decode(tokens_of(ids[0].numpy()), tiny[name], device="cpu")
+    close(tracks_of(wav("a.wav", samples, 24000), tiny[name], device=device)["tokens"].values.T, codes.numpy(), 0)
+    audio = inspector.decode(tokens_of(ids[0].numpy()), tiny[name], device=device)
     audio.read(60_000, 60_001)
     assert len(audio.decoded_spans()) == 1 and audio.decoded_spans()[0][0] > 2
     close(audio.read(), whole.numpy(), 1e-4 * min(1, whole.std().item()))

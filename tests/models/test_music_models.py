@@ -15,15 +15,17 @@ MUSIC = GOLDEN / "mert/input.flac"
 @pytest.mark.parametrize(
     ("size", "layer"), [("95m", 0), ("95m", 7), ("95m", 12), ("330m", 0), ("330m", 23), ("330m", 24)]
 )
-def test_mert_matches_upstream(size, layer):
-    track = tracks_of(MUSIC, f"mert={GOLDEN}/mert/{size}", layer=layer)["embeddings"]
+def test_mert_matches_upstream(size, layer, device):
+    track = tracks_of(MUSIC, f"mert={GOLDEN}/mert/{size}", device=device, layer=layer)["embeddings"]
     close(track.values, expected(f"mert/{size}")["hidden_states"][layer], 2e-4)
     assert track.rate == 75
 
 
 @pytest.mark.parametrize("size", ["95m", "330m"])
-def test_mert_at_25_hz_with_k_means_tokens(size):
-    tracks = tracks_of(MUSIC, f"mert={GOLDEN}/mert/{size}", rate=25, centroids=GOLDEN / "mert" / size / "centroids.npy")
+def test_mert_at_25_hz_with_k_means_tokens(size, device):
+    tracks = tracks_of(
+        MUSIC, f"mert={GOLDEN}/mert/{size}", device=device, rate=25, centroids=GOLDEN / "mert" / size / "centroids.npy"
+    )
     close(tracks["embeddings"].values, expected(f"mert/{size}")["layer7_25hz"], 2e-4)
     close(tracks["tokens"].values[:, 0], expected(f"mert/{size}")["tokens"], 0)
 
@@ -51,9 +53,9 @@ def test_mert_refuses_what_it_would_get_wrong(tiny):
 
 
 @pytest.mark.parametrize("layer", [0, 7, 12])
-def test_musicfm_matches_upstream(tiny, layer):
+def test_musicfm_matches_upstream(tiny, layer, device):
     options, wanted = {"layer": layer, "predicted": layer == 7}, expected("musicfm")
-    tracks = tracks_of(GOLDEN / "musicfm/input.flac", tiny["musicfm"], **options)
+    tracks = tracks_of(GOLDEN / "musicfm/input.flac", tiny["musicfm"], device=device, **options)
     close(tracks["embeddings"].values, wanted["hidden_states"][layer], 2e-4)
     for name in tracks.keys() - {"embeddings"}:
         close(tracks[name].values[:, 0], wanted[name], 0)

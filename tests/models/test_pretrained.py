@@ -132,4 +132,4 @@ def test_the_gpu_agrees_with_the_cpu(model, clip):
     gpu, cpu = (inspector.run(clip, model, device=device) for device in ("auto", "cpu"))
     assert gpu.settings["device"] != "cpu"
     a, b = (torch.tensor(each.tracks["embeddings"].values) for each in (gpu, cpu))
-    assert torch.cosine_similarity(a, b).min() > 0.99
+    assert torch.cosine_similarity(a, b).min() > 0.9999

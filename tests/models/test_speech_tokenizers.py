@@ -27,8 +27,8 @@ def speech(folder, case):
 
 @pytest.mark.parametrize("layout", ["published", "prefixed"])
 @pytest.mark.parametrize("case", ["short", "stereo", "long", "tiny"])
-def test_whisper_vq_matches_upstream(layout, case):
-    tracks = tracks_of(speech("whisper-vq", case), f"whisper-vq={GOLDEN}/whisper-vq/{layout}")
+def test_whisper_vq_matches_upstream(layout, case, device):
+    tracks = tracks_of(speech("whisper-vq", case), f"whisper-vq={GOLDEN}/whisper-vq/{layout}", device=device)
     close(tracks["tokens"].values[:, 0], expected("whisper-vq")[f"{case}.tokens"], 0)
     close(tracks["embeddings"].values, expected("whisper-vq")[f"{case}.hidden"], 2e-4)
     assert tracks["tokens"].rate == 12.5
@@ -53,8 +53,8 @@ def test_whisper_vq_refuses_another_architecture():
         ("long", {}),
     ],
 )
-def test_s3_matches_upstream(file, case, options):
-    tracks = tracks_of(speech("s3-v2", case), f"s3-tokenizer={GOLDEN}/s3-v2/{file}", **options)
+def test_s3_matches_upstream(file, case, options, device):
+    tracks = tracks_of(speech("s3-v2", case), f"s3-tokenizer={GOLDEN}/s3-v2/{file}", device=device, **options)
     wanted = {key.partition(".")[2]: values for key, values in expected("s3-v2").items() if key.startswith(f"{case}.")}
     close(tracks["tokens"].values[:, 0], wanted["tokens"], 0)
     if "hidden" in wanted:
@@ -78,7 +78,7 @@ def test_s3_max_len_cuts_the_finished_mel(tiny):
 
 
 @pytest.mark.parametrize(("variant", "rate"), [("v1", 50), ("v1-25hz", 25), ("v3", 25)])
-def test_the_other_s3_variants_match_the_package(variant, rate):
+def test_the_other_s3_variants_match_the_package(variant, rate, device):
     torch.manual_seed(0)
     shapes = {
         "encoder.conv1.weight": torch.empty(64),
@@ -92,6 +92,6 @@ def test_the_other_s3_variants_match_the_package(variant, rate):
     path = speech("s3-v2", "long")
     mel = s3tokenizer.log_mel_spectrogram(torch.from_numpy(inspector.open_clip(path).audio.read()[0]))
     wanted = network.quantize(mel[None], torch.tensor([mel.shape[1]]))[0][0].numpy()
-    tokens = tracks_of(path, "s3-tokenizer=weights.safetensors", variant=variant)["tokens"]
+    tokens = tracks_of(path, "s3-tokenizer=weights.safetensors", device=device, variant=variant)["tokens"]
     assert (tokens.rate, len(tokens)) == (rate, len(wanted)) and len(set(wanted)) > 3
     assert (tokens.values[:, 0] == wanted).mean() > 0.995

@@ -47,12 +47,12 @@ def check_pe_av(tracks, case, tolerance, score_tolerance):
         ("silentall", "silent.webm", (1e-2, 5e-2)),
     ],
 )
-def test_pe_av_matches_upstream(case, file, tolerances, monkeypatch):
+def test_pe_av_matches_upstream(case, file, tolerances, monkeypatch, device):
     monkeypatch.setattr(perception, "CODEC_CHUNK", 20)
     config = Path(shutil.copytree(GOLDEN / "pe-av", "model")) / "processor_config.json"
     if case.endswith("all"):
         config.write_text(config.read_text().replace('"num_frames": 16', '"num_frames": null'))
-    check_pe_av(tracks_of(f"model/{file}", "pe-av=model", PROMPTS), case, *tolerances)
+    check_pe_av(tracks_of(f"model/{file}", "pe-av=model", PROMPTS, device=device), case, *tolerances)
 
 
 def test_pe_av_from_precomputed_features(tiny):
@@ -80,21 +80,21 @@ def test_pe_av_pairs_only_the_time_that_both_streams_have(tiny, sound, pictures)
     assert ends == pytest.approx([1, sound, sound, pictures, pictures], abs=0.11)
 
 
-def test_pe_a_frame_matches_upstream(tiny):
+def test_pe_a_frame_matches_upstream(tiny, device):
     wanted = expected("pe-a-frame")
-    tracks = tracks_of(EVENTS, tiny["pe-a-frame"], PROMPTS)
+    tracks = tracks_of(EVENTS, tiny["pe-a-frame"], PROMPTS, device=device)
     close(tracks["embeddings"].values, wanted["audio_embeds"][0], 1e-4)
     close(tracks["scores"].values.T, expit(wanted["logits"][0]), 2.5e-5)
     for index, spans in enumerate(tracks["scores"].spans().values()):
         close(spans, wanted[f"spans.{index}"], 1e-6)
     short = wav("a.wav", inspector.open_clip(EVENTS).audio.read(48_000, 48_600), 48000)
-    scores = tracks_of(short, tiny["pe-a-frame"], PROMPTS)["scores"]
+    scores = tracks_of(short, tiny["pe-a-frame"], PROMPTS, device=device)["scores"]
     close(scores.values.T, expit(wanted["short.logits"][0]), 2.5e-5)
 
 
-def test_clap_matches_transformers_in_windows_of_ten_seconds(tiny, checkpoints):
+def test_clap_matches_transformers_in_windows_of_ten_seconds(tiny, checkpoints, device):
     samples, folder = noise(48000 * 13)[0] * np.linspace(0, 1, 48000 * 13, dtype=np.float32), checkpoints["clap"]
-    tracks = tracks_of(wav("a.wav", samples, 48000), tiny["clap"], PROMPTS)
+    tracks = tracks_of(wav("a.wav", samples, 48000), tiny["clap"], PROMPTS, device=device)
     features = transformers.ClapFeatureExtractor.from_pretrained(folder)
     mel = features([samples[:480_000], samples[480_000:]], sampling_rate=48000, return_tensors="pt")
     text = transformers.AutoTokenizer.from_pretrained(folder)(PROMPTS, padding=True, return_tensors="pt")

@@ -1,6 +1,7 @@
 """The Descript Audio Codec, mono or stereo, from Descript's .pth or a transformers folder."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from fractions import Fraction
 from typing import Any
 
@@ -10,10 +11,11 @@ from torch import nn
 from torch.nn import functional
 
 from inspector.errors import InspectorError
-from inspector.models.base import AudioExtractor, Decoder, DecoderOutput, Setup
+from inspector.models.base import AudioExtractor, BatchDecoder, DecoderOutput, Setup
 from inspector.models.builtin import dac_network
 from inspector.models.builtin.dac_network import Sizes, as_signal, convolution, folded
-from inspector.models.layers.block_convolution import speed_up
+from inspector.models.builtin.dac_tuning import tune
+from inspector.models.devices import Arithmetic
 from inspector.models.layers.tensors import nearest, stacked, to_numpy
 from inspector.models.loading.weights import Weights, checkpoint_file, read_json, read_weights
 from inspector.models.windows import AudioInput, Piece, Windows, padded
@@ -22,15 +24,21 @@ from inspector.tracks import Embeddings, Regular, Tokens, Track
 WINDOW_SECONDS = 10
 
 
-class DacBase(AudioExtractor, Decoder):
+class DacBase(AudioExtractor, BatchDecoder):
     """What DAC and DAC-VAE share."""
 
     network: Any
 
+    @contextmanager
+    def running(self, dtype: Arithmetic | None = None) -> Iterator[None]:
+        """Its time goes into convolutions. Switching TF32 for matrix products would only upset a running compile."""
+        wanted = dtype or self.setup.dtype
+        with super().running("tf32-convolutions" if wanted == "tf32" else wanted):
+            yield
+
     def _load(self, network: nn.Module, weights: Weights, sizes: Sizes) -> None:
-        self.network = weights.into(network, self.setup.device).to(memory_format=torch.channels_last)
-        if (self.setup.device, self.setup.dtype) == ("cpu", "float32"):
-            speed_up(self.network)
+        self.network = weights.into(network, self.setup.device)
+        tune(self.network, self.setup.device, self.setup.dtype)
         rate = self.setup.options["sample_rate"] or weights.extras.get("kwargs", {}).get("sample_rate")
         if not rate:
             raise InspectorError(
@@ -74,11 +82,11 @@ class Dac(DacBase):
             for ids, vectors in zip(to_numpy(torch.stack(codes, dim=2)), to_numpy(latents[:, :, 0]), strict=True)
         ]
 
-    def decode(self, values: np.ndarray) -> np.ndarray:
-        codes = torch.from_numpy(values.T).to(self.setup.device)
+    def decode_batch(self, values: np.ndarray) -> np.ndarray:
+        codes = torch.from_numpy(values).to(self.setup.device).unbind(2)
         stages = self.network.quantizer.quantizers
-        latents = sum(stage.decode(ids[None]) for stage, ids in zip(stages, codes, strict=False))
-        return to_numpy(self.network.decoder.model(latents)[0, :, 0])
+        latents = sum(stage.decode(ids) for stage, ids in zip(stages, codes, strict=False))
+        return to_numpy(self.network.decoder.model(latents)[:, :, 0])
 
 
 class _Stage(nn.Module):

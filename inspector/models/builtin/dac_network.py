@@ -1,6 +1,7 @@
 """The convolutions of DAC and DAC-VAE, under Descript's names.
 
-Signals are [B, C, 1, N] and channels-last: 2-D kernels in that layout are much faster than 1-D ones.
+Signals are [B, C, 1, N] and channels-last: on a CPU, 2-D kernels in that layout are much faster than 1-D ones.
+`dac_tuning` converts the network for a GPU.
 """
 
 import math

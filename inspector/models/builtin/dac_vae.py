@@ -46,15 +46,15 @@ class DacVae(DacBase):
         scale = self.setup.options["scale"]
         return [{"embeddings": Embeddings(each.T * scale, self._time)} for each in to_numpy(means)]
 
-    def decode(self, values: np.ndarray) -> np.ndarray:
+    def decode_batch(self, values: np.ndarray) -> np.ndarray:
         audio = self.unmarked(values)
         watermark = self.network.watermark(audio, self.setup.options["message"])
-        return to_numpy((audio + WATERMARK_GAIN * watermark)[0, :, 0])
+        return to_numpy((audio + WATERMARK_GAIN * watermark)[:, :, 0])
 
     def unmarked(self, values: np.ndarray) -> torch.Tensor:
-        """The part of decoding that is the same in any window. The watermark's LSTMs start afresh in each."""
-        latents = torch.from_numpy(values.T / self.setup.options["scale"]).to(self.setup.device)
-        return self.network.decoder.model(self.network.quantizer.out_proj(as_signal(latents[None])))
+        """[B, T, D] to the part of the audio that is the same in any window. The watermark starts afresh in each."""
+        latents = torch.from_numpy(values / self.setup.options["scale"]).to(self.setup.device)
+        return self.network.decoder.model(self.network.quantizer.out_proj(as_signal(latents.mT)))
 
     def _reflected(self, samples: np.ndarray) -> np.ndarray:
         missing = -samples.shape[1] % self._hop

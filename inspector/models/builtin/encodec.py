@@ -8,7 +8,7 @@ import torch
 from transformers import EncodecModel
 
 from inspector.errors import InspectorError
-from inspector.models.base import AudioExtractor, Decoder, DecoderOutput, Setup
+from inspector.models.base import AudioExtractor, BatchDecoder, DecoderOutput, Setup
 from inspector.models.layers.tensors import stacked, to_numpy
 from inspector.models.loading.pretrained import load_pretrained
 from inspector.models.windows import AudioInput, Piece, Windows
@@ -17,7 +17,7 @@ from inspector.tracks import Regular, Tokens, Track
 BLOCK_FRAMES = 4500
 
 
-class Encodec(AudioExtractor, Decoder):
+class Encodec(AudioExtractor, BatchDecoder):
     accepts_fewer_codebooks = True
     context_frames: int = 8
 
@@ -54,6 +54,6 @@ class Encodec(AudioExtractor, Decoder):
             blocks.append(to_numpy(steps + output))
         return np.concatenate(blocks)
 
-    def decode(self, values: np.ndarray) -> np.ndarray:
-        states = torch.from_numpy(values.T).to(self.setup.device)[None]
-        return to_numpy(torch.nn.Sequential(*self.network.decoder.layers[2:])(states)[0])
+    def decode_batch(self, values: np.ndarray) -> np.ndarray:
+        states = torch.from_numpy(values).to(self.setup.device).mT
+        return to_numpy(torch.nn.Sequential(*self.network.decoder.layers[2:])(states))

@@ -20,5 +20,8 @@ def stacked(arrays: Sequence[np.ndarray], device: str) -> torch.Tensor:
 
 def nearest(vectors: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
     """[T, 1]: the row that is nearest to each of [T, D]. In float32, as close calls decide ids."""
+    if vectors.is_cuda and torch.backends.cuda.matmul.fp32_precision == "tf32":
+        rows = rows.double()  # which TF32 leaves alone
     with torch.autocast(vectors.device.type, enabled=False):
-        return torch.addmm(rows.square().sum(dim=1), vectors.float(), rows.T, alpha=-2).argmin(dim=1, keepdim=True)
+        distances = torch.addmm(rows.square().sum(dim=1), vectors.to(rows.dtype), rows.T, alpha=-2)
+    return distances.argmin(dim=1, keepdim=True)

@@ -9,7 +9,7 @@ from typing import Any
 import gradio as gr
 
 from inspector.limits import Limit
-from inspector.models.devices import describe_device
+from inspector.models.devices import describe_device, find_device, usable_dtype
 from inspector.settings import Compute
 from inspector.ui.app.endpoints import Endpoints
 from inspector.ui.audit.tab import AuditTab
@@ -21,6 +21,7 @@ from inspector.ui.widget import INSTANT, widget
 from inspector.ui.workspace import Workspace
 
 TABS = ("inspect", "dataset", "audit", "map")
+MEMORY_SECONDS = 5  # between readings of a GPU's memory
 CSS = Path(__file__).with_name("page.css")
 THEME = gr.themes.Base(
     primary_hue="indigo",
@@ -34,7 +35,9 @@ def build_page(workspace: Workspace, sessions: Sessions, endpoints: Endpoints) -
     with gr.Blocks(title="Inspector", analytics_enabled=False, fill_width=True, delete_cache=(600, 3600)) as page:
         endpoints.add_to(page)  # first, so that no event below takes an endpoint's name
         header = gr.HTML(_header("checking…"), elem_id="header", padding=False, apply_default_css=False)
-        page.load(lambda: _header(_device(workspace.settings)), None, header, **INSTANT)
+        memory_timer = gr.Timer(MEMORY_SECONDS, active=False)
+        page.load(lambda: _first_header(workspace.settings), None, [header, memory_timer], **INSTANT)
+        memory_timer.tick(lambda: _device_header(workspace.settings), None, header, **INSTANT)
         with gr.Tabs(selected=workspace.opening_tab, elem_id="tabs") as tabs:
             with gr.Tab("Inspect", id="inspect"):
                 inspect = InspectTab(page, workspace, sessions)
@@ -74,11 +77,18 @@ def build_page(workspace: Workspace, sessions: Sessions, endpoints: Endpoints) -
     return page.queue(max_size=math.ceil(Limit.QUEUE.most))
 
 
-def _header(device: str) -> str:
-    return f'<h1>Inspector</h1><span class="device">Device: {html.escape(device)}</span>'
+def _header(device: str, note: str | None = None) -> str:
+    """A note is too long for the line, so it is the tooltip of a mark."""
+    mark = f' <abbr title="{html.escape(note)}">(fallback)</abbr>' if note else ""
+    return f'<h1>Inspector</h1><span class="device">Device: {html.escape(device)}{mark}</span>'
 
 
-def _device(compute: Compute) -> str:
+def _device_header(compute: Compute) -> str:
+    device = find_device(compute.device)
+    text, dtype = describe_device(compute.device), usable_dtype(device.name, compute.dtype)
+    return _header(text if dtype == "float32" else f"{text}, {dtype}", device.note)
+
+
+def _first_header(compute: Compute) -> tuple[str, gr.Timer]:
     """Waits for torch to be imported, so the page asks for it only after it is up."""
-    device = describe_device(compute.device)
-    return device if compute.dtype == "float32" else f"{device}, {compute.dtype}"
+    return _device_header(compute), gr.Timer(active=find_device(compute.device).name != "cpu")
