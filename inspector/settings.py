@@ -84,6 +84,7 @@ class LayoutOptions(Section):
     source_field: str | None = None
     offset_field: str | None = None
     duration_field: str | None = None
+    root: str | None = None  # that relative sources are under
     rewrite: Annotated[dict[str, str] | None, BeforeValidator(_prefixes)] = None  # of sources' locations
 
     def overridden_by(self, other: "LayoutOptions") -> Self:
@@ -187,6 +188,7 @@ def _anchor_paths(values: dict[str, Any], folder: Path) -> None:
         "clip": anchored,
         "path": anchored,
         "meta": anchored,
+        "root": anchored,
         "checkpoint": anchored_if_there,
         "model": anchored_model,
         "codec": anchored_model,

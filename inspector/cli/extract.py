@@ -28,6 +28,8 @@ IdField = Annotated[str | None, typer.Option(help="The field that names a clip."
 SourceField = Annotated[str | None, typer.Option(help="The field with its path or URL.", rich_help_panel=MANIFEST)]
 OffsetField = Annotated[str | None, typer.Option(help="The field with a span's start.", rich_help_panel=MANIFEST)]
 DurationField = Annotated[str | None, typer.Option(help="The field with its duration.", rich_help_panel=MANIFEST)]
+Root = Annotated[str | None, typer.Option(help=options.LAYOUT_FLAGS["root"][1], rich_help_panel=MANIFEST)]
+Rewrite = Annotated[list[str] | None, typer.Option(help=options.LAYOUT_FLAGS["rewrite"][1], rich_help_panel=MANIFEST)]
 
 
 def _number(text: str, panel: str | None = None, least: int | None = 1) -> typer.models.OptionInfo:
@@ -59,6 +61,8 @@ def extract(
     source_field: SourceField = None,
     offset_field: OffsetField = None,
     duration_field: DurationField = None,
+    root: Root = None,
+    rewrite: Rewrite = None,
     ray: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster, or local.", rich_help_panel=WORKERS)
     ] = None,
@@ -83,7 +87,7 @@ def extract(
         dtype = None
     settings = options.settings_from(config, device, precision)
     settings = settings.model_copy(update={"batch_size": batch_size or settings.batch_size})
-    stated = _field_names(id_field, source_field, offset_field, duration_field)
+    stated = _field_names(id_field, source_field, offset_field, duration_field, root, rewrite)
     stated |= {"max_frames": max_frames, "pad": pad, "dtype": dtype}
     request = ExtractionRequest(
         source,
@@ -118,6 +122,8 @@ def kmeans(
     source_field: SourceField = None,
     offset_field: OffsetField = None,
     duration_field: DurationField = None,
+    root: Root = None,
+    rewrite: Rewrite = None,
     device: options.Device = None,
     precision: options.PrecisionOrDtype = None,
     config: options.Config = None,
@@ -133,7 +139,7 @@ def kmeans(
     (spec,) = options.resolve_models([model], sets, settings)
     if output.suffix != ".npy" or output.exists():  # stored tokens mean nothing without their centroids
         raise InspectorError(f"{output}: is not a new .npy file, and nothing is overwritten. Name one.")
-    fields = _field_names(id_field, source_field, offset_field, duration_field)
+    fields = _field_names(id_field, source_field, offset_field, duration_field, root, rewrite)
     stated = validated(LayoutOptions, fields, "The command line")
     with terminal.progress() as job, atomic_path(output) as partial, partial.open("wb") as file:
         spec = spec.with_options({"centroids": None} if spec.info.embeds else {})
@@ -150,8 +156,9 @@ def kmeans(
     raise typer.Exit(int(bool(sample.skipped)))
 
 
-def _field_names(*fields: str | None) -> dict[str, object]:
-    return dict(zip(("id_field", "source_field", "offset_field", "duration_field"), fields, strict=True))
+def _field_names(*values: object) -> dict[str, object]:
+    names = ("id_field", "source_field", "offset_field", "duration_field", "root", "rewrite")
+    return dict(zip(names, values, strict=True))
 
 
 @contextmanager

@@ -50,6 +50,7 @@ LAYOUT_FLAGS: dict[str, tuple[Any, str]] = {
     "source_field": (str, "The field with the source's path or URL."),
     "offset_field": (str, "The field with the row's start in its source, in seconds."),
     "duration_field": (str, "The field with the row's duration, in seconds."),
+    "root": (str, "The folder or URL that relative sources are under."),
     "rewrite": (list[str], "OLD=NEW: read sources that begin with OLD from NEW. Repeat for more."),
 }
 

@@ -7,9 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from inspector.datasets.listing import Entry, FolderListing, Listing, ManifestListing, file_sizes
+from inspector.datasets.metadata.field_names import FieldNames
 from inspector.datasets.metadata.formats import open_manifest
 from inspector.datasets.metadata.metadata import Metadata
-from inspector.datasets.metadata.records import fold
+from inspector.datasets.metadata.spans import DURATION_FIELDS, END_FIELDS, START_FIELDS
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.media.containers import is_media
@@ -20,7 +21,6 @@ from inspector.storage.locations import base_name, fetch, is_url, shown
 from inspector.text import counted, listed
 
 COMPANIONS = (".csv", ".jpg", ".json", ".jsonl", ".lab", ".md", ".parquet", ".png", ".scp", ".tsv", ".txt")
-START_FIELDS = ("start", "start_time", "start_s", "start_sec", "begin", "begin_time")
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ def list_inputs(source: str, stated: LayoutOptions, job: Job) -> Listing:
     elif is_media(base_name(source)):
         listing = FolderListing(shown(source), parent(location), {location: None})
     else:
-        listing = ManifestListing(location, stated, job)
+        listing = ManifestListing(location, _anchored(stated), job)
         _check_fields(listing.metadata, stated, shown(source))
     if not len(listing):
         raise InspectorError(f"{shown(source)}: lists no audio or video. Name a folder of media, or a manifest.")
@@ -75,28 +75,39 @@ def work_of(entry: Entry) -> float | None:
     return stated_seconds(entry) if entry.size is None else entry.size
 
 
+def _anchored(stated: LayoutOptions) -> LayoutOptions:
+    """The sources' paths are stored, and read by workers on other machines, so none may be left relative."""
+    rules = {
+        old: new if is_url(new) else os.path.join(Path.cwd(), os.path.expanduser(new))  # noqa: PTH111, PTH118
+        for old, new in (stated.rewrite or {}).items()
+    }
+    return stated.model_copy(update={"root": stated.root and absolute(stated.root), "rewrite": rules or None})
+
+
 def _check_fields(records: Metadata, stated: LayoutOptions, where: str) -> None:
     """If the offset's field is missed, each segment of a recording is stored as the whole recording."""
     if (first := next((record for record in records if not record.fault), None)) is None:
         return
     flags = {"id": stated.id_field, "offset": stated.offset_field, "duration": stated.duration_field}
     for flag, name in flags.items():
-        if name and not any(fold(name) in record.folded for record in records):
+        # `--offset-field offset` is how to have a start and an end ignored, so that field need not be there.
+        if name and name != "offset" and not any(record.has(name) for record in records):
             raise InspectorError(
                 f"{where}: no record has the field {name!r}. Give --{flag}-field one that is there: "
                 f"{listed(map(repr, first.fields), 12)}."
             )
-    has_offset = fold(stated.offset_field or "offset") in first.folded
-    start = next((name for name in START_FIELDS if fold(name) in first.folded), None)
-    if start and not has_offset:
+    has_offset = FieldNames(stated, records.location).offset(first) is not None
+    has_end = stated.duration_field or first.first_of(DURATION_FIELDS + END_FIELDS)
+    start = first.first_of(START_FIELDS)
+    if start and not (has_offset or has_end or stated.offset_field):
         log.warning(
-            "%s: has %r but no offset, so whole files are encoded. For spans, give --offset-field %s, and each record "
-            "a duration.",
+            "%s: has %r but no end or duration, so whole files are encoded. For spans, give --offset-field %s, and "
+            "each record a duration.",
             where,
             start,
             start,
         )
-    elif stated.offset_field and has_offset and fold(stated.duration_field or "duration") not in first.folded:
+    elif stated.offset_field and has_offset and not has_end:
         log.warning("%s: has no duration, so each span runs to its file's end. Name one with --duration-field.", where)
 
 

@@ -51,7 +51,7 @@ class ExtractionPlan:
             "batch_size": request.settings.batch_size,
             "shard_size": request.shard_size,
             "keep_shards": request.keep_shards,
-            **request.stated.model_dump(include=FIELD_OPTIONS, exclude_none=True),
+            **request.stated.model_dump(include={*FIELD_OPTIONS, "root", "rewrite"}, exclude_none=True),
         }
 
 

@@ -60,13 +60,21 @@ def record_of(plan: ExtractionPlan, dataset: str, entry: Entry, clip: Clip, row:
     if fold(stated.source_field or SOURCE_FIELD) != fold(SOURCE_FIELD) and (own := record.get(key(SOURCE_FIELD))):
         record.setdefault(f"manifest_{SOURCE_FIELD}", own)  # another field was read, so this one's value would be lost
     record[key(SOURCE_FIELD)] = entry.source.location
-    if row.start or not entry.source.has_offset:
-        record[key(stated.offset_field or "offset")] = round(entry.source.offset + row.start, 6)
+    offset, duration = key(stated.offset_field or "offset"), key(stated.duration_field or "duration")
+    is_implied = offset not in record  # by a start and an end, which would not fit a part of the clip
+    if row.start or is_implied or not entry.source.has_offset:
+        record[offset] = _in_unit(offset, entry.source.offset + row.start)
     if abs(entry.source.duration - row.duration) > ROUNDING_SECONDS:
-        record[key(stated.duration_field or "duration")] = round(row.duration, 6)
+        record[duration] = _in_unit(duration, row.duration)
+    elif duration not in record or (is_implied and entry.source.has_offset):
+        record[duration] = _in_unit(duration, entry.source.duration)
     if clip.warnings:
         record["extract_warnings"] = list(clip.warnings)
     return record
+
+
+def _in_unit(field: str, seconds: float) -> float:
+    return round(seconds * 1000 if fold(field).endswith("_ms") else seconds, 6)
 
 
 def _split(tracks: StoredTracks, starts: list[float]) -> Iterator[StoredTracks]:

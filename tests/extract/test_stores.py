@@ -88,7 +88,7 @@ def test_a_named_field_that_no_record_has_is_refused(cli, media, flag):
 
 @pytest.mark.parametrize(("offset_field", "warning"), [(None, "whole files are encoded"), ("start", "its file's end")])
 def test_segments_that_would_not_be_cut_are_warned_of(cli, media, caplog, offset_field, warning):
-    listing = manifest("m.jsonl", [{"path": "media/2.wav", "start": 0.05, "end": 0.1}])
+    listing = manifest("m.jsonl", [{"path": "media/2.wav", "start": 0.05}])
     flags = ["--offset-field", offset_field] if offset_field else []
     assert cli("extract", listing, "-m", "mel-codec", *flags, "-o", "out").returncode == 0
     assert warning in caplog.text

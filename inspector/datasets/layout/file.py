@@ -43,6 +43,7 @@ def read_layout_file(location: str | Path) -> NamedDataset:
     _check_codec(saved, path)
     options = saved.model_dump(exclude={"store", "codec_version"})
     options["meta"] = saved.meta and resolve(saved.meta, location)
+    options["root"] = saved.root and resolve(saved.root, location)
     if saved.rewrite:
         options["rewrite"] = {old: _prefix(new, location) for old, new in saved.rewrite.items()}
     return NamedDataset(path=resolve(saved.store, location), **options)

@@ -1,25 +1,38 @@
 """Which of a record's fields name its clip and its source."""
 
-import json
 import math
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 
-from inspector.datasets.metadata.records import Record, as_text, fold
+from inspector.datasets.metadata.records import Record, as_text
+from inspector.datasets.metadata.source_paths import SourcePaths
+from inspector.datasets.metadata.spans import channels_of, span_of
 from inspector.jobs import UNWATCHED, Job
 from inspector.media.clip import Clip
 from inspector.media.spans import open_span
 from inspector.settings import LayoutOptions
-from inspector.storage.locations import redacted, resolve
+from inspector.storage.locations import redacted
 
-ID_FIELDS = ("id", "key", "utt", "uid", "utt_id")
-SOURCE_FIELDS = (
+# The first release's names come first in each list, so that a record which has two of them keeps its meaning.
+FIRST_ID_FIELDS = ("id", "key", "utt", "uid", "utt_id")
+FIRST_SOURCE_FIELDS = (
     *("s3_filepath", "audio_filepath", "path", "file_name", "filepath"),
     *("audio_path", "wav", "url", "audio", "filename"),
 )
-TEXT_FIELDS = ("text", "transcript", "transcription", "sentence", "caption", "lyrics")
-CHANNEL_FIELDS = ("file_channel", "channel", "channel_selector")
-CHANNEL_NAMES = {"left": 0, "l": 0, "a": 0, "right": 1, "r": 1, "b": 1}  # A and B are the sides of a telephone call
+ID_FIELDS = (*FIRST_ID_FIELDS, "uttid", "utterance_id", "segment_id", "sample_id", "clip_id", "__key__")
+SOURCE_FIELDS = (
+    *FIRST_SOURCE_FIELDS,
+    *("audio_file", "audio_filename", "audio_file_path", "audio_url", "file", "file_path", "fname"),
+    *("wav_path", "wav_file", "wav_filename", "wav_filepath", "video_path", "video"),
+)
+TEXT_FIELDS = (
+    *("text", "transcript", "transcription", "sentence", "caption", "lyrics"),
+    *("normalized_text", "text_normalized", "raw_text", "raw_transcription", "tgt_text", "txt", "wrd", "description"),
+)
+NEVER_NUMBERS = frozenset({*ID_FIELDS, *SOURCE_FIELDS, *TEXT_FIELDS})
+ROOT_FIELD = "source_root"  # the folder that a fairseq list states
+NO_SOURCE_FIELD = "no_source"  # why a lhotse cut cannot be played
 COMMAND_FIELD = "shell_command"  # in place of a source, in a wav.scp
 
 
@@ -63,59 +76,44 @@ class FieldNames:
     def offset(self, record: Record) -> float | None:
         """In seconds. None if the record has no offset, or one that is not a number."""
         with suppress(ValueError):
-            return _seconds(record, self.options.offset_field or "offset")
+            return span_of(record, self.options)[0]
         return None
 
     def named_source(self, record: Record) -> object:
         """The source as it is written in the record: not checked, resolved or rewritten."""
         more = [] if self.options.source_field else [key for key in record.folded if key.endswith("_file_name")]
         value = record.find(*self.source_fields, *more)
-        return value.get("path") if isinstance(value, dict) else value  # a Hugging Face audio column
+        if isinstance(value, dict):  # a Hugging Face audio column, or SpeechBrain's part of a file
+            return value.get("path", value.get("file"))
+        return value
 
     def source(self, record: Record, row_seconds: float = math.inf) -> SourceSpan:
         """Raises ValueError with what is wrong with the record."""
         location = self.named_source(record)
         if location is None and COMMAND_FIELD in record.fields:
             raise ValueError("gives a shell command for its source, which is never run")
+        if location is None and NO_SOURCE_FIELD in record.fields:
+            raise ValueError(record.fields[NO_SOURCE_FIELD])
         if location is None:
-            if present := [name for name in self.source_fields if fold(name) in record.folded]:
+            if present := [name for name in self.source_fields if record.has(name)]:
                 raise ValueError(f"names no source ({present[0]} is empty)")
             advice = "name the right one with --source-field"
             raise ValueError(f"names no source (no field {self.source_fields[0]}: {advice})")
         if not isinstance(location, str) or len(location) > 4096:
             raise ValueError("has a source that is not a path or URL")
-        offset = _seconds(record, self.options.offset_field or "offset")
-        duration = _seconds(record, self.options.duration_field or "duration") or row_seconds
-        duration = min(duration, row_seconds)
-        return SourceSpan(self._located(location), offset or 0.0, duration, offset is not None, channels_of(record))
+        offset, duration = span_of(self._with_part(record), self.options)
+        root = record.fields.get(ROOT_FIELD)
+        location = self._paths.locate(location, root if isinstance(root, str) else None)
+        duration = min(duration or math.inf, row_seconds)
+        return SourceSpan(location, offset or 0.0, duration, offset is not None, channels_of(record))
 
-    def _located(self, location: str) -> str:
-        """Applies the longest --rewrite prefix that fits the location as written, or else its resolved form."""
-        rules = self.options.rewrite or {}
-        resolved = resolve(location, self.beside)
-        for text in (location, resolved):
-            if old := max(filter(text.startswith, rules), key=len, default=None):
-                return rules[old] + text.removeprefix(old)
-        return resolved
+    def _with_part(self, record: Record) -> Record:
+        """SpeechBrain may put the start and the stop inside the source's field, and calls the duration `length`."""
+        part = record.fields.get("wav")
+        if isinstance(part, dict) and "file" in part:
+            return Record(record.line, {"duration": record.find("length")} | part | record.fields)
+        return record
 
-
-def channels_of(record: Record) -> tuple[int, ...]:
-    """The channels that a record names. Other text in that field, such as a broadcaster's name, names none."""
-    value = record.find(*CHANNEL_FIELDS)
-    if value is None:
-        return ()
-    words = as_text(value).strip("[]() ").lower().replace(",", " ").split()
-    words = [str(CHANNEL_NAMES.get(word, word)).removesuffix(".0") for word in words]
-    return tuple(map(int, words)) if all(word.isdecimal() and len(word) < 3 for word in words) else ()
-
-
-def _seconds(record: Record, name: str) -> float | None:
-    if (value := record.find(name)) in (None, "NA", "N/A", "NaN", "nan", "null"):
-        return None
-    try:
-        seconds = float(value)
-    except (TypeError, ValueError, OverflowError):
-        seconds = math.nan
-    if not 0 <= seconds < math.inf:
-        raise ValueError(f"has {name} {json.dumps(value)[:40]}, which is not a number of seconds")
-    return seconds
+    @cached_property
+    def _paths(self) -> SourcePaths:
+        return SourcePaths(self.options, self.beside)

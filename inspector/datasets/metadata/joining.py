@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from inspector.datasets.metadata.field_names import FieldNames
+from inspector.datasets.metadata.field_names import FIRST_ID_FIELDS, FIRST_SOURCE_FIELDS, FieldNames
 from inspector.datasets.metadata.metadata import Metadata
 from inspector.datasets.metadata.records import Manifest, Record, batched, parse
 from inspector.datasets.stores.clips import CLIP_SUFFIXES
@@ -38,8 +38,10 @@ def joined(own: Manifest, metadata: Metadata, field_names: FieldNames) -> Manife
                 lack = "several records" if fitting else "no record"
                 yield Record(0, row.fields, row.fault or f"has {lack} for {field_names.id(row)}")
 
-    version = cache.digest(own.version, metadata.version, field_names.id_fields, field_names.source_fields)
-    return Manifest(metadata.location, version, lambda job: batched(records(job)))
+    # Saved audits are filed under this version, so the usual names that were added later are no part of it.
+    names = field_names.id_fields[: len(FIRST_ID_FIELDS)], field_names.source_fields[: len(FIRST_SOURCE_FIELDS)]
+    version = cache.digest(own.version, metadata.version, *names)
+    return Manifest(metadata.location, version, lambda job: batched(records(job)), stamp=metadata.index_key)
 
 
 def row_keys(row: Record, field_names: FieldNames) -> list[str]:

@@ -20,7 +20,7 @@ from inspector.storage.files import File
 from inspector.storage.locations import shown
 
 VERSION = 1  # saved audits are filed under it, so changing it loses them
-INDEX_VERSION = 2  # raise it when the index changes, or what the readers make of a file
+INDEX_VERSION = 3  # raise it when the index changes, or what the readers make of a file
 PAGE_BYTES = 1 << 20  # the size of a row group, which is read whole to get one record
 
 
@@ -36,7 +36,7 @@ class Metadata:
         self.name = shown(manifest.location)
         self.warnings = manifest.warnings
         self.version = cache.digest(VERSION, Limit.LINE.most, manifest.version)
-        self.index_key = cache.digest(INDEX_VERSION, self.version)
+        self.index_key = cache.digest(INDEX_VERSION, self.version, manifest.stamp)
         self.index = ParquetIndex("records", self.index_key, lambda folder, job: _write_index(manifest, folder, job))
         self._pages: _Pages | None = None
         self._head = SCHEMA.empty_table()  # the first records, which need no index

@@ -1,9 +1,10 @@
 """Records: what any kind of metadata is read into. A malformed one keeps its place, so that none shifts."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 from typing import Any
 
@@ -14,6 +15,7 @@ from inspector.limits import Limit
 from inspector.storage.locations import redacted
 
 SCHEMA = pa.schema([("line", pa.int64()), ("json", pa.string()), ("fault", pa.string())])  # of a batch
+_ABSENT = object()
 
 
 @dataclass(frozen=True)
@@ -23,9 +25,16 @@ class Record:
     fault: str | None = None  # why the line could not be read
 
     def find(self, *names: str) -> Any:
-        """The first of these fields that has a value, in any letter case."""
-        values = (self.fields.get(name, self.folded.get(fold(name))) for name in names)
-        return next((value for value in values if value not in (None, "")), None)
+        """The first of these fields that has a value, in any letter case. `a.b` is `b` inside the field `a`."""
+        return next((value for value in map(self._get, names) if value not in (None, "", _ABSENT)), None)
+
+    def has(self, name: str) -> bool:
+        """Whether the field is there, even if it is empty."""
+        return self._get(name) is not _ABSENT
+
+    def first_of(self, folded_names: tuple[str, ...]) -> str | None:
+        """The first of these fields that is there, even if it is empty."""
+        return next(filter(self.folded.__contains__, folded_names), None)
 
     def where(self, file: str) -> str:
         return f"{file}, line {self.line}" if self.line else file
@@ -33,6 +42,14 @@ class Record:
     @cached_property
     def folded(self) -> dict[str, Any]:
         return {fold(key): value for key, value in self.fields.items()}
+
+    def _get(self, name: str) -> Any:
+        value = self.fields.get(name, self.folded.get(fold(name), _ABSENT))
+        if value is _ABSENT and ("." in name or "[" in name):
+            value = self.fields
+            for key in path_keys(name):
+                value = _inside(value, key)
+        return value
 
 
 @dataclass(frozen=True)
@@ -43,14 +60,32 @@ class Manifest:
     version: str
     batches: Callable[[Job], Iterator[pa.Table]]
     warnings: tuple[str, ...] = ()
+    stamp: str = ""  # of other files that add fields. It renews the index, but leaves saved audits valid.
 
     def records(self, job: Job) -> Iterator[Record]:
         return (record for batch in self.batches(job) for record in unbatched(batch))
 
 
+@lru_cache(4096)
 def fold(name: str) -> str:
     """One spelling for a field's name, whatever its case and spacing."""
     return name.strip().casefold().replace(" ", "_")
+
+
+def path_keys(name: str) -> list[str]:
+    """The steps of a dotted path. `a.0.b`, `a[0].b` and `a[].b` are the same."""
+    return re.sub(r"\[(\d*)\]", lambda index: f".{index[1] or 0}", name).split(".")
+
+
+def _inside(value: Any, key: str) -> Any:
+    """A list that is not given a number stands for its first item."""
+    if isinstance(value, list) and key.isdecimal():
+        return value[int(key)] if int(key) < len(value) else _ABSENT
+    if isinstance(value, list):
+        return _inside(value[0], key) if value else _ABSENT
+    if not isinstance(value, dict):
+        return _ABSENT
+    return value.get(key, next((item for name, item in value.items() if fold(name) == fold(key)), _ABSENT))
 
 
 def as_text(value: Any) -> str:

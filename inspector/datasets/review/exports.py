@@ -94,6 +94,7 @@ def save_layout(path: Path, dataset: Dataset, codec: str | None, *, beside_store
     rules = dataset.stated.rewrite or {}
     rewrite = {old: new if is_url(new) or new.startswith("/") else f"{Path.cwd()}/{new}" for old, new in rules.items()}
     files = {"store": relative(store), "meta": dataset.meta and relative(dataset.meta), "rewrite": rewrite or None}
+    files["root"] = dataset.stated.root and relative(dataset.stated.root)
     version = bitstream_version(codec)
     values = dataset.stated.model_dump(exclude={"path"}) | settled | files | {"codec": codec, "codec_version": version}
     write_layout_file(path, LayoutFile.model_validate(values))

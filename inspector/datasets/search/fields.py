@@ -15,13 +15,15 @@ import pyarrow.parquet as pq
 
 from inspector.datasets.metadata.index import ParquetIndex
 from inspector.datasets.metadata.metadata import Metadata
-from inspector.datasets.metadata.records import SCHEMA, fold
+from inspector.datasets.metadata.records import SCHEMA, fold, path_keys
 from inspector.datasets.search.sql import connect
 from inspector.jobs import Job
 
 MOST_FIELDS = 200
 PART_BYTES = 32 << 20
-NUMBER = "nullif(try_cast(value AS DOUBLE), 'NaN')"
+# A comma is the decimal sign, except where it may set off thousands, as in 1,500.
+COMMA_NUMBER = r"CASE WHEN NOT regexp_matches(value, '^-?[1-9]\d{0,2},\d{3}$') THEN replace(value, ',', '.') END"
+NUMBER = f"nullif(coalesce(try_cast(value AS DOUBLE), try_cast({COMMA_NUMBER} AS DOUBLE)), 'NaN')"
 
 
 def fields_index(metadata: Metadata) -> ParquetIndex:
@@ -40,12 +42,12 @@ class Fields:
     def find(self, *names: str) -> str | None:
         """The first of these that exists, in any letter case. `a.b` is `b` inside the field `a`."""
         known = {fold(name): name for name in self.names}
-        nested = (name for name in names if "." in name and fold(name.partition(".")[0]) in known)
+        nested = (name for name in names if fold(path_keys(name)[0]) in known)
         return next((known[fold(name)] for name in names if fold(name) in known), None) or next(nested, None)
 
     def is_numeric(self, name: str) -> bool:
         """Whether nearly all of its first values are numbers."""
-        number = r"try_cast(value AS DOUBLE) IS NOT NULL AND NOT regexp_matches(value, '^0\d')"
+        number = r"number IS NOT NULL AND NOT regexp_matches(value, '^0\d')"
         sql = f"SELECT avg(({number})::INT) AS share FROM (FROM records WHERE value IS NOT NULL LIMIT 5000)"
         return (self._query(name, sql)["share"][0].as_py() or 0) >= 0.9
 
@@ -138,8 +140,9 @@ class Fields:
         if name is None or name in self.names:
             value = "malformed" if name is None else f"c{self.names.index(name)}"
         else:
-            outer, *inner = name.split(".")
-            value = f"json_extract_string(try_cast(c{self.names.index(self.find(outer) or outer)} AS JSON), $inner)"
+            outer, *inner = path_keys(name)
+            parsed = f"try_cast(c{self.names.index(self.find(outer) or outer)} AS JSON)"
+            value = f"coalesce(json_extract_string({parsed}, $inner), json_extract_string({parsed}, '/0' || $inner))"
             bound["inner"] = "".join(map(_pointer, inner))
         table = "read_parquet($parts, union_by_name = true, hive_partitioning = false)"
         with connect() as database:

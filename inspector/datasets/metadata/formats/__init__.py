@@ -1,15 +1,27 @@
 """The formats that metadata is saved in, and which of them a file has."""
 
+from inspector.datasets.metadata.formats.audiocraft import Audiocraft
 from inspector.datasets.metadata.formats.base import MetadataFormat
 from inspector.datasets.metadata.formats.delimited import Delimited
+from inspector.datasets.metadata.formats.file_lists import Fairseq, FileList
 from inspector.datasets.metadata.formats.json_lines import JsonLines
 from inspector.datasets.metadata.formats.kaldi import Kaldi
+from inspector.datasets.metadata.formats.lhotse import Lhotse
 from inspector.datasets.metadata.formats.parquet import Parquet
 from inspector.datasets.metadata.records import Manifest
 from inspector.storage.files import File
 
 # The first format that recognizes a file reads it. Delimited takes any file, so it stays last.
-FORMATS: list[MetadataFormat] = [Parquet(), Kaldi(), JsonLines(), Delimited()]
+FORMATS: list[MetadataFormat] = [
+    Parquet(),
+    Kaldi(),
+    Lhotse(),
+    Audiocraft(),
+    JsonLines(),
+    Fairseq(),
+    FileList(),
+    Delimited(),
+]
 
 
 def open_manifest(file: File) -> Manifest:

@@ -60,7 +60,7 @@ def _records(file: File, beside: dict[str, File], job: Job) -> Iterator[Record]:
 
 def _entries(file: File, job: Job) -> Iterator[tuple[int, str, str]]:
     for number, line in numbered_lines(file, job):
-        if words := line.strip().split(None, 1):
+        if (words := line.strip().split(None, 1)) and not (words[0] in ("#", "//") or words[0].startswith("##")):
             yield number, words[0], "".join(words[1:])
 
 
@@ -78,10 +78,12 @@ def _segments(file: File, recordings: Iterator[Record], job: Job) -> Iterator[Re
     by_key = {record.fields.get("id"): record for record in recordings}
     for number, key, rest in _entries(file, job):
         try:
-            name, start, end = rest.split()[:3]
+            name, start, end, *channel = rest.split()
             recording = by_key[name]
             duration = round(float(end) - float(start), 6) if float(end) >= 0 else None  # -1 is the file's end
             span = {"id": key, "recording": name, "offset": float(start), "duration": duration}
+            if channel and channel[0].isdecimal():
+                span["channel"] = int(channel[0])
             yield Record(recording.line, recording.fields | span)
         except (ValueError, KeyError):
             yield Record(0, {}, f"line {number} of its segments is not a key, a listed recording, a start and an end")

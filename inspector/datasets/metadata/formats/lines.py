@@ -6,12 +6,14 @@ import gzip
 import io
 import lzma
 import re
+import threading
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any
 
 import chardet
+from cachetools import LRUCache, cached
 
 from inspector.errors import InspectorError, cause
 from inspector.jobs import UNWATCHED, Job
@@ -24,7 +26,8 @@ BLOCK_BYTES = (256 << 10, 16 << 20)  # the first, which the first row waits for,
 UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ": lzma.open, b"BZh9": bz2.open}
 HEAD_BYTES = 200_000  # the encoding is detected from these
 UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-# Only one single-byte code page: given more, chardet often takes a short Western file for Cyrillic or Polish.
+# Only one single-byte code page: given more, chardet takes a Western file that has few accents, such as one "naïve"
+# or "José", for Polish or Cyrillic.
 CODE_PAGES = ("cp1252", "cp932", "cp949", "gb18030")
 
 
@@ -43,6 +46,21 @@ def blocks(file: File, job: Job) -> Iterator[bytes]:
                 block = block.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
             yield block if block.endswith(b"\n") else block.removesuffix(b"\x1a") + b"\n"
             size = min(4 * size, BLOCK_BYTES[1])
+
+
+def whole_text(file: File, most_bytes: int, job: Job) -> bytes | None:
+    """All of it as UTF-8, however long its lines. None if that is more than `most_bytes`."""
+    data = bytearray()
+    with _open_text(file) as (packed, text, _):
+        while len(data) <= most_bytes and (block := _bytes(text.read(BLOCK_BYTES[0]))):
+            job.step(f"Indexing {base_name(file.location)}", min(packed.tell() / file.size, 1))
+            data += block
+    return bytes(data).removeprefix(codecs.BOM_UTF8).rstrip(b"\x1a") if len(data) <= most_bytes else None
+
+
+def is_comment(line: str) -> bool:
+    """`#1.wav` is a clip's name, so a line that begins with a mark and a word is a comment only if it has one cell."""
+    return re.match(r"\s*(#|//)([\s#]|[^\t|]*$)", line) is not None and not re.fullmatch(r"\S+\.\w{2,4}", line)
 
 
 def check_text(file: File) -> tuple[str, ...]:
@@ -81,7 +99,9 @@ def longest_line() -> int:
     return round(Limit.LINE.most * 1e6)
 
 
+@cached(LRUCache(8), key=lambda file: (file.location, file.version), lock=threading.Lock())
 def first_text(file: File) -> str:
+    """Kept for a while, as each format asks for it in turn."""
     return next(blocks(file, UNWATCHED), b"")[: 1 << 16].decode(errors="replace")
 
 
