@@ -98,6 +98,7 @@ def test_a_record_loses_no_value_and_no_sound_in_silence(cli, media):
     lines = [
         {"copy": "media/0.wav", "s3_filepath": "s3://team/0.wav", "offset": 0.1, "duration": 0.4},
         {"copy": "media/0.wav", "offset": 0.1, "duration": 5},
+        {"copy": "media/0.wav", "duration": 0.4},
         {"copy": "media/0.wav", "offset": "NA", "duration": 0.4},
     ]
     cli("extract", manifest("m.jsonl", lines), "-m", "mel-codec", "--source-field", "copy", "-o", "out")
@@ -105,11 +106,14 @@ def test_a_record_loses_no_value_and_no_sound_in_silence(cli, media):
     assert copied["manifest_s3_filepath"] == "s3://team/0.wav" and "extract_warnings" not in copied
     assert past_the_end["extract_warnings"] == ["The file holds only 0.40 s of this span of 5 s."]
     assert (whole["offset"], whole["duration"]) == (0, 0.5)
+    assert "line 4: has an empty or NaN offset" in Path("out/errors.jsonl").read_text(encoding="utf-8")
 
 
 def test_without_max_frames_rows_keep_their_length_and_each_track_opens(cli, media, monkeypatch):
     opened, open_clip = [], opening.open_clip
-    monkeypatch.setattr(opening, "open_clip", lambda file, job: opened.append(file) or open_clip(file, job))
+    monkeypatch.setattr(
+        opening, "open_clip", lambda file, job, **more: opened.append(file) or open_clip(file, job, **more)
+    )
     models = ["-m", "mel-codec", "-m", plugin("Fast"), "-m", plugin("Sides")]
 
     assert cli("extract", media, *models, "-o", "out").returncode == 1

@@ -142,8 +142,10 @@ class Fields:
         else:
             outer, *inner = path_keys(name)
             parsed = f"try_cast(c{self.names.index(self.find(outer) or outer)} AS JSON)"
-            value = f"coalesce(json_extract_string({parsed}, $inner), json_extract_string({parsed}, '/0' || $inner))"
-            bound["inner"] = "".join(map(_pointer, inner))
+            # A list that is not given a number stands for its first item.
+            paths = [inner, *([*inner[:at], "0", *inner[at:]] for at in range(len(inner)))]
+            value = f"list_any_value(json_extract_string({parsed}, $inner))"
+            bound["inner"] = ["".join(map(_pointer, path)) for path in paths]
         table = "read_parquet($parts, union_by_name = true, hive_partitioning = false)"
         with connect() as database:
             result = database.sql(
