@@ -44,6 +44,10 @@ class Reconstruction:
             self._partial.setdefault(codebooks, DecodedAudio(self._decoder, fewer, self._name))
         return self._partial[codebooks]
 
+    def of(self, tokens: Tokens, spec: ModelSpec) -> "Reconstruction":
+        """What the same codec makes of other tokens. `spec` gives it a name of its own."""
+        return Reconstruction(spec, self._decoder, tokens, self._name)
+
     def excerpt(self, start: float, end: float, codebooks: int | None) -> "Reconstruction":
         """The audio between two times. Its number of codebooks is fixed from then on."""
         audio = self.audio(codebooks)

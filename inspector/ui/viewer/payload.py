@@ -17,6 +17,7 @@ from inspector.ui.viewer.pictures import Picture, PictureDescription
 from inspector.ui.viewer.track_kinds import KindFields, shown_track
 
 SOURCE = "source"
+EDITED = "edited"  # takes the place of a model's name for edited tokens, and ends the name of their sound
 MEL_RANGE = (FLOOR_DB, FLOOR_DB + 255 / 2)  # each step of a byte is half a decibel
 
 
@@ -45,6 +46,9 @@ class ModelDescription(TypedDict):
 class CodecDescription(ModelDescription):
     label: str
     codebooks: int | None
+    columns: int | None  # of its tokens; None if it decodes latents
+    track: int | None  # the index of the track that it decodes; None in an excerpt
+    isEdited: bool
 
 
 class SoundDescription(TypedDict):
@@ -171,7 +175,7 @@ class ViewerPayload:
 
     def _describe_sound(self, name: str) -> SoundDescription:
         audio = self.sound(name)
-        heard = for_speakers(audio).channels
+        heard, tracks = for_speakers(audio).channels, [track for _, track in self._tracks]
         downmix = f"its {audio.channels} channels play as {'stereo' if heard == 2 else 'their mean'}"
         return {
             "name": name,
@@ -180,7 +184,7 @@ class ViewerPayload:
             "downmix": downmix if heard < audio.channels else None,
             "waveform": self.sound_picture(name, "waveform").describe(),
             "mel": self.sound_picture(name, "mid").describe(),
-            "codec": None if name == SOURCE else _describe_codec(self.scene.reconstructions[int(name)]),
+            "codec": None if name == SOURCE else _describe_codec(self.scene.reconstructions[int(name)], tracks),
         }
 
     def _describe_track(self, index: int) -> TrackDescription:
@@ -211,8 +215,16 @@ def _describe_model(extraction: Extraction) -> ModelDescription:
     return {"name": extraction.model, "notes": [note for note in notes if note]}
 
 
-def _describe_codec(decoded: Reconstruction) -> CodecDescription:
+def _describe_codec(decoded: Reconstruction, tracks: list[Track]) -> CodecDescription:
     spec = decoded.spec
     whole = None if decoded.is_windowed else "decoded whole before it plays, as it declares no context_frames"
     notes = [note for note in (spec.info.caveat, whole, decoded.remark) if note]
-    return {"name": spec.name, "label": spec.label, "notes": notes, "codebooks": decoded.codebooks}
+    return {
+        "name": spec.name,
+        "label": spec.label,
+        "notes": notes,
+        "codebooks": decoded.codebooks,
+        "columns": decoded.track.values.shape[1] if isinstance(decoded.track, Tokens) else None,
+        "track": tracks.index(decoded.track) if decoded.track in tracks else None,
+        "isEdited": spec.name.endswith(f" {EDITED}"),
+    }

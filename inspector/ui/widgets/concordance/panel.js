@@ -49,7 +49,7 @@ export class ConcordancePanel {
   /** A row always has the panel. A clip has it once a token is picked, as that may open a dataset. */
   refresh() {
     const { client, scene, tracks, picked } = this.state;
-    const inDataset = client.url.includes("/tasks/dataset/");
+    const inDataset = client.url.includes("/tasks/dataset");
     const wanted =
       tracks.some(({ kind }) => kind === "Tokens") && (inDataset || (scene.row === null && (picked || this.#search)));
     if (!wanted) this.element.hidden = true;

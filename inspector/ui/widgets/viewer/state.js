@@ -25,6 +25,7 @@ export class ViewerState {
   difference = false;
   level = "loudness";
   looping = false;
+  editing = false; // whether the tools for editing tokens are open
   selection = null;
   picked = null; // {track, column, id, frames}
   threshold = null; // for the probabilities of events; null until the user moves it
@@ -33,6 +34,7 @@ export class ViewerState {
   #earlierCodecs = null; // the names in this clip's last scene, if it had one
   #codebooks = new Map(); // by codec
   #decoding = null;
+  #wantsEdited = false;
 
   constructor(notify) {
     this.notify = notify;
@@ -51,6 +53,17 @@ export class ViewerState {
 
   get heard() {
     return (this.#heard === SOURCE ? this.source : this.decoded) ?? this.sounds[0];
+  }
+
+  /** The version that is decoded from edited tokens, if there is one. */
+  get edited() {
+    return this.sounds.find((sound) => sound.about.codec?.isEdited);
+  }
+
+  /** The version whose tokens an edit would change. Edits need the server. */
+  get editable() {
+    const sound = this.edited ?? this.decoded;
+    return sound?.about.codec.columns && !this.scene.saved ? sound : null;
   }
 
   get codebooks() {
@@ -75,6 +88,9 @@ export class ViewerState {
       this.#heard = this.#shown = added;
       this.#earlierCodecs.push(added);
     }
+    const edited = scene?.audio?.sounds.find(({ codec }) => codec?.isEdited);
+    if (edited && this.#wantsEdited) this.#heard = this.#shown = edited.codec.name;
+    this.#wantsEdited = false;
     Object.assign(this, { client, scene, tracks: scene?.tracks.map((about) => client.track(about)) ?? [] });
     if (fresh) {
       this.player.pause();
@@ -106,7 +122,7 @@ export class ViewerState {
     this.#decoding?.resume();
   }
 
-  /** Changes `channel`, `difference` or `level`. */
+  /** Changes `channel`, `difference`, `editing` or `level`. */
   set(changes) {
     Object.assign(this, changes);
     this.#arrange();
@@ -127,8 +143,15 @@ export class ViewerState {
     this.notify("controls");
   }
 
+  /** A row with no source has only its edited version to be compared with. */
   swap() {
-    this.hear(this.heard === this.source ? this.decoded : this.source);
+    const other = this.sounds.find((sound) => sound !== this.heard);
+    this.hear(this.heard === this.source ? this.decoded : (this.source ?? other));
+  }
+
+  /** The next scene is the result of an edit, which the user will want to hear. */
+  hearEditedNext() {
+    this.#wantsEdited = true;
   }
 
   setCodebooks(count) {
@@ -240,7 +263,8 @@ export class ViewerState {
   }
 
   #applyLevels() {
-    const gainOf = (sound) => this.comparison?.sounds[sound.name]?.gains[this.level] ?? 1;
+    // Random ids can be far louder than real ones, so an edited version is muted until it has been measured.
+    const gainOf = (sound) => this.comparison?.sounds[sound.name]?.gains[this.level] ?? (sound === this.edited ? 0 : 1);
     this.player.setLevels(new Map(this.sounds.map((sound) => [sound, gainOf(sound)])));
     this.notify("controls");
   }

@@ -7,6 +7,7 @@ import { SceneClient } from "./data/client.js";
 import { warm } from "./data/prefetch.js";
 import { BlindTest } from "./panels/blind-test.js";
 import { CodecTable } from "./panels/codec-table.js";
+import { Editor } from "./panels/editor.js";
 import { EmbeddingPanel } from "./panels/embedding-panel.js";
 import { heading } from "./panels/heading.js";
 import { MatchPanel } from "./panels/match-panel.js";
@@ -65,6 +66,7 @@ class Viewer {
     const blindTest = new BlindTest(state);
     this.screen = new Screen(state);
     this.toolbar = new Toolbar(state, () => blindTest.open());
+    this.editor = new Editor(state, (url) => this.follow(url));
     this.tokens = new TokenPanel(state);
     this.embeddings = new EmbeddingPanel(state);
     this.scores = new ScoresPanel(state);
@@ -84,6 +86,7 @@ class Viewer {
       this.toolbar.element,
       this.match.element,
       this.codecs.element,
+      this.editor.element,
       this.timeline.element,
       shortcuts(this.scene, state),
       this.concordance.element,
@@ -93,6 +96,7 @@ class Viewer {
     new ResizeObserver(() => state.setVisible(root.offsetWidth > 0)).observe(root);
   }
 
+  /** Resolves once the scene is complete, or has failed. */
   follow(url, given = null) {
     if (url === this.#client?.url) return;
     if (this.#client !== this.state.client) this.#client?.close();
@@ -109,7 +113,7 @@ class Viewer {
     this.#errors.clear();
     this.#finished = false;
     this.root.ariaBusy = true;
-    client.attempt(this.#poll(client));
+    return client.attempt(this.#poll(client));
   }
 
   /** Fetches a scene that is likely to come next, once the one on screen can sound. */
@@ -139,7 +143,8 @@ class Viewer {
       this.#showStatus();
     }
     this.#finished = true;
-    if (this.playsAtOnce && this.state.sounds.length && this.state.visible) this.state.player.play();
+    const { sounds, visible, editing, player } = this.state;
+    if (this.playsAtOnce && sounds.length && visible && !editing) player.play();
     this.#invalidate(["playhead"]);
   }
 
@@ -194,12 +199,12 @@ class Viewer {
     if (stale.has("layout")) {
       timeline.setLanes(lanesOf(state));
       for (const part of [toolbar, this.screen, this.codecs, this.scores, this.tokens, this.embeddings]) part.layout();
-      if (!scene.saved) for (const part of [this.match, this.concordance]) part.layout(); // these need the server
+      if (!scene.saved) for (const part of [this.editor, this.match, this.concordance]) part.layout(); // these need the server
       stale.add("lanes").add("controls");
     }
     this.timeline.element.hidden = toolbar.element.hidden = !scene.duration;
     if (stale.has("controls")) {
-      for (const part of [toolbar, this.codecs, this.tokens]) part.refresh();
+      for (const part of [toolbar, this.editor, this.codecs, this.tokens]) part.refresh();
       if (!scene.saved) this.concordance.refresh();
     }
     if (stale.has("lanes")) timeline.draw();

@@ -27,8 +27,8 @@ export class CodecTable {
   }
 
   layout() {
-    const { sounds, source, client } = this.state;
-    const decoded = source ? sounds.filter((sound) => sound !== source) : [];
+    const { sounds, source, edited, client } = this.state;
+    const decoded = source ? sounds.filter((sound) => sound !== source && sound !== edited) : [];
     this.element.hidden = decoded.length < 2;
     this.#rows = new Map(this.element.hidden ? [] : decoded.map((sound) => [sound, this.#row(sound)]));
     fill(this.#body, [...this.#rows.values()]);

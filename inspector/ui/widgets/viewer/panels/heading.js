@@ -9,7 +9,8 @@ const DOWNLOADS = [
 /** What is on show: its name, its metadata, what the models did to it, and its downloads. */
 export function heading(state) {
   const { title, description, fields, models, audio, saved } = state.scene;
-  const notes = models.map(({ name, notes }) => [name, notes.join(" · ")]);
+  const listed = models.filter(({ name }) => saved || name !== "edited"); // the editor lists its own edits
+  const notes = listed.map(({ name, notes }) => [name, notes.join(" · ")]);
   for (const { codec, downmix } of audio?.sounds ?? []) if (downmix) notes.push([codec?.name ?? "Source", downmix]);
   const name = [el("h2", {}, title), el("span.muted", {}, description.join(" · "))];
   return [el("div.line", {}, name, !saved && downloads(state)), terms("dl.fields", fields), terms("dl.notes", notes)];

@@ -23,7 +23,8 @@ export function shortcuts(root, state) {
     ["N", "next picked token", { n: ({ shiftKey }) => state.jump(shiftKey ? -1 : 1) }],
     ["Esc", "clear", { Escape: () => state.clear() }],
   ];
-  onKeys(root, Object.assign({}, ...list.map(([, , keys]) => keys)));
+  const edit = { e: () => state.editable && state.set({ editing: !state.editing }) }; // its button names the key
+  onKeys(root, Object.assign(edit, ...list.map(([, , keys]) => keys)));
   const keys = list.map(([key, does]) => el("span", {}, el("kbd", {}, key), ` ${does}`));
   return el("div.shortcuts.muted", {}, el("div.line", {}, keys), el("p", {}, MOUSE));
 }

@@ -53,6 +53,7 @@ export class Toolbar {
     fill(
       this.#view,
       channels.length > 1 && select("Mel", channels, state.channel, (channel) => state.set({ channel })),
+      state.editable && editButton(state),
       source && decoded && [el("button", { ...pressed, onclick }, "Difference"), !scene.saved && this.#blind],
     );
     // The controls are new, so the one that had the focus must be given it again.
@@ -74,6 +75,12 @@ export class Toolbar {
     this.#play.ariaBusy = player.waiting;
     setText(this.#clock, `${clock(player.time)} / ${clock(scene.duration)}`);
   }
+}
+
+function editButton(state) {
+  const onclick = () => state.set({ editing: !state.editing });
+  const about = { title: "Change the tokens, and hear the result (E)", "aria-label": "Edit tokens" };
+  return el("button", { ...about, "aria-pressed": state.editing, onclick }, "Edit tokens");
 }
 
 function codecLine({ source, decoded, comparison }) {

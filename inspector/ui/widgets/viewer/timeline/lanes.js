@@ -25,8 +25,19 @@ export function lanesOf(state) {
   const lanes = [rulerLane(viewport)];
   if (scene.video) lanes.push(filmstripLane(client, scene.video));
   if (scene.audio) lanes.push(...soundLanes(state));
-  for (const track of state.tracks.filter(hasLane)) lanes.push(TRACK_KINDS[track.kind].lane(track, state));
+  for (const track of drawnTracks(state).filter(hasLane)) lanes.push(TRACK_KINDS[track.kind].lane(track, state));
   return lanes;
+}
+
+/** Edited tokens share a lane with the ones that they were made from. It follows the version that is drawn. */
+function drawnTracks({ tracks, sounds, edited, decoded, scene }) {
+  if (!edited || scene.saved) return tracks;
+  const original = sounds.find(({ about }) => `${about.codec?.name} edited` === edited.about.codec.name);
+  const [before, after] = [original, edited].map(({ about }) =>
+    tracks.find(({ index }) => index === about.codec.track),
+  );
+  const others = tracks.filter((track) => track !== after);
+  return decoded === edited ? others.map((track) => (track === before ? after : track)) : others;
 }
 
 function soundLanes({ client, scene: { audio }, source, decoded, channel, difference, soundAxis }) {
@@ -35,7 +46,8 @@ function soundLanes({ client, scene: { audio }, source, decoded, channel, differ
   return [
     waveformLane(client, source ?? decoded, soundAxis),
     source && melLane("Source", subtitle, pictureOf(source), soundAxis, audio),
-    decoded && melLane("Decoded", subtitle, pictureOf(decoded), soundAxis, audio),
+    decoded &&
+      melLane(decoded.about.codec.isEdited ? "Edited" : "Decoded", subtitle, pictureOf(decoded), soundAxis, audio),
     source && decoded && difference && differenceLane([source, decoded].map(pictureOf), soundAxis, audio),
   ].filter(Boolean);
 }
