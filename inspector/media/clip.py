@@ -1,6 +1,9 @@
 """A clip: one file's sound and pictures on one time axis."""
 
-from dataclasses import dataclass
+import shutil
+import tempfile
+import weakref
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import av
@@ -12,10 +15,11 @@ from inspector.media.channels import ChannelView
 from inspector.media.containers import open_container, promised_seconds, refusal
 from inspector.media.soundtrack import Soundtrack, read_soundtrack
 from inspector.media.video import Video, scan_video
-from inspector.storage.cache import digest, sha256_of
+from inspector.storage.cache import cache_root, digest, sha256_of
+from inspector.storage.containers.members import MemberFile, is_member
 from inspector.storage.files import File
 from inspector.storage.locations import base_name, fetch, is_url, shown
-from inspector.text import channel_layout, kilohertz
+from inspector.text import channel_layout, file_name, kilohertz
 
 HEADER_SLACK_SECONDS = 0.2  # padding and priming make a whole file differ from its header by less
 
@@ -52,6 +56,8 @@ class Clip:
 
 def open_clip(location: str, job: Job = UNWATCHED, name: str | None = None, channels: tuple[int, ...] = ()) -> Clip:
     """Open a path or URL. `name` replaces it in messages, as for an upload. `channels` keeps only those."""
+    if is_member(location):
+        return _open_member(MemberFile(location, job), job, name, channels)
     path = fetch(location, job)
     where = name or (shown(location) if is_url(location) else location)
     if not path.is_file():
@@ -66,6 +72,23 @@ def open_clip(location: str, job: Job = UNWATCHED, name: str | None = None, chan
         return _read(path, name or base_name(location), where, promised, audio_streams, job, channels)
     except (av.FFmpegError, OSError) as error:
         raise undecodable(where, error) from None
+
+
+def _open_member(member: MemberFile, job: Job, name: str | None, channels: tuple[int, ...]) -> Clip:
+    """Through a temporary copy, so that it is read exactly as a file is. Only pictures need the copy afterwards."""
+    folder = tempfile.mkdtemp(dir=cache_root())
+    copy = Path(folder, file_name(f"media{Path(member.location).suffix[:8]}"))
+    try:
+        with member.open() as source, copy.open("wb") as target:
+            shutil.copyfileobj(source, target)
+        clip = open_clip(str(copy), job, name or member.name, channels)
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+    remove = weakref.finalize(clip.video or clip, shutil.rmtree, folder, ignore_errors=True)
+    if not clip.video:
+        remove()
+    return replace(clip, name=name or base_name(member.name))
 
 
 def clip_from(name: str, digest: str, sound: Soundtrack | None, video: Video | None, warnings: list[str]) -> Clip:
@@ -88,6 +111,11 @@ def damage_warnings(seconds: float, promised: float | None, damaged: bool) -> li
         ends = f"The file ends early, at {seconds:.2f} s of the {promised:.2f} s in its header."
         return [f"{ends} Fetch it again to get the rest."]
     return ["Part of the file is damaged, and was skipped."] if damaged else []
+
+
+def is_damage(warning: str) -> bool:
+    """Whether `damage_warnings` gave it."""
+    return warning.startswith(("The file ends early", "Part of the file is damaged"))
 
 
 def _read(

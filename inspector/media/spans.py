@@ -16,6 +16,7 @@ from inspector.media.clip import Clip, clip_from, damage_warnings, track_warning
 from inspector.media.containers import Frames, open_stream, promised_seconds, refusal
 from inspector.media.soundtrack import Recorder, default_stream
 from inspector.storage import cache
+from inspector.storage.containers.members import open_file
 from inspector.storage.files import File
 from inspector.storage.locations import base_name
 
@@ -27,7 +28,7 @@ def open_span(
     location: str, offset: float = 0, duration: float = math.inf, job: Job = UNWATCHED, channels: tuple[int, ...] = ()
 ) -> Clip:
     """The sound from `offset` on, for at most `duration` seconds. It has only `channels`, if any are named."""
-    file = File(location)
+    file = open_file(location, job)
     try:
         for seek in (offset > RUN_UP_SECONDS, False):  # if a seek fails, read from the start
             with _opened(file) as container:
@@ -36,6 +37,13 @@ def open_span(
     except (av.FFmpegError, OSError) as error:
         raise undecodable(file.name, error) from None
     raise InspectorError(f"{file.name}: holds no sound, only a header. Record or export it again.")
+
+
+def header_seconds(location: str) -> float:
+    """The duration that a file's header states or suggests, with nothing decoded. 0 if it has none."""
+    file = open_file(location)
+    with _opened(file) as container:
+        return promised_seconds(container, file) or (container.duration or 0) / av.time_base
 
 
 def _read(

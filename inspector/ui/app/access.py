@@ -13,6 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from inspector.errors import InspectorError
 from inspector.storage.cache import cache_root
+from inspector.storage.containers.members import split_member
 from inspector.storage.locations import is_url, shown
 
 # Gradio's other routes fetch URLs for the caller, or serve any cached file to anyone.
@@ -31,7 +32,7 @@ class Folders:
 
     def allows(self, path: Path) -> bool:
         try:
-            real = path.expanduser().resolve()
+            real = Path(split_member(str(path))[0]).expanduser().resolve()  # a member is where its container is
         except (OSError, ValueError, RuntimeError):
             return False
         with_uploads = (cache_root(), Path(get_upload_folder()))

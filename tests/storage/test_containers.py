@@ -5,9 +5,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from inspector.datasets.containers.arrow import ArrowFile, is_arrow
-from inspector.datasets.containers.tar import is_tar, tar_members
 from inspector.errors import InspectorError
+from inspector.storage.containers.arrow import ArrowFile, is_arrow
+from inspector.storage.containers.tar import is_tar, tar_members
 from inspector.storage.files import File
 
 

@@ -10,6 +10,7 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from inspector.errors import InspectorError, cause
 from inspector.jobs import UNWATCHED, Job
@@ -68,25 +69,44 @@ class ArrowFile:
             kept.validate(full=True)
             return pa.RecordBatch.from_struct_array(kept)
 
-    def cell(self, row: int, column: str) -> tuple[int, int] | bytes | None:
+    def present(self, column: str) -> np.ndarray:
+        """Whether each row has a value. The values themselves are not read."""
+        with self._explaining():
+            found = [self._leaf(number, column)[1].is_valid() for number in range(len(self._batches))]
+            return pa.chunked_array(found, pa.bool_()).to_numpy()
+
+    def value(self, row: int, column: str) -> pa.Scalar:
+        number = self.batch_of(row)
+        values = self.batch(number, [column]).column(0)
+        return (values if column in self.schema.names else values.flatten()[0])[row - self.starts[number]]
+
+    def cell(self, row: int, column: str, job: Job = UNWATCHED) -> tuple[int, int] | bytes | None:
         """Where a binary cell starts and stops in the file; or its bytes, if they are compressed; None for null."""
         number = self.batch_of(row)
         row -= self.starts[number]
         with self._explaining():
-            sparse = self._sparse(number)
-            values = sparse.batch.to_struct_array()
-            for name in [column] if column in self.schema.names else column.split("."):
-                values = values.field(name)
+            sparse, values = self._leaf(number, column)
             if sparse.is_whole or pa.types.is_binary_view(values.type):
                 sparse.load(values.buffers())
                 values.validate(full=True)
                 return values[row].as_py()
-            valid, offsets, data = values.buffers()
-            sparse.load([valid, offsets])
+            _, offsets, data = values.buffers()
+            sparse.load([offsets])
             if not values.is_valid()[row].as_py():
                 return None
             ends = np.frombuffer(offsets, np.int64 if pa.types.is_large_binary(values.type) else np.int32)
             return sparse.place(data) + int(ends[row]), sparse.place(data) + int(ends[row + 1])
+
+    def _leaf(self, number: int, column: str) -> tuple["_SparseBatch", pa.Array]:
+        """A column of a batch, of which only the nulls are loaded. A field of a null struct is null too."""
+        sparse = self._sparse(number)
+        outer, inner = (column, None) if column in self.schema.names else column.rsplit(".", 1)
+        values = sparse.batch.column(outer)
+        sparse.load(values.buffers()[:1])
+        if inner:
+            sparse.load(values.field(inner).buffers()[:1])
+            values = pc.struct_field(values, [inner])
+        return sparse, values
 
     def _sparse(self, number: int) -> "_SparseBatch":
         message = self._batches[number]
