@@ -148,8 +148,9 @@ class Fields:
             bound["inner"] = ["".join(map(_pointer, path)) for path in paths]
         table = "read_parquet($parts, union_by_name = true, hive_partitioning = false)"
         with connect() as database:
+            number = "NULL" if name is None else NUMBER
             result = database.sql(
-                f"WITH records AS (SELECT row, {value} AS value, {NUMBER} AS number FROM {table}) {sql}", params=bound
+                f"WITH records AS (SELECT row, {value} AS value, {number} AS number FROM {table}) {sql}", params=bound
             )
             reader = result.to_arrow_reader(1 << 18)
             yield pa.RecordBatch.from_pylist([], reader.schema)
