@@ -1,0 +1,1 @@
+"""Inspector on one GPU, against the scripts that it replaces. Nothing is downloaded."""
