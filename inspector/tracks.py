@@ -141,6 +141,14 @@ class Tokens(Track):
         sizes = np.array([size or 0 for size in self.vocabulary])
         return known & ((self.values < 0) | (self.values >= sizes))
 
+    def describe_broken_repeats(self) -> str | None:
+        """Says where a slow codebook's id first changes before its stride is over."""
+        for column, stride in enumerate(self.strides or ()):
+            changes = np.flatnonzero(self.values[1:, column] != self.values[:-1, column]) + 1
+            if len(early := changes[(changes + self.phase) % stride > 0]):
+                return f"codebook {column} should repeat each id for {stride} frames, but changes at frame {early[0]}"
+        return None
+
     def describe_out_of_range(self) -> str | None:
         outside = np.argwhere(self.out_of_range())
         if not len(outside):

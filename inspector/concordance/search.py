@@ -57,6 +57,7 @@ class Concordance:
             raise InspectorError(f"{dataset.path}: has no tokens in column {column}. Choose another.")
         labels = layout.semantic_labels if column < layout.semantic_columns else None
         self.dataset, self.column, self._labels, self._query = dataset, column, labels, query.strip()
+        self._stride = layout.column_strides[column]  # a slow codebook is searched at its own rate
         self.pattern = parse_pattern(query, labels, layout.vocabulary[column])
         self.hits: list[Hit] = []
         self._later_hits: list[Hit] = []
@@ -100,7 +101,7 @@ class Concordance:
         for row in range(rows):
             job.step("Searching", row / rows)
             try:
-                block.append(self.dataset.frames(row)[:, self.column].astype(np.int64) - offset)
+                block.append(self.dataset.frames(row)[:: self._stride, self.column].astype(np.int64) - offset)
             except BadRow:
                 block.append(np.zeros(0, np.int64))
                 self._unreadable += 1
@@ -112,7 +113,7 @@ class Concordance:
     def _add(self, matches: Matches, starts: np.ndarray) -> None:
         """`starts` are where the block's rows begin in the column that was searched, and then its end."""
         owners = np.searchsorted(starts, matches.frames[:, 0], side="right") - 1
-        found = np.column_stack([owners + self._rows_searched, matches.frames - starts[owners, None]])  # [n, 3]
+        found = np.column_stack([owners + self._rows_searched, (matches.frames - starts[owners, None]) * self._stride])
         is_first = np.diff(owners, prepend=-1) > 0
         with self._lock:
             for kept, chosen in ((self.hits, is_first), (self._later_hits, ~is_first)):

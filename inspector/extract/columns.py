@@ -24,6 +24,7 @@ class StoredTrack:
     vocabulary: int | None = None
     labels: tuple[str, ...] | None = None
     decodable: bool = False
+    strides: tuple[int, ...] | None = None
 
     @property
     def name(self) -> str:
@@ -80,4 +81,6 @@ def _column(spec: ModelSpec, name: str, tracks: Mapping[str, Track]) -> StoredTr
         return StoredTrack(spec.name, name, track.values.shape[1], rate, False, decodable=decodable)
     sizes = [size for size in track.vocabulary if size]
     vocabulary = int(max(sizes)) if len(sizes) == len(track.vocabulary) else None
-    return StoredTrack(spec.name, name, track.values.shape[1], rate, True, vocabulary, track.labels, decodable)
+    return StoredTrack(
+        spec.name, name, track.values.shape[1], rate, True, vocabulary, track.labels, decodable, track.strides
+    )

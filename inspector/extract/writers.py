@@ -1,5 +1,6 @@
 """The two kinds of store that are written: a memmap of padded rows, and Parquet, where rows keep their length."""
 
+import math
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -70,6 +71,7 @@ class MemmapWriter:
             "codebook_size": self.acoustic and self.acoustic.vocabulary,
             "semantic_size": max(vocabularies) if vocabularies and all(vocabularies) else None,
             "semantic_labels": self.semantic[0].labels if len(widths) == 1 else None,
+            "strides": _strides(self.columns),
         }
         return [(self.columns, layout)]
 
@@ -127,7 +129,7 @@ class ParquetWriter:
         return [((column,), self._layout(column)) for column in self.columns]
 
     def _layout(self, column: StoredTrack) -> dict[str, Any]:
-        layout = {"codes_field": column.field, "axes": "time-major", "columns": column.width}
+        layout = {"codes_field": column.field, "axes": "time-major", "columns": column.width, "strides": column.strides}
         if column.holds_ids and not is_acoustic(column):
             return layout | {
                 "semantic_columns": 1,
@@ -180,6 +182,12 @@ def is_acoustic(column: StoredTrack) -> bool:
     return column.decodable or column.width > 1
 
 
+def _strides(columns: Sequence[StoredTrack]) -> tuple[int, ...] | None:
+    """One for each column of a row, if any is needed."""
+    strides = tuple(stride for column in columns for stride in column.strides or (1,) * column.width)
+    return strides if max(strides) > 1 else None
+
+
 def _memmap(columns: list[StoredTrack], stated: LayoutOptions, semantic_pad: int | None) -> MemmapWriter:
     assert stated.max_frames
     if len({column.rate for column in columns}) > 1 or not columns[0].rate:
@@ -189,6 +197,12 @@ def _memmap(columns: list[StoredTrack], stated: LayoutOptions, semantic_pad: int
         raise InspectorError(
             f"One memmap has one frame rate for all its columns, but these differ or have none: {rates}. Choose "
             "models at the same rate, or leave out --max-frames to write Parquet."
+        )
+    period = math.lcm(*_strides(columns) or ())
+    if spare_frames := stated.max_frames % period:
+        raise InspectorError(
+            f"--max-frames {stated.max_frames}: would end rows inside an id, as the slowest codebook's ids last "
+            f"{period} frames. Give a multiple of {period}, such as {stated.max_frames - spare_frames + period}."
         )
     *semantic, last = sorted(columns, key=lambda column: (column.decodable, is_acoustic(column)))
     acoustic = last if is_acoustic(last) else None

@@ -14,6 +14,7 @@ from inspector.models.base import BatchDecoder, Decoder
 from inspector.models.devices import Arithmetic, is_out_of_memory
 from inspector.models.info import CodeFormat
 from inspector.models.listening import arithmetic_for, is_on_cuda
+from inspector.models.several_rates import StridedDecoder
 from inspector.text import counted
 from inspector.tracks import Tokens, Track
 
@@ -37,6 +38,7 @@ class DecodedAudio(Audio):
             _check_ids(decoder, track, name)
         self._load, self._context = load, decoder.context_frames or 0
         self._prepared = False
+        self._phase = track.phase if isinstance(track, Tokens) else 0
         self._on_cuda = is_on_cuda(decoder)
         self._longest_seconds = CUDA_WINDOW_SECONDS if self._on_cuda else WINDOW_SECONDS[1]
         self._arithmetic: Arithmetic | None = None
@@ -93,7 +95,7 @@ class DecodedAudio(Audio):
 
     def _decode(self, first: int, stop: int) -> None:
         begin = max(0, first - self._context)
-        (samples,) = self._run(self._input()[None, begin : stop + self._context], stop - first)
+        (samples,) = self._run(self._input()[None, begin : stop + self._context], stop - first, begin)
         self._keep(samples, begin, first, stop)
 
     def _keep(self, samples: np.ndarray, begin: int, first: int, stop: int) -> None:
@@ -113,8 +115,8 @@ class DecodedAudio(Audio):
                 self._values, self._prepared = decoder.prepare(self._values), True
         return self._values
 
-    def _run(self, values: np.ndarray, kept_frames: int) -> np.ndarray:
-        """[B, T, K] to [B, C, N]."""
+    def _run(self, values: np.ndarray, kept_frames: int, begin: int = 0) -> np.ndarray:
+        """[B, T, K] to [B, C, N]. The values start at frame `begin` of the track."""
         with self._decoder() as decoder:
             # A short window is someone's first sound. It is quick in float32, and should wait for no trial.
             is_short = kept_frames <= self._frames_in(WINDOW_SECONDS[0])
@@ -125,6 +127,8 @@ class DecodedAudio(Audio):
             with decoder.running(arithmetic):
                 if isinstance(decoder, BatchDecoder):
                     samples = decoder.decode_batch(values)
+                elif isinstance(decoder, StridedDecoder):
+                    samples = decoder.decode_from(values[0], self._phase + begin)[None]
                 else:
                     samples = decoder.decode(values[0])[None]
         codec, frames = decoder.setup.name, values.shape[1]
@@ -198,7 +202,8 @@ def _decode_batch(rows: Sequence[DecodedAudio]) -> None:
 def format_of(decoder: Decoder, codes: Track) -> CodeFormat:
     """Only the dtype and the width of `codes` are read, so an empty track will do."""
     rate = float(decoder.output(codes).frame_rate) if decoder.knows_frame_rate else None
-    return CodeFormat(rate, int(decoder.codebook_size) if decoder.codebook_size else None)
+    strides = decoder.strides if isinstance(decoder, StridedDecoder) else None
+    return CodeFormat(rate, int(decoder.codebook_size) if decoder.codebook_size else None, strides)
 
 
 def _check_kind(decoder: Decoder, track: Track, name: str) -> None:

@@ -73,6 +73,7 @@ class CodeFormat:
 
     frame_rate: float | None  # frames a second; None for a plug-in that declares no rate
     codebook_size: int | None = None  # None for latents, and for a plug-in that declares no size
+    strides: tuple[int, ...] | None = None  # frames that an id of each codebook lasts, if their rates differ
 
 
 @dataclass(frozen=True)

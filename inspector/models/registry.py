@@ -143,6 +143,26 @@ _MODELS = (
         embeds=False,
     ),
     ModelInfo(
+        "snac",
+        _builder("snac", "Snac"),
+        "Codec: tokens at several rates",
+        "matched against the snac package on a tiny random checkpoint; the published weights were not run",
+        published={
+            "24khz": Published("hubertsiuzdak/snac_24khz", 80, "MIT"),
+            "32khz": Published("hubertsiuzdak/snac_32khz", 218, "MIT"),
+            "44khz": Published("hubertsiuzdak/snac_44khz", 218, "MIT"),
+        },
+        code_format={
+            "24khz": CodeFormat(24_000 / 512, 4096, (4, 2, 1)),
+            "32khz": CodeFormat(32_000 / 384, 4096, (8, 4, 2, 1)),
+            "44khz": CodeFormat(44_100 / 384, 4096, (8, 4, 2, 1)),
+        },
+        options={"variant": _variant("24khz", "32khz", "44khz")},
+        hub_files=("config.json", "model*.safetensors", "pytorch_model*.bin"),
+        decodes=True,
+        embeds=False,
+    ),
+    ModelInfo(
         "whisper",
         _builder("whisper", "Whisper"),
         "Speech encoder states at 50 Hz",

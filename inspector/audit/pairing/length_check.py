@@ -16,6 +16,7 @@ from inspector.jobs import Job
 from inspector.text import counted
 
 TOLERANCE_FRAMES, TOLERANCE_SECONDS = 2.5, 0.1  # whichever is more: codecs round, and MP3 headers overstate
+MOST_PADDED_IDS = 4  # of the slowest codebook; SNAC's music models pad a clip to that many
 ZOOM_ROWS, MOST_ZOOMS = 64, 6
 LOWEST_RATE = 0.5  # frames a second; if the durations imply less, they are in another unit
 
@@ -118,7 +119,8 @@ class LengthCheck:
         if self._rounded_to_seconds(rate, tolerance):
             tolerance += rate
         full = _full_length(self._dataset.layout, self._frames)
-        lengths = Lengths(self._rows, self._frames, self._seconds * np.float32(rate), full, (-tolerance, tolerance))
+        excess = -tolerance, tolerance + _padded_to(self._dataset.layout, self._frames) - 1
+        lengths = Lengths(self._rows, self._frames, self._seconds * np.float32(rate), full, excess)
         pairing = pair_by_length(lengths, self._whole.first, self._whole.last, self._job)
         judged, wrong = lengths.judge(pairing)
         return lengths, pairing, float(wrong.sum() / max(1, judged.sum()))
@@ -166,6 +168,15 @@ def durations_of(dataset: Dataset, job: Job) -> np.ndarray | None:
     np.minimum(seconds, 1e12, out=seconds)
     seconds[seconds <= 0] = np.nan
     return None if np.isnan(seconds).all() else seconds.astype(np.float32)
+
+
+def _padded_to(layout: Layout, frames: np.ndarray) -> int:
+    """A codec of several rates pads each clip to a multiple of this many frames. It is 1 for other codecs."""
+    period = math.lcm(*layout.column_strides)
+    if period == 1:
+        return 1
+    uncut = frames[frames < _full_length(layout, frames)]
+    return max(period, int(np.gcd.reduce(uncut, initial=MOST_PADDED_IDS * period)))
 
 
 def _full_length(layout: Layout, frames: np.ndarray) -> float:

@@ -57,7 +57,7 @@ def statistics(scan: Scan, layout: Layout, frame_rate: float) -> tuple[Statistic
 
 
 def _use(counts: np.ndarray, bins: np.ndarray, layout: Layout) -> list[ColumnUse]:
-    uses = []
+    uses, strides = [], layout.column_strides
     for column, ((first, stop), size) in enumerate(zip(pairwise(bins), layout.vocabulary, strict=True)):
         seen = counts[first:stop][counts[first:stop] > 0]
         shares = seen / max(1, seen.sum())
@@ -66,7 +66,7 @@ def _use(counts: np.ndarray, bins: np.ndarray, layout: Layout) -> list[ColumnUse
                 column=column,
                 semantic=column < layout.semantic_columns,
                 vocabulary=size,
-                ids=int(seen.sum()),
+                ids=math.ceil(int(seen.sum()) / strides[column]),
                 used=len(seen),
                 perplexity=math.exp(-shares @ np.log(shares)) if len(seen) else 0,
             )
