@@ -26,9 +26,9 @@ class ExtractionRequest:
     working_folder: Path = field(default_factory=Path.cwd)
 
     def specs(self) -> list[ModelSpec]:
-        specs = [resolve_model(text, self.settings) for text in dict.fromkeys(self.models)]
+        specs = apply_options([resolve_model(it, self.settings) for it in dict.fromkeys(self.models)], self.options)
         names = [spec.name for spec in specs]
         for name in names:
             if names.count(name) > 1:
                 raise InspectorError(f"{name}: is given twice. To use two checkpoints, name each in inspector.toml.")
-        return apply_options(specs, self.options)
+        return specs

@@ -4,7 +4,7 @@ import importlib
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from inspector.models.info import CodeFormat, ModelInfo, Option, Published
 
@@ -29,10 +29,15 @@ _SAMPLE_RATE = Option(
     None, "the rate, in place of any that the checkpoint states", limits=(8000, 192_000), for_visitors=False
 )
 _CODEBOOKS = Option(8, "how many codebooks to encode", limits=(1, 32))
+_ALL_CODEBOOKS = Option(None, "how many codebooks to encode; the default is all", limits=(1, 99))
 
 
 def _window(seconds: float, most: float, reloads: bool = True) -> Option:
     return Option(seconds, "the seconds that the model sees at once", float, limits=(1, most), reloads=reloads)
+
+
+def _fps(rate: float) -> Option:
+    return Option(rate, "frames to embed for each second of video", float, limits=(0.001, 1000))
 
 
 def _variant(*choices: str) -> Option:
@@ -104,7 +109,7 @@ _MODELS = (
         },
         options={
             "variant": _variant("44khz", "44khz-16kbps", "24khz", "16khz"),
-            "codebooks": Option(None, "how many codebooks to encode; the default is all", limits=(1, 99)),
+            "codebooks": _ALL_CODEBOOKS,
             "sample_rate": _SAMPLE_RATE,
         },
         hub_files=("config.json", "model*.safetensors", "*.pth"),
@@ -271,7 +276,7 @@ _MODELS = (
         "Video frame embeddings, 4 a second",
         _RAN,
         published=Published("facebook/dinov2-small", 88, "Apache-2.0"),
-        options={"fps": Option(4.0, "frames to embed for each second of video", float, limits=(0.001, 1000))},
+        options={"fps": _fps(4.0)},
         watches=True,
     ),
     ModelInfo(
@@ -328,3 +333,30 @@ _MODELS = (
     ),
 )
 BUILT_IN = {info.name: _with_centroids(info) for info in _MODELS}
+
+
+def _hf(module: str, class_name: str, gives: str, **fields: Any) -> ModelInfo:
+    verified = "run as transformers runs it, after a trial of its rates and shapes"
+    processors = ("preprocessor_config.json", "video_preprocessor_config.json", "processor_config.json")
+    files = ("config.json", *(f"*{name}" for name in processors), "model*.safetensors*", "pytorch_model*.bin*")
+    build = _builder(f"hf.{module}", class_name)
+    return _with_centroids(ModelInfo(HF, build, gives, verified, hub_files=files, also_needs=(processors,), **fields))
+
+
+# `hf=CHECKPOINT` is one of these, by its config. They are not listed, as they have no weights of their own.
+HF = "hf"
+HF_KINDS = {
+    "audio": _hf(
+        "audio", "AudioEncoder", "Audio encoder states", options={"layer": _LAST_LAYER, "window": _window(20.0, 240)}
+    ),
+    "codec": _hf(
+        "audio",
+        "Codec",
+        "Codec: tokens",
+        options={"codebooks": _ALL_CODEBOOKS, "window": _window(30.0, 240)},
+        decodes=True,
+        embeds=False,
+    ),
+    "pictures": _hf("pictures", "PictureEncoder", "Video frame embeddings", options={"fps": _fps(4.0)}, watches=True),
+    "video": _hf("pictures", "VideoEncoder", "Embeddings of runs of frames", options={"fps": _fps(8.0)}, watches=True),
+}

@@ -6,13 +6,15 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from inspector.errors import InspectorError
+from inspector.models import hf_config
 from inspector.models.info import CodeFormat, ModelInfo, Published
 from inspector.models.plugins.discovery import describe_file, installed_plugins
-from inspector.models.registry import BUILT_IN
+from inspector.models.registry import BUILT_IN, HF, HF_KINDS
 from inspector.settings import Settings
 from inspector.storage.locations import shown
 
 PLUGIN = re.compile(r"(?P<file>.+\.py):(?P<name>\w+)")
+MOST_NAME_PARTS = 12
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,11 @@ class ModelSpec:
         return f"{self.name} ({shown(self.checkpoint)})" if self.checkpoint else self.name
 
     @property
+    def typed_name(self) -> str:
+        """What a user writes before =CHECKPOINT."""
+        return HF if self.info.name == HF else self.name
+
+    @property
     def shown_options(self) -> dict[str, Any]:
         return {key: shown(value) if isinstance(value, str) else value for key, value in self.options.items()}
 
@@ -75,22 +82,38 @@ def resolve_model(text: str, settings: Settings) -> ModelSpec:
     if name not in settings.models:
         return _resolve(text, settings)
     named = settings.models[name]
-    spec = replace(_resolve(named.model, settings), name=name).with_options(named.options)
-    return _with_checkpoint(spec, checkpoint or named.checkpoint)
+    checkpoint = checkpoint or named.checkpoint or ""
+    model = f"{named.model.partition('=')[0]}={checkpoint}" if checkpoint else named.model
+    return replace(_resolve(model, settings), name=name).with_options(named.options)
 
 
 def apply_options(specs: Sequence[ModelSpec], options: Mapping[str, Mapping[str, Any]]) -> list[ModelSpec]:
-    """`options` holds the options of some of the models, by name."""
+    """`options` holds the options of some of the models, by name. Those under "hf" are for every `hf=` model."""
+    specs = told_apart(specs)
     names = [spec.name for spec in specs]
-    if unused := options.keys() - names:
+    if unused := options.keys() - names - {spec.typed_name for spec in specs}:
         raise InspectorError(f"{min(unused)}: has options set, but is not in use. Set those of {', '.join(names)}.")
-    return [spec.with_options(options.get(spec.name, {})) for spec in specs]
+    return [spec.with_options({**options.get(spec.typed_name, {}), **options.get(spec.name, {})}) for spec in specs]
+
+
+def told_apart(specs: Sequence[ModelSpec]) -> list[ModelSpec]:
+    """`hf=` models that would share a name take more of their paths, as run1/final and run2/final do."""
+    named = list(specs)
+    for parts in range(1, MOST_NAME_PARTS):
+        for index, spec in enumerate(specs := list(named)):
+            is_shared = any(other.name == spec.name and other.checkpoint != spec.checkpoint for other in specs)
+            checkpoint = spec.checkpoint or ""
+            if is_shared and spec.info.name == HF and spec.name == hf_config.name_of(checkpoint, parts):
+                named[index] = replace(spec, name=hf_config.name_of(checkpoint, parts + 1))
+    return named
 
 
 def _resolve(text: str, settings: Settings) -> ModelSpec:
     name, _, checkpoint = text.partition("=")
     if name in BUILT_IN:
         info = BUILT_IN[name]
+    elif name == HF and checkpoint:
+        info = HF_KINDS[hf_config.kind_of(checkpoint)]
     elif plugin := PLUGIN.fullmatch(name):
         info = describe_file(plugin["file"], plugin["name"])
     elif name in installed_plugins():
@@ -98,10 +121,11 @@ def _resolve(text: str, settings: Settings) -> ModelSpec:
     else:
         raise InspectorError(
             f"{shown(name)}: no such model. Choose from {', '.join(model_names(settings))}; "
-            "or name a plug-in as file.py:Class."
+            "or name a transformers model as hf=ORG/NAME, or a plug-in as file.py:Class."
         )
     defaults = {key: option.default for key, option in (info.options or {}).items()}
-    return _with_checkpoint(ModelSpec(info.name, info, options=defaults), checkpoint)
+    name = hf_config.name_of(checkpoint) if info.name == HF else info.name
+    return _with_checkpoint(ModelSpec(name, info, options=defaults), checkpoint)
 
 
 def _with_checkpoint(spec: ModelSpec, checkpoint: str | None) -> ModelSpec:

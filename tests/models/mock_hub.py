@@ -41,6 +41,14 @@ class MockHub(ThreadingHTTPServer):
         self.xet_plan = {"offset_into_first_range": 0, "terms": terms, "fetch_info": places}
 
 
+def commit_of(path):
+    """Each branch has a commit of its own."""
+    revision = path.partition("/resolve/")[2].partition("/")[0]
+    if re.fullmatch("[0-9a-f]{40}", revision):
+        return revision
+    return COMMIT if revision in ("", "main") else hashlib.sha1(revision.encode()).hexdigest()
+
+
 def refusal(status, **headers):
     return lambda handler, _: handler.answer(status, b"", {key.replace("_", "-"): it for key, it in headers.items()})
 
@@ -75,13 +83,14 @@ class Handler(BaseHTTPRequestHandler):
             from_start = self.headers.get("Range", "bytes=0-").startswith("bytes=0-")
             self.answer(200 if from_start else 416, json.dumps(hub.xet_plan).encode())
         else:
-            absent = {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": COMMIT}
+            absent = {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": commit_of(path)}
             self.answer(404, b"", absent if "resolve" in path else {})
 
     do_HEAD = do_GET
 
     def listing(self, path):
-        folder, entries = f"/{'/'.join(path.split('/')[3:5])}/resolve/main/", []
+        repo, _, revision = path.removeprefix("/api/models/").partition("/revision/")
+        folder, entries = f"/{repo}/resolve/{revision or 'main'}/", []
         for key, content in self.server.files.items():
             if key.startswith(folder):
                 large = {"sha256": hashlib.sha256(content).hexdigest(), "size": len(content), "pointerSize": 134}
@@ -91,7 +100,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def send_file(self, content, stop_after=None):
         hub, status = self.server, 200
-        headers = {"X-Repo-Commit": COMMIT, "ETag": hashlib.sha1(content).hexdigest()}
+        headers = {"X-Repo-Commit": commit_of(self.path), "ETag": hashlib.sha1(content).hexdigest()}
         if self.path == hub.xet_path:
             headers |= {"X-Xet-Hash": hub.xet_hash, "X-Xet-Refresh-Route": f"{hub.url}/xet-token"}
         if span := hub.takes_ranges and re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", "")):

@@ -8,11 +8,12 @@ import shutil
 import time
 from dataclasses import replace
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import huggingface_hub
 import numpy as np
 import pytest
+import transformers
 
 import inspector
 from inspector import InspectorError
@@ -89,6 +90,32 @@ def test_a_name_alone_downloads_once_and_says_what_it_costs(hub, cli, checkpoint
     hub.asked.clear()
     assert (cli("run", clip, "-m", name).returncode, hub.asked) == (0, [])
     assert next(each for each in inspector.list_models() if each["name"] == name)["download"].endswith("downloaded")
+
+
+@pytest.mark.parametrize("revision", ["other", "refs%2Fpr%2F1", "a" * 40])
+def test_a_revision_is_fetched_and_cached_apart_from_main(hub, mimi, revision):
+    folder, model = f"/kyutai/mimi/resolve/{revision}", f"mimi=kyutai/mimi@{unquote(revision)}"
+    hub.files |= {f"{folder}/config.json": b"{}", f"{folder}/model.safetensors": b"revised"}
+    for _ in range(2):
+        hub.asked.clear()
+        assert (fetched("mimi") / "model.safetensors").read_bytes() == CONTENT
+        assert (fetched(model) / "model.safetensors").read_bytes() == b"revised"
+    assert not hub.asked
+    with pytest.raises(InspectorError, match=r"answered 404.*hf download kyutai/mimi --revision nope --local-dir"):
+        fetched("mimi=kyutai/mimi@nope")
+
+
+def test_hf_reads_only_the_config_until_the_model_is_run(hub, checkpoints):
+    shutil.copytree(checkpoints["mimi"], "whole")
+    transformers.EncodecFeatureExtractor(sampling_rate=24_000).save_pretrained("whole")
+    publish(hub, "team/codec", Path("whole"))
+    assert spec_of("hf=team/codec").info.decodes and not [path for path in hub.asked if "safetensors" in path]
+    clip = wav("a.wav", noise(16000))
+    assert inspector.run(clip, "hf=team/codec").tracks["tokens"].rate == 12.5
+    hub.asked.clear()
+    assert (inspector.run(clip, "hf=team/codec").model, hub.asked) == ("hf-codec", [])
+    with pytest.raises(InspectorError, match=r"hf=team/none: .*answered 404.*hf=FOLDER"):
+        spec_of("hf=team/none")
 
 
 def test_a_hub_id_of_ones_own_and_one_that_is_not_there(hub, checkpoints):

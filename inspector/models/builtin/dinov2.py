@@ -1,16 +1,14 @@
 """DINOv2's class token for video frames."""
 
 from collections.abc import Iterator, Sequence
-from fractions import Fraction
 
-import numpy as np
 from transformers import AutoImageProcessor, Dinov2Model
 
-from inspector.errors import InspectorError
 from inspector.media.clip import Clip
 from inspector.models.base import Extractor, Setup
 from inspector.models.layers.tensors import to_numpy
 from inspector.models.loading.pretrained import load_pretrained, model_folder
+from inspector.models.pictures import sampled_pictures
 from inspector.models.windows import Piece, one_vector_each
 from inspector.tracks import Track
 
@@ -25,14 +23,7 @@ class Dinov2(Extractor):
         self._processor = AutoImageProcessor.from_pretrained(model_folder(setup), trust_remote_code=False)
 
     def cut(self, clip: Clip) -> Iterator[Piece]:
-        """A piece is one frame, and lasts until the next one taken."""
-        video = clip.video
-        if video is None:
-            raise InspectorError(f"{clip.name}: has no pictures, and {self.setup.name} needs a video.")
-        indices = np.unique(video.index_at(np.arange(0, video.duration, 1 / self._fps)))
-        edges = [Fraction(seconds) for seconds in [*video.times[indices], video.duration]]
-        for picture, start, end in zip(video.frames(indices), edges, edges[1:], strict=False):
-            yield Piece(picture, start, (start, end))
+        return sampled_pictures(clip, self._fps, self.setup.name)
 
     def notes(self, clip: Clip) -> list[str]:
         return [f"{self._fps:g} frames a second, resized and cropped to their centre square"]

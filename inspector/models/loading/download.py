@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 def fetch_checkpoint(spec: ModelSpec, job: Job) -> Path | None:
     if spec.checkpoint is None:
         return None
-    if is_hub_id(spec.checkpoint):
+    if hub.is_hub_id(spec.checkpoint):
         return _whole_snapshot(spec.checkpoint, spec) or _download_snapshot(spec.checkpoint, spec, job)
     if not spec.published:
         return fetch(spec.checkpoint, job)
@@ -38,7 +38,7 @@ def fetch_checkpoint(spec: ModelSpec, job: Job) -> Path | None:
 def download_status(spec: ModelSpec) -> str:
     """What using this model will cost, in a few words. Asks no server."""
     location = spec.checkpoint
-    if location is None or not (is_hub_id(location) or is_url(location)):
+    if location is None or not (hub.is_hub_id(location) or is_url(location)):
         return "no download"
     cached = cached_copy(location) if is_url(location) else hub.cached_weights(location, _patterns(spec))
     if spec.published:
@@ -63,11 +63,6 @@ def file_hash(file: Path) -> str:
         (folder / "sha256").write_text(sha256, encoding="utf-8")
 
     return (cache.entry("hash", cache.fingerprint(file), build) / "sha256").read_text(encoding="utf-8")
-
-
-def is_hub_id(location: str) -> bool:
-    looks_like_one = re.fullmatch(r"\w[\w.\-]*/\w[\w.\-]*", location)
-    return bool(looks_like_one) and not location.endswith(hub.WEIGHT_SUFFIXES) and not Path(location).exists()
 
 
 def _downloading(spec: ModelSpec, size: float) -> str:
@@ -160,6 +155,6 @@ def _download_snapshot(repo: str, spec: ModelSpec, job: Job) -> Path:
 def _unavailable(spec: ModelSpec, reason: hub.HubError) -> InspectorError:
     return InspectorError(
         f"{spec.name}: {spec.checkpoint} is not on this machine, and {reason}. Where there is a network, run "
-        f"`hf download {spec.checkpoint} --local-dir FOLDER`; copy the folder here and name the model as "
-        f"{spec.name}=FOLDER."
+        f"`{hub.download_command(spec.checkpoint or '')}`; copy the folder here and name the model as "
+        f"{spec.typed_name}=FOLDER."
     )

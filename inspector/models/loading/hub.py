@@ -33,13 +33,46 @@ class HubFile:
     sha256: str | None  # the Hub gives one for each large file
 
 
+def is_hub_id(location: str) -> bool:
+    """ORG/NAME, or ORG/NAME@REVISION. Every `repo` in this module may have either form."""
+    looks_like_one = re.fullmatch(r"\w[\w.\-]*/\w[\w.\-]*(@\w[\w.\-]*(/\w[\w.\-]*)*)?", location)
+    return bool(looks_like_one) and not location.endswith(WEIGHT_SUFFIXES) and not Path(location).exists()
+
+
+def split_revision(repo: str) -> tuple[str, str | None]:
+    """The repository, and its branch, tag or commit if one is named."""
+    repo_id, _, revision = repo.partition("@")
+    return repo_id, revision or None
+
+
+def download_command(repo: str) -> str:
+    repo_id, revision = split_revision(repo)
+    return f"hf download {repo_id}{f' --revision {revision}' if revision else ''} --local-dir FOLDER"
+
+
+def small_file(repo: str, name: str, job: Job) -> Path:
+    """From the cache if it is there, so that no server is asked."""
+    from huggingface_hub import try_to_load_from_cache
+
+    repo_id, revision = split_revision(repo)
+    if isinstance(cached := try_to_load_from_cache(repo_id, name, revision=revision), str):
+        return Path(cached)
+    info = _patiently(partial(_model_info, repo), "the Hugging Face Hub cannot be reached", job)
+    if name not in [file.rfilename for file in info.siblings]:
+        raise HubError("the repository has none")
+    return download(repo, [HubFile(name, 0, None)], f"Looking up {repo}", 0, job) / name
+
+
 def cached_weights(repo: str, patterns: Sequence[str]) -> Path | None:
     """The cached snapshot, if it has all its weights. Another program may have left out any other file."""
     from huggingface_hub import constants
 
-    storage = Path(constants.HF_HUB_CACHE) / f"models--{repo.replace('/', '--')}"
+    repo_id, revision = split_revision(repo)
+    storage = Path(constants.HF_HUB_CACHE) / f"models--{repo_id.replace('/', '--')}"
+    ref = storage / "refs" / (revision or "main")
     try:
-        folder = storage / "snapshots" / (storage / "refs" / "main").read_text(encoding="utf-8").strip()
+        commit = revision if revision and not ref.exists() else ref.read_text(encoding="utf-8").strip()
+        folder = storage / "snapshots" / commit
         names = [file.name for file in folder.iterdir() if file.exists()]
     except OSError:
         return None
@@ -52,15 +85,17 @@ def is_known_absent(repo: str, name: str) -> bool:
     """Whether the cache has noted that the repository has no such file."""
     from huggingface_hub import _CACHED_NO_EXIST, try_to_load_from_cache
 
-    return try_to_load_from_cache(repo, name) is _CACHED_NO_EXIST
+    repo_id, revision = split_revision(repo)
+    return try_to_load_from_cache(repo_id, name, revision=revision) is _CACHED_NO_EXIST
 
 
 def note_absent(repo: str, name: str) -> None:
     """Asks for a file that the repository lacks, which makes the Hub's cache note its absence."""
     from huggingface_hub import hf_hub_download
 
+    repo_id, revision = split_revision(repo)
     with suppress(Exception):  # the note only saves asking again
-        hf_hub_download(repo, name)
+        hf_hub_download(repo_id, name, revision=revision)
 
 
 def list_files(repo: str, patterns: Sequence[str], job: Job) -> list[HubFile]:
@@ -83,13 +118,15 @@ def download(repo: str, files: Sequence[HubFile], doing: str, total: float, job:
     """Returns the folder that holds the files: `into`, or else a snapshot in the Hub's cache."""
     from huggingface_hub import hf_hub_download
 
+    repo_id, revision = split_revision(repo)
     finished = 0
 
     def report(received: int) -> None:
         job.step(doing, min((finished + received) / total, 1) if total else None)
 
     for file in files:
-        get = partial(hf_hub_download, repo, file.name, local_dir=into, tqdm_class=_progress_bar(report))
+        bar = _progress_bar(report)
+        get = partial(hf_hub_download, repo_id, file.name, revision=revision, local_dir=into, tqdm_class=bar)
         path = Path(_patiently(get, "its download failed", job))
         finished += path.stat().st_size
         # The library checks only the size of a file that comes over plain HTTP.
@@ -137,11 +174,13 @@ def _model_info(repo: str) -> Any:
     """On a thread, as no timeout covers a DNS lookup that hangs."""
     from huggingface_hub import HfApi
 
+    repo_id, revision = split_revision(repo)
     answer: Future[Any] = Future()
 
     def ask() -> None:
         try:
-            answer.set_result(HfApi().model_info(repo, files_metadata=True, timeout=ANSWER_SECONDS))
+            info = HfApi().model_info(repo_id, revision=revision, files_metadata=True, timeout=ANSWER_SECONDS)
+            answer.set_result(info)
         except Exception as error:
             answer.set_exception(error)
 
@@ -165,7 +204,7 @@ def _patiently(ask: Callable[[], T], failure: str, job: Job) -> T:
                 raise HubError(f"{failure} ({cause(error)})") from None
         status, asked = response.status_code, waiting.retry_after(response.headers)
         if status not in BUSY:
-            raise HubError(f"the Hub answered {status}: check the name, or log in if it is private")
+            raise HubError(f"the Hub answered {status}: check the name and any revision, or log in if it is private")
         if status == 429 and (limit := parse_ratelimit_headers(response.headers)) and not limit.remaining:
             asked = limit.reset_in_seconds + 1
         state = "is limiting this machine's requests" if status == 429 else "is busy or down"

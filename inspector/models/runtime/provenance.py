@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from inspector.models.base import Setup
-from inspector.models.loading.download import file_hash, is_hub_id, sidecars
-from inspector.models.loading.hub import matches
+from inspector.models.loading.download import file_hash, sidecars
+from inspector.models.loading.hub import is_hub_id, matches
 from inspector.models.specs import ModelSpec
 from inspector.storage.locations import shown
 
