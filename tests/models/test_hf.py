@@ -69,8 +69,10 @@ def save(family, folder=None, **changes):
         for name, tensor in network.state_dict().items():
             if name.endswith(".embed"):
                 tensor.normal_(0, 0.1)
-            elif name.endswith("bias"):
+            elif "bias" in name:
                 tensor.zero_()
+            elif name.endswith("original0"):  # the length of a weight-normed filter
+                tensor.fill_(1.5)
             elif tensor.ndim > 1 and name.endswith("weight"):
                 tensor.normal_(0, tensor[0].numel() ** -0.5)
     processor = getattr(tf, processor_name)(**settings)
@@ -112,6 +114,7 @@ def test_a_spectrogram_transformer_gives_a_vector_for_each_window_that_it_hears(
     close(track.values, network.base_model(**inputs).pooler_output, 1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("family", "frame_rate", "vocabulary", "decoded_rate"),
     [
@@ -158,6 +161,7 @@ def test_video_encoders(family):
     close(track.times[:, 0], [0, 4 / 3], 0.05)
 
 
+@pytest.mark.slow
 def test_a_model_that_does_not_fit_is_refused_with_the_reason(checkpoints):
     def changed(name, file="config.json", **changes):
         path = Path(shutil.copytree("hubert", name)) / file

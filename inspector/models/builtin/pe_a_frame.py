@@ -7,6 +7,7 @@ import torch
 from transformers import PeAudioFrameLevelModel
 
 from inspector.models.base import AudioExtractor, Prompted, Setup
+from inspector.models.builtin import perception_meta
 from inspector.models.builtin.perception import HOP, INPUT, SAMPLE_RATE, TextEncoder, attend, codec_features
 from inspector.models.layers.tensors import to_numpy
 from inspector.models.loading.pretrained import load_pretrained
@@ -21,8 +22,13 @@ class PeAFrame(AudioExtractor, Prompted):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        self.network = load_pretrained(PeAudioFrameLevelModel, setup)
-        self._text = TextEncoder(self.network.text_model, setup)
+        meta = perception_meta.meta_config(setup)
+        if meta is None:
+            self.network = load_pretrained(PeAudioFrameLevelModel, setup)
+        else:
+            self.network = perception_meta.load_pe_a_frame(PeAudioFrameLevelModel, meta, setup)
+        keeps_norm = meta is not None and perception_meta.keeps_final_norm(meta)
+        self._text = TextEncoder(self.network.text_model, setup, keeps_norm)
 
     def run(self, pieces: Sequence[Piece]) -> list[dict[str, Track]]:
         encoder, time = self.network.audio_encoder, Regular(Fraction(SAMPLE_RATE, HOP))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import islice, pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,6 +17,7 @@ from inspector.errors import InspectorError
 from inspector.media.clip import Clip
 from inspector.media.video import Video
 from inspector.models.base import Extractor, Prompted, Setup, TakesFeatures
+from inspector.models.builtin import perception_meta
 from inspector.models.builtin.perception import HOP, INPUT, SAMPLE_RATE, TextEncoder, attend, codec_features
 from inspector.models.layers.tensors import to_numpy
 from inspector.models.loading.pretrained import load_pretrained, model_folder
@@ -27,7 +29,6 @@ with redirect_stdout(None):  # it prints a harmless "[ERROR]" about its own docs
     from transformers import PeAudioVideoConfig, PeAudioVideoModel
 
 RATE = Fraction(SAMPLE_RATE, HOP)
-SIDE = 336  # pixels
 FRAMES_AT_ONCE = 4  # the vision tower takes 60 MB for each
 UNEVEN_SECONDS = 0.5  # streams that end further apart get a window edge between them
 MOST_STEPS = 9999  # of any encoder, as in Meta's code
@@ -47,15 +48,16 @@ class PeAv(Extractor, Prompted, TakesFeatures):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        folder = model_folder(setup)
-        config = PeAudioVideoConfig.from_pretrained(folder)
-        # transformers would build the vision head with two outputs.
-        vision = read_json(folder / "config.json")["audio_video_config"]["video_config"]["vision_config"]
-        config.audio_video_config.video_config.vision_config.num_labels = vision["num_classes"]  # type: ignore[union-attr]
-        self.network = load_pretrained(PeAudioVideoModel, setup, config=config)
-        self._text = TextEncoder(self.network.text_model, setup)
+        meta = perception_meta.meta_config(setup)
+        if meta is None:
+            self.network, self._frame_count = _load(setup), _frame_count(model_folder(setup))
+        else:
+            self.network = perception_meta.load_pe_av(PeAudioVideoModel, meta, setup)
+            self._frame_count = perception_meta.frame_count(meta)
+        keeps_norm = meta is not None and perception_meta.keeps_final_norm(meta)
+        self._text = TextEncoder(self.network.text_model, setup, keeps_norm)
         self._audio, self._video = self.network.audio_model, self.network.video_model
-        self._frame_count = _frame_count(folder)
+        self._side = self._video.video_encoder.embedder.vision_model.timm_model.patch_embed.img_size[0]  # pixels
 
     def cut(self, clip: Clip) -> Iterator[Piece]:
         audio = INPUT.prepare(clip) if clip.audio else None
@@ -73,7 +75,7 @@ class PeAv(Extractor, Prompted, TakesFeatures):
     def notes(self, clip: Clip) -> list[str]:
         notes = list(INPUT.notes(clip)) if clip.audio else ["no sound track, so video only"]
         if clip.video:
-            notes.append(f"{self._frame_count or 'all'} frames, squashed to {SIDE}×{SIDE}")
+            notes.append(f"{self._frame_count or 'all'} frames, squashed to {self._side}×{self._side}")
         windows = len(self._edges(clip)) - 1
         return [*notes, f"run in {windows} windows"] if windows > 1 else notes
 
@@ -136,7 +138,7 @@ class PeAv(Extractor, Prompted, TakesFeatures):
     def _frame_features(self, video: Video, indices: np.ndarray) -> torch.Tensor:
         """[1, F, 1024]"""
         distinct, repeats = np.unique(indices, return_inverse=True)
-        pictures, features = map(_squashed, video.frames(distinct)), []
+        pictures, features = (_squashed(picture, self._side) for picture in video.frames(distinct)), []
         while batch := list(islice(pictures, FRAMES_AT_ONCE)):
             pixels = torch.cat(batch).to(self.setup.device)
             features.append(self._video.video_encoder.embedder.vision_model(pixels).logits)
@@ -170,6 +172,15 @@ class PeAv(Extractor, Prompted, TakesFeatures):
         return self.network.audio_video_head(attend(encoder, both)[0])
 
 
+def _load(setup: Setup) -> Any:
+    folder = model_folder(setup)
+    config = PeAudioVideoConfig.from_pretrained(folder)
+    # transformers would build the vision head with two outputs.
+    vision = read_json(folder / "config.json")["audio_video_config"]["video_config"]["vision_config"]
+    config.audio_video_config.video_config.vision_config.num_labels = vision["num_classes"]  # type: ignore[union-attr]
+    return load_pretrained(PeAudioVideoModel, setup, config=config)
+
+
 def _frame_count(folder: Path) -> int | None:
     """Transformers 5 saves it inside the processor's file, and earlier versions in a file of their own."""
     combined = folder / "processor_config.json"
@@ -177,7 +188,7 @@ def _frame_count(folder: Path) -> int | None:
     return (nested or read_json(folder / "video_preprocessor_config.json")).get("num_frames")
 
 
-def _squashed(picture: np.ndarray) -> torch.Tensor:
-    """RGB [height, width, 3] to [1, 3, SIDE, SIDE] in -1 to 1, rounded to bytes on the way as Meta's transform does."""
+def _squashed(picture: np.ndarray, side: int) -> torch.Tensor:
+    """RGB [height, width, 3] to [1, 3, side, side] in -1 to 1, rounded to bytes on the way as Meta's transform does."""
     pixels = torch.from_numpy(picture).permute(2, 0, 1)[None].float()
-    return functional.interpolate(pixels, (SIDE, SIDE), mode="bilinear", antialias=True).round() / 127.5 - 1
+    return functional.interpolate(pixels, (side, side), mode="bilinear", antialias=True).round() / 127.5 - 1

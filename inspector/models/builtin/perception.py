@@ -19,10 +19,11 @@ MOST_TEXT_TOKENS = 512
 
 
 class TextEncoder:
-    def __init__(self, network: Any, setup: Setup) -> None:
+    def __init__(self, network: Any, setup: Setup, keeps_final_norm: bool) -> None:
         self._tokenizer = load_tokenizer(setup)
         self._network, self._device = network, setup.device
-        network.final_norm = torch.nn.Identity()  # Meta takes the last layer's output as it is
+        if not keeps_final_norm:  # it is an inner layer of Meta's deeper model, whose output Meta takes as it is
+            network.final_norm = torch.nn.Identity()
 
     def __call__(self, prompts: Sequence[str]) -> torch.Tensor:
         """[P, H], before any head."""

@@ -1,7 +1,7 @@
 """Shared by the models that transformers implements."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,15 @@ def load_pretrained(kind: Any, setup: Setup, optional: tuple[str, ...] = (), **a
     found, wanted = read_json(folder / "config.json").get("model_type"), kind.config_class.model_type
     if found != wanted:
         raise InspectorError(f"{folder}: holds a {found} model, not a {wanted} one. Name a checkpoint of {setup.name}.")
+    return _whole_network(kind, folder, setup, optional, **arguments)
+
+
+def load_converted(kind: Any, config: Any, tensors: Mapping[str, torch.Tensor], setup: Setup) -> Any:
+    """For a checkpoint in another layout, whose config and tensors were turned into those of transformers."""
+    return _whole_network(kind, None, setup, (), config=config, state_dict=dict(tensors))
+
+
+def _whole_network(kind: Any, folder: Path | None, setup: Setup, optional: tuple[str, ...], **arguments: Any) -> Any:
     # Misshapen weights are let through only to be named below.
     lenient = {"output_loading_info": True, "ignore_mismatched_sizes": True}
     network, report = kind.from_pretrained(folder, local_files_only=True, dtype=torch.float32, **lenient, **arguments)
@@ -46,7 +55,7 @@ def load_pretrained(kind: Any, setup: Setup, optional: tuple[str, ...] = (), **a
         "has the unknown": [key for key in report["unexpected_keys"] if re.search(r"\.\d+\.", key)],  # not a spare head
     }
     if said := [f"{verb} {listed(sorted(keys), 3)}" for verb, keys in faults.items() if keys]:
-        raise InspectorError(f"{folder}: {' and '.join(said)}. Name a whole checkpoint of {setup.name}.")
+        raise InspectorError(f"{model_folder(setup)}: {' and '.join(said)}. Name a whole checkpoint of {setup.name}.")
     return network.to(setup.device).eval()
 
 
