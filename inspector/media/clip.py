@@ -12,7 +12,8 @@ from inspector.errors import InspectorError, cause
 from inspector.jobs import UNWATCHED, Job
 from inspector.media.audio import Audio
 from inspector.media.channels import ChannelView
-from inspector.media.containers import open_container, promised_seconds, refusal
+from inspector.media.containers import open_container, promised_seconds
+from inspector.media.refusals import refusal
 from inspector.media.soundtrack import Soundtrack, read_soundtrack
 from inspector.media.video import Video, scan_video
 from inspector.storage.cache import cache_root, digest, sha256_of
@@ -63,7 +64,7 @@ def open_clip(location: str, job: Job = UNWATCHED, name: str | None = None, chan
     if not path.is_file():
         raise InspectorError(f"{where}: not a file. Name an audio or video file.")
     try:
-        with open_container(path) as container:
+        with open_container(path, where) as container:
             promised = promised_seconds(container, File(str(path)))
             audio_streams = len(container.streams.audio)
     except (av.FFmpegError, OSError, ValueError):

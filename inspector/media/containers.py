@@ -1,9 +1,8 @@
-"""Open a media file by its content, and say why when it cannot be opened or is not whole."""
+"""Open a media file by its content, and tell whether it is whole."""
 
 import io
 import mmap
 import re
-import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
@@ -13,20 +12,21 @@ from typing import Any, BinaryIO
 import av
 from av.container import InputContainer
 
-from inspector.errors import InspectorError
 from inspector.limits import Limit
+from inspector.media.raw import BIG_ENDIAN, TELEPHONE, raw_sound, wav_header
 from inspector.storage.files import File
 
 # Self-contained formats only: a playlist (hls, concat, dash) would make FFmpeg open other files and URLs.
 FORMATS = (
-    "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dts,eac3,flac,flv,gif,matroska,mov,mp3,mpeg,mpegts,mxf,"
-    "nistsphere,ogg,tta,w64,wav,wv"
+    "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dts,eac3,flac,flv,gif,ircam,matroska,mov,mp3,mpeg,mpegts,mxf,"
+    "nistsphere,ogg,sox,tta,voc,w64,wav,wv"
 )
 SUFFIXES = frozenset(
     f".{suffix}"
     for suffix in "3gp aac ac3 aif aifc aiff amr ape au avi caf flac flv gif m2ts m4a m4v mka mkv mov mp3 "  # noqa: SIM905
-    "mp4 mpeg mpg mts mxf oga ogg ogv opus sph ts w64 wav webm wma wmv wv".split()
-)
+    "mp4 mpeg mpg mts mxf oga ogg ogv opus sph ts tta voc w64 wav webm wma wmv wv".split()
+) | frozenset(TELEPHONE)
+LONGEST_OGG_PAGE = 65_307  # bytes
 # PyAV 18 refuses a file whose tags are not UTF-8 unless it is told otherwise. PyAV 19 opens it, and has no such option.
 LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 
@@ -37,15 +37,22 @@ def is_media(name: str) -> bool:
 
 
 @contextmanager
-def open_container(path: Path) -> Iterator[InputContainer]:
-    with path.open("rb") as file, open_stream(file) as container:
+def open_container(path: Path, name: str = "") -> Iterator[InputContainer]:
+    with path.open("rb") as file, open_stream(file, name or path.name) as container:
         yield container
 
 
-def open_stream(file: BinaryIO) -> InputContainer:
+def open_stream(file: BinaryIO, name: str = "") -> InputContainer:
+    """`name` matters only for a file with no header. Raises ValueError if FFmpeg can decode nothing in the file."""
+    if raw := raw_sound(file, name):
+        return av.open(raw.stream, "r", format=raw.format, container_options=raw.options)
     options = {"format_whitelist": FORMATS, "protocol_whitelist": "none"}
     probing = {"max_pixels": str(4 * most_pixels())}  # enough to learn the size of a picture that is too large
-    return av.open(file, "r", container_options=options, options=probing, **LENIENT_TAGS)
+    container = av.open(file, "r", container_options=options, options=probing, **LENIENT_TAGS)
+    if container.streams.audio and not any(stream.codec_context for stream in container.streams):
+        container.close()
+        raise ValueError("no decoder")
+    return container
 
 
 def most_pixels() -> int:
@@ -53,17 +60,26 @@ def most_pixels() -> int:
     return min(round(Limit.PICTURE.most * 1.2e6) + 20_000, 2**29 - 1)
 
 
-def chain_links(path: Path) -> Iterator[InputContainer]:
+def chain_links(path: Path, name: str) -> Iterator[InputContainer]:
     """Usually one container. FFmpeg cannot read Ogg streams that are joined end to end, so each gets its own."""
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         starts = _ogg_link_starts(data) if data[:4] == b"OggS" else []
         if len(starts) < 2:
-            with open_stream(file) as container:
+            with open_stream(file, name) as container:
                 yield container
             return
         for start, stop in pairwise([*starts, len(data)]):
             with open_stream(io.BytesIO(data[start:stop])) as container:
                 yield container
+
+
+def is_chained(file: File) -> bool:
+    """Whether it is several Ogg streams end to end: its last page then belongs to none of the streams that begin it."""
+    if file.read_start(0, 4) != b"OggS":
+        return False
+    first = re.findall(rb"OggS\x00\x02.{8}(.{4})", file.read_start(0, 1024), re.DOTALL)
+    tail = file.read_start(max(0, file.size - LONGEST_OGG_PAGE), LONGEST_OGG_PAGE)
+    return any(serial not in first for serial in re.findall(rb"OggS\x00[\x00-\x07].{8}(.{4})", tail, re.DOTALL))
 
 
 def _ogg_link_starts(data: mmap.mmap) -> list[int]:
@@ -103,47 +119,13 @@ class Frames:
 def promised_seconds(container: InputContainer, file: File) -> float | None:
     """The duration that the header states. None if it states none, and FFmpeg has only estimated one."""
     kind = container.format.name.partition(",")[0]
-    if kind == "wav":
-        return _wav_seconds(file)
+    if kind == "wav" or (kind in BIG_ENDIAN.values() and file.read_start(0, 4) == b"RIFX"):
+        with file.open() as stream:  # FFmpeg corrects a WAV's duration to the file's size, which hides a cut
+            header = wav_header(stream)
+        return header.seconds if header else None
     # Only an MP3 with a Xing header starts late, by its encoder delay; the others have no stated length.
     if container.duration and (kind in ("mov", "flac", "aiff") or (kind == "mp3" and container.start_time)):
         return container.duration / av.time_base
     if container.duration and kind == "matroska":
         return (container.duration - max(container.start_time or 0, 0)) / av.time_base
     return None
-
-
-def _wav_seconds(wav: File) -> float | None:
-    """FFmpeg corrects a WAV's duration to the file's size, which hides a cut."""
-    bytes_a_second = 0
-    with wav.open() as file:
-        file.seek(12)
-        while len(head := file.read(8)) == 8:
-            chunk, size = struct.unpack("<4sI", head)
-            if chunk == b"data":
-                unset = size >= 0x7FFF0000  # what programs that write to a pipe put here
-                return size / bytes_a_second if bytes_a_second and not unset else None
-            end = file.tell() + size + size % 2
-            if chunk == b"fmt ":
-                bytes_a_second = int.from_bytes(file.read(12)[8:], "little")
-            file.seek(end)
-    return None
-
-
-def refusal(file: File, name: str) -> InspectorError:
-    """FFmpeg has one error for every file that it cannot open, so look at the bytes."""
-    head = file.read(0, 512)
-    text = head.removeprefix(b"\xef\xbb\xbf").lstrip().lower()
-    if not head:
-        reason = "the file is empty (0 bytes). Copy or download it again."
-    elif text.startswith((b"<!doctype html", b"<html", b"<?xml")):
-        reason = "this is a web page, not audio or video. Its download probably failed: fetch it again."
-    elif text.startswith((b"#extm3u", b"ffconcat")):
-        reason = "this is a playlist, which is never followed. Open the media file itself."
-    elif text.startswith(b"version https://git-lfs"):
-        reason = "this is a Git LFS pointer, not the media. Run `git lfs pull`."
-    elif head[4:8] == b"ftyp":
-        reason = "the file is incomplete: its index (moov) is missing. Fetch it again."
-    else:
-        reason = "not audio or video in a known format. Convert it to WAV, FLAC or MP4."
-    return InspectorError(f"{name}: {reason}")

@@ -49,7 +49,7 @@ def read_soundtrack(
     """`origin` is the timestamp of a video's first picture. Without one, time starts at the first sample."""
     recorder = None
     damaged = False
-    for container in chain_links(path):
+    for container in chain_links(path, name):
         if (stream := default_stream(container)) is None:
             continue
         expected = (container.duration or 0) / av.time_base
@@ -74,8 +74,9 @@ class Recorder:
         origin: float | None,
         most_seconds: float = math.inf,
         channels: tuple[int, ...] = (),
+        skipped_seconds: float = 0,
     ) -> None:
-        """Only `channels` are kept, or all if none is named."""
+        """Only `channels` are kept, or all if none is named. `most_seconds` follow the `skipped_seconds`."""
         self._file_channels = count = first.layout.nb_channels
         if count > 1 and max(channels, default=0) >= count:
             raise InspectorError(
@@ -90,6 +91,7 @@ class Recorder:
         self._position = 0  # samples; where the pending ones go
         if origin is not None and first.time is not None:
             self._position = self.buffer.sample_at(first.time - origin)
+        self._position -= self.buffer.sample_at(min(skipped_seconds, 1e9))
         self._next_time = first.time
         self._form: tuple[int, str, str] | None = None
         self._converter: av.AudioResampler | None = None
@@ -104,6 +106,11 @@ class Recorder:
     def overrun(self) -> float:
         """How far the frames so far reach beyond `most_seconds`, in seconds. Negative if they fall short."""
         return (self._position + self._pending_samples - self._most_samples) / self.buffer.sample_rate
+
+    @property
+    def reached(self) -> float:
+        """The end of the frames so far, in seconds. Negative while they are still being skipped."""
+        return (self._position + self._pending_samples) / self.buffer.sample_rate
 
     def add(self, frame: av.AudioFrame) -> bool:
         """Returns whether a block was written to the buffer."""

@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import BinaryIO, cast
 
 import av
@@ -12,8 +13,10 @@ from av.stream import Disposition
 
 from inspector.errors import InspectorError
 from inspector.jobs import UNWATCHED, Job
-from inspector.media.clip import Clip, clip_from, damage_warnings, track_warnings, undecodable
-from inspector.media.containers import Frames, open_stream, promised_seconds, refusal
+from inspector.media.clip import Clip, clip_from, damage_warnings, open_clip, track_warnings, undecodable
+from inspector.media.containers import Frames, is_chained, open_stream, promised_seconds
+from inspector.media.raw import BIG_ENDIAN
+from inspector.media.refusals import refusal
 from inspector.media.soundtrack import Recorder, default_stream
 from inspector.storage import cache
 from inspector.storage.containers.members import open_file
@@ -22,6 +25,17 @@ from inspector.storage.locations import base_name
 
 RUN_UP_SECONDS = 1.0  # decoded before the span, for a lossy decoder to settle
 LONGER_SECONDS = 0.1  # a source that outlasts the span by more than this gets a warning
+# Where a seek can be trusted. Elsewhere FFmpeg estimates the position, rounds its timestamps, or needs the decoder's
+# earlier state, so the file is read from its start.
+EXACT_PCM = {"wav", "w64", "aiff", "au", "caf", "mov", "nistsphere", "s16le", *BIG_ENDIAN.values()}
+EXACT_CODECS = {
+    *(("flac", "flac"), ("mp3", "mp3"), ("wv", "wavpack"), ("tta", "tta")),
+    *(("ogg", "vorbis"), ("mov", "flac"), ("mov", "alac"), ("mov", "mp3")),
+}
+# These land on the right sample, but what they decode depends a little on all that came before: AAC fills some bands
+# with running noise. They are read from the start as long as that is quick.
+CLOSE_CODECS = {("mov", "aac"), ("ogg", "opus")}
+QUICK_SECONDS = 120
 
 
 def open_span(
@@ -29,6 +43,8 @@ def open_span(
 ) -> Clip:
     """The sound from `offset` on, for at most `duration` seconds. It has only `channels`, if any are named."""
     file = open_file(location, job)
+    if is_chained(file):
+        return _from_chain(file, offset, duration, channels, job)
     try:
         for seek in (offset > RUN_UP_SECONDS, False):  # if a seek fails, read from the start
             with _opened(file) as container:
@@ -63,12 +79,16 @@ def _read(
     if (frame := next(upcoming, None)) is None:
         return None
     frame.pts = frame.pts or 0
-    start = _origin(container, frame) + round(min(offset, 1e9) * frame.sample_rate) / frame.sample_rate
+    origin = _first_picture(container)
     stated = (container.duration or 0) / av.time_base
     promised = promised_seconds(container, file)
-    if promised and offset >= promised:
+    seek = seek and _seeks_exactly(container, stream, offset)
+    # MP3 files that were joined keep the first one's header.
+    if seek and promised and offset >= promised and container.format.name != "mp3":
         raise _too_short(file, promised, offset)
     if seek and stream.time_base:
+        origin = (frame.time or 0) if origin is None else origin
+        start = origin + round(min(offset, 1e9) * frame.sample_rate) / frame.sample_rate
         try:
             container.seek(int((start - RUN_UP_SECONDS) / stream.time_base), stream=stream)
         except av.FFmpegError:
@@ -80,14 +100,14 @@ def _read(
         frames.damaged = False  # a seek may land inside a packet
 
     name = base_name(file.location)
-    recorder = Recorder(frame, file.name, start, duration, channels)
+    recorder = Recorder(frame, file.name, origin, duration, channels, offset)
     while frame is not None and recorder.overrun <= LONGER_SECONDS:
         if recorder.add(frame):
-            job.step(f"Reading {name}", min(recorder.buffer.duration / min(duration, stated or math.inf), 1))
+            job.step(f"Reading {name}", min(max(recorder.reached, 0) / min(duration, stated or math.inf), 1))
         frame = next(upcoming, None)
     goes_on = recorder.overrun > LONGER_SECONDS
     if (sound := recorder.finish(frames.damaged)) is None:
-        raise _too_short(file, stated, offset)
+        raise _too_short(file, offset + recorder.reached, offset)
 
     seconds = sound.audio.duration
     warnings = [*sound.warnings, *track_warnings(len(container.streams.audio))]
@@ -98,12 +118,30 @@ def _read(
     return clip_from(name, cache.digest(file.version, offset, seconds, *channels), sound, None, warnings)
 
 
-def _origin(container: InputContainer, first: av.AudioFrame) -> float:
-    """As for a whole clip, time starts at the first picture, or else at the first sample."""
+def _seeks_exactly(container: InputContainer, stream: av.AudioStream, offset: float) -> bool:
+    """Whether a seek lands on a known sample, and the decoder then gives what it would have from the start."""
+    kind, codec = container.format.name.partition(",")[0], stream.codec_context.codec.canonical_name
+    if codec.startswith("pcm_"):
+        return kind in EXACT_PCM
+    return (kind, codec) in EXACT_CODECS or ((kind, codec) in CLOSE_CODECS and offset > QUICK_SECONDS)
+
+
+def _first_picture(container: InputContainer) -> float | None:
+    """As for a whole clip, time starts at the first picture. With none, samples are counted from the first."""
     for video in container.streams.video:
         if not video.disposition & Disposition.attached_pic and video.start_time is not None and video.time_base:
             return float(video.start_time * video.time_base)
-    return first.time or 0
+    return None
+
+
+def _from_chain(file: File, offset: float, duration: float, channels: tuple[int, ...], job: Job) -> Clip:
+    """FFmpeg stops at the end of an Ogg chain's first link, so the chain is read as a whole clip is."""
+    whole = open_clip(file.location, job, channels=channels)
+    if whole.audio is None or offset >= whole.audio.duration:
+        raise _too_short(file, whole.duration, offset)
+    start = whole.audio.sample_at(offset)
+    audio = whole.audio.cut(start, start + whole.audio.sample_at(min(duration, 1e9)))
+    return replace(whole, digest=cache.digest(whole.digest, offset, audio.duration), audio=audio, video=None)
 
 
 def _too_short(file: File, seconds: float, offset: float) -> InspectorError:
@@ -119,7 +157,7 @@ def _opened(file: File) -> Iterator[InputContainer]:
         reader = _GuardedReader(stream)
         try:
             try:
-                container = open_stream(cast(BinaryIO, reader))
+                container = open_stream(cast(BinaryIO, reader), file.name)
             except (av.FFmpegError, OSError, ValueError):
                 raise refusal(file, file.name) from None
             with container:

@@ -55,7 +55,7 @@ def picture_stream(container: InputContainer) -> av.VideoStream | None:
 
 def scan_video(path: Path, name: str, job: Job) -> Video | None:
     """Headers miscount frames, so decode once and note what is there."""
-    with open_container(path) as container:
+    with open_container(path, name) as container:
         if (stream := picture_stream(container)) is None:
             return None
         stream.codec_context.thread_type = "AUTO"

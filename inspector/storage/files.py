@@ -9,27 +9,44 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 from inspector.errors import InspectorError, cause
 from inspector.storage import cache
 from inspector.storage.atomic import atomic_path
-from inspector.storage.locations import STAMPS, Unreachable, fetch, is_url, remotely, shown
+from inspector.storage.locations import (
+    Unreachable,
+    cached_copy,
+    copy_key,
+    fetch,
+    files_under,
+    info_of,
+    is_url,
+    is_web,
+    read_range,
+    shown,
+    stamps_of,
+)
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
 BLOCK_BYTES = 256 << 10
 MOST_BLOCKS_AHEAD = 16
+LARGEST_COPY_BYTES = 256 << 20  # of a file whose host ignores ranges
 
 
 class File:
     """A local or remote file. It is not memory-mapped, as that would crash the process if the file shrank."""
 
+    _info: dict[str, Any] | None = None  # what its server said when it was opened
+    _copy: Path | None = None  # in the cache, if its host ignores ranges
+    _was_replaced = False  # on its server, as a read has shown
+
     def __init__(self, location: str) -> None:
         self.location, self.name = location, shown(location)
         self.path: Path | None = None  # if it is on this machine
-        if is_url(location) and (found := self._ask_server()):
+        if _is_remote(location) and (found := self._ask_server()):
             self.size, self.version = found
             return
         self.path = fetch(location)
@@ -43,8 +60,8 @@ class File:
 
     @property
     def has_changed(self) -> bool:
-        """Whether a local file has changed since it was opened. A server is not asked again."""
-        return self.path is not None and cache.fingerprint(self.path) != self.version
+        """Whether it has changed since it was opened. A server is not asked: a read shows that."""
+        return cache.fingerprint(self.path) != self.version if self.path else self._was_replaced
 
     def read(self, start: int, stop: int) -> bytes:
         """Bytes [start, stop), or fewer if the file ends first. Nothing is cached."""
@@ -65,39 +82,75 @@ class File:
             return stream.read(size)
 
     def fetch_range(self, start: int, stop: int) -> tuple[int, bytes]:
-        """The offset and the bytes that the server sends. Some servers send the whole file for any range."""
+        """The offset and the bytes from the server. They are always of the version that was opened."""
         stop = min(stop, self.size)
         if start >= stop:
             return start, b""
-        data = remotely(self.location, lambda server: server.cat_file(self.location, start=start, end=stop))
-        if len(data) not in (stop - start, self.size):
-            raise InspectorError(f"{self.name}: has changed on the server. Open it again.")
-        return (0, data) if len(data) == self.size else (start, data)
+        if self._copy or (answer := read_range(self.location, start, stop, self.size)) is None:
+            with self._open_copy() as copy:
+                copy.seek(start)
+                return start, copy.read(stop - start)
+        data, stamps = answer
+        is_whole = len(data) == stop - start
+        # Mirrors may stamp one file differently, and some servers send no stamp with a range. Then it is asked.
+        if not (is_whole and stamps and self._info and stamps.items() <= self._info.items()):
+            self._check_version()
+        if not is_whole:
+            raise Unreachable(f"{self.name}: the download was cut short. Check the network, and try again.")
+        return start, data
 
     def open(self) -> BinaryIO:
         """A stream. The blocks that it reads from a remote file are cached on disk."""
         try:
+            if self._copy:
+                return self._open_copy()
             return self.path.open("rb") if self.path else cast(BinaryIO, io.BufferedReader(_CachedBlocks(self)))
         except OSError as error:
             raise self._unreadable(error) from None
+
+    def _open_copy(self) -> BinaryIO:
+        if self._copy:
+            with suppress(OSError):  # it was evicted
+                return self._copy.open("rb")
+        if self.size > LARGEST_COPY_BYTES:
+            raise InspectorError(
+                f"{self.name}: its host ignores Range requests, so all {self.size / 1e6:,.0f} MB would be fetched to "
+                "read any part. Download it, or serve it from a host that takes them, such as nginx."
+            )
+        copy = fetch(self.location)
+        self._check_version()
+        self._copy = copy
+        return copy.open("rb")
+
+    def _check_version(self) -> None:
+        if self._version_of(info_of(self.location)) != self.version:
+            self._was_replaced = True
+            raise InspectorError(f"{self.name}: has changed on the server. Open it again.")
+
+    def _version_of(self, info: dict[str, Any]) -> str:
+        return f"{cache.digest(self.location)}{cache.digest(stamps_of(info))}-{info.get('size')}"
 
     def _unreadable(self, error: OSError) -> InspectorError:
         return InspectorError(f"{self.name}: cannot be read ({cause(error)}). Check the file and its permissions.")
 
     def _ask_server(self) -> tuple[int, str] | None:
         """The size and version; None if the server does not say, so that the file has to be fetched whole."""
-        key = cache.digest(self.location)
         try:
-            info = remotely(self.location, lambda server: server.info(self.location))
+            self._info = info = info_of(self.location)
         except Unreachable:
-            if (earlier := cache.latest("blocks", key)) is None:
+            if cached_copy(self.location):
+                return None
+            if (earlier := cache.latest("blocks", cache.digest(self.location))) is None:
                 raise
             version = earlier.name.removeprefix("blocks-")
             return int(version.rpartition("-")[2]), version
         if info["type"] == "directory":
             raise InspectorError(f"{self.name}: is a folder. Name a file.")
-        size = info.get("size")
-        return None if size is None else (size, f"{key}{cache.digest([info.get(each) for each in STAMPS])}-{size}")
+        if info.get("size") is None:
+            return None
+        if cache.holds("url", copy_key(self.location, {"": info})):
+            self._copy = fetch(self.location)
+        return info["size"], self._version_of(info)
 
 
 class Concatenation(File):
@@ -115,7 +168,7 @@ class Concatenation(File):
 
     @property
     def has_changed(self) -> bool:
-        return False  # a look at every part would slow each row
+        return any(part._was_replaced for part in self._parts)  # a look at every local part would slow each row
 
     def read(self, start: int, stop: int) -> bytes:
         touched = range(bisect_right(self._starts, start) - 1, min(bisect_left(self._starts, stop), len(self._parts)))
@@ -181,9 +234,13 @@ def _sealed(block: bytes) -> bytes:
 
 def is_folder(location: str) -> bool:
     """Raises if there is nothing there."""
-    if location.startswith("s3://"):
-        return remotely(location, lambda server: server.info(location))["type"] == "directory"
-    return location.endswith("/") if is_url(location) else fetch(location).is_dir()
+    if is_web(location):
+        return shown(location).endswith("/")
+    return info_of(location)["type"] == "directory" if _is_remote(location) else fetch(location).is_dir()
+
+
+def _is_remote(location: str) -> bool:
+    return is_url(location) and not location.startswith("file://")
 
 
 def parent(location: str) -> str:
@@ -207,13 +264,12 @@ def list_files(folder: str, *, recursive: bool = True) -> list[str]:
 def stamped_files(folder: str, *, recursive: bool = True) -> dict[str, object]:
     """As `list_files`, with a stamp for each file that changes when the file does."""
     found: dict[str, object] = {}
-    if folder.startswith("s3://"):
-        depth = None if recursive else 1
-        listing = remotely(folder, lambda server: server.find(folder, maxdepth=depth, detail=True))
+    if _is_remote(folder):
+        listing = {} if is_web(folder) else files_under(folder, None if recursive else 1)
         for name, info in listing.items():
-            if info["type"] == "file" and "/." not in f"s3://{name}".removeprefix(folder.rstrip("/")):
-                found[f"s3://{name}"] = [info.get(stamp) for stamp in STAMPS]
-    elif not is_url(folder):
+            if "/." not in f"/{name}":
+                found[child(folder, name) if name else folder] = stamps_of(info)
+    else:
         for entry in walk_files(folder, recursive=recursive):
             with suppress(OSError):  # it has just gone
                 found[entry.path.removeprefix(f".{os.sep}")] = entry.stat().st_size, entry.stat().st_mtime_ns
