@@ -48,7 +48,7 @@ def _convert(half: Any, layout: torch.memory_format, fuses: bool, exact: bool) -
             if isinstance(layer, Snake):
                 parent[index] = WholeSnake(layer.alpha, fuses, exact)
             elif isinstance(layer, Residual):
-                layer.__class__ = _Skip
+                layer.__class__ = _Skip  # type: ignore[assignment]
     half.to(memory_format=layout)
     # A convolution's output is channels-last if its input is, whatever its weights are.
     half.register_forward_pre_hook(lambda _, inputs: inputs[0].contiguous(memory_format=layout))

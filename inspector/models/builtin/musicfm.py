@@ -58,8 +58,9 @@ class MusicFm(AudioExtractor):
         if predicts:
             ids["predicted_tokens"] = network.linear(states[-1]).argmax(dim=2, keepdim=True)
         time, vocabulary = Regular(Fraction(SAMPLE_RATE, HOP)), (network.linear.out_features,)
+        copied = {name: to_numpy(each) for name, each in ids.items()}  # each copy waits for the device
         return [
-            {name: Tokens(to_numpy(each[index]), time, vocabulary) for name, each in ids.items()}
+            {name: Tokens(each[index], time, vocabulary) for name, each in copied.items()}
             | {"embeddings": Embeddings(vectors, time)}
             for index, vectors in enumerate(to_numpy(states[layer]))
         ]

@@ -101,7 +101,8 @@ class Fused:
         try:
             with _COMPILING, _giving_way(), torch.inference_mode(), torch.autocast(form.device.type, *form.autocast):
                 inputs = form.trial_inputs()
-                options = {"compile_threads": 1} if self._backend == "inductor" else None  # so no worker processes
+                # With one thread, Inductor starts no worker processes.
+                options: Any = {"compile_threads": 1} if self._backend == "inductor" else None
                 compiled = torch.compile(
                     self._plain, backend=self._backend, fullgraph=True, dynamic=True, options=options
                 )
