@@ -130,6 +130,8 @@ class Recorder:
     def finish(self, damaged: bool) -> Soundtrack | None:
         self._convert(None)
         self._write()
+        if self.buffer.num_samples < self._most_samples < self._position:  # it ends before a video's sound resumes
+            self.buffer.write(self._most_samples - 1, np.zeros((self.buffer.channels, 1)))
         if not self.buffer.num_samples:
             return None
         cancel = bool(self._peak_of_mean < 1e-3 * self._peaks.max())

@@ -29,7 +29,7 @@ LONGER_SECONDS = 0.1  # a source that outlasts the span by more than this gets a
 # earlier state, so the file is read from its start.
 EXACT_PCM = {"wav", "w64", "aiff", "au", "caf", "mov", "nistsphere", "s16le", *BIG_ENDIAN.values()}
 EXACT_CODECS = {
-    *(("flac", "flac"), ("mp3", "mp3"), ("wv", "wavpack"), ("tta", "tta")),
+    *(("flac", "flac"), ("wv", "wavpack"), ("tta", "tta")),
     *(("ogg", "vorbis"), ("mov", "flac"), ("mov", "alac"), ("mov", "mp3")),
 }
 # These land on the right sample, but what they decode depends a little on all that came before: AAC fills some bands
@@ -82,9 +82,8 @@ def _read(
     origin = _first_picture(container)
     stated = (container.duration or 0) / av.time_base
     promised = promised_seconds(container, file)
-    seek = seek and _seeks_exactly(container, stream, offset)
-    # MP3 files that were joined keep the first one's header.
-    if seek and promised and offset >= promised and container.format.name != "mp3":
+    seek = seek and _seeks_exactly(container, stream, offset, promised)
+    if seek and promised and offset >= promised:
         raise _too_short(file, promised, offset)
     if seek and stream.time_base:
         origin = (frame.time or 0) if origin is None else origin
@@ -93,9 +92,9 @@ def _read(
             container.seek(int((start - RUN_UP_SECONDS) / stream.time_base), stream=stream)
         except av.FFmpegError:
             return None
-        upcoming = iter(frames)
+        upcoming, rate = iter(frames), frame.sample_rate
         frame = next(upcoming, None)
-        if frame is None or frame.time is None or frame.time > start:
+        if frame is None or frame.time is None or frame.time > start or frame.sample_rate != rate:
             return None
         frames.damaged = False  # a seek may land inside a packet
 
@@ -118,9 +117,11 @@ def _read(
     return clip_from(name, cache.digest(file.version, offset, seconds, *channels), sound, None, warnings)
 
 
-def _seeks_exactly(container: InputContainer, stream: av.AudioStream, offset: float) -> bool:
+def _seeks_exactly(container: InputContainer, stream: av.AudioStream, offset: float, promised: float | None) -> bool:
     """Whether a seek lands on a known sample, and the decoder then gives what it would have from the start."""
     kind, codec = container.format.name.partition(",")[0], stream.codec_context.codec.canonical_name
+    if kind == "mp3":  # files that were joined keep the first one's header, and its clock is wrong for the others
+        return offset < promised if promised else offset > QUICK_SECONDS
     if codec.startswith("pcm_"):
         return kind in EXACT_PCM
     return (kind, codec) in EXACT_CODECS or ((kind, codec) in CLOSE_CODECS and offset > QUICK_SECONDS)

@@ -95,6 +95,12 @@ def test_a_span_of_files_that_were_joined(suffix, codec, rates):
     assert_spans_fit(f"joined.{suffix}", [(0.25, 2), (1.6, 0.5), (2.35, 0.04)])
 
 
+def test_a_span_before_a_videos_sound_begins_is_silent():
+    pictures = [(time / 10, np.zeros((16, 16, 3), np.uint8)) for time in range(20)]
+    path = encode("a.mov", noise(16000), codec="pcm_s16le", pictures=pictures, audio_start=1)
+    assert_spans_fit(path, [(0.2, 0.5), (0.8, 0.5)])
+
+
 def big_endian_wav(data, coding, sample_bytes):
     form = struct.pack(">HHIIHH", coding, 2, 8000, 16000 * sample_bytes, 2 * sample_bytes, 8 * sample_bytes)
     chunks = [(b"fmt ", form), (b"data", data), (b"LIST", b"\x7f" * 600)]
