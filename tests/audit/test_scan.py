@@ -15,10 +15,12 @@ from benchmarks.audit_faults import PAD, SCAN_FAULTS, padded, plant_scan_faults,
 from inspector.audit.journal import journal_folder, unfinished
 from inspector.audit.results import saved
 from inspector.audit.rows import kernel, scan
+from inspector.audit.rows.aligning import Aligner
 from inspector.audit.run import AuditPlan, audit
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.layout.layout import Layout
 from inspector.datasets.stores.locate import locate
+from inspector.datasets.stores.packed import Packed
 from inspector.errors import Cancelled
 from inspector.jobs import UNWATCHED, Job
 from inspector.models.runtime.runner import Runner
@@ -270,3 +272,32 @@ def test_the_same_rows_are_not_audited_twice_at_once(cli, tmp_path):
     with journal_folder(opened(write(tmp_path, *random_store())), [range(60)], None):
         done = cli("audit", tmp_path)
     assert done.returncode == 2 and "being audited already" in done.stderr
+
+
+@given(st.integers(0, 10**6), st.sampled_from(["time-major", "codebook-major"]), st.booleans(), st.booleans())
+def test_rows_in_blocks_are_judged_as_they_are_one_by_one(seed, axes, delayed, marked):
+    rng = np.random.default_rng(seed)
+    cells = [
+        rng.choice([5, 9, 70, 98, 99], (length, 3), p=[0.5, 0.46, 0.02, 0.01, 0.01]) for length in range(0, 600, 37)
+    ]
+    cells = [(cell if axes == "time-major" else cell.T).tolist() for cell in cells]
+    cells += [None, [], [[1, 2, 3], [4]], [[1, None, 3]] * 3, [[1, 2]] * 4, [None] * 3, cells[5]]
+    pq.write_table(pa.table({"codes": cells}), f"{seed}.parquet", row_group_size=5)
+    layout = {"axes": axes, "columns": 3, "semantic_columns": 0, "codebook_size": 64, "offsets": (2,)}
+    layout |= ({"delays": (0, 2, 1)} if delayed else {}) | ({"start_id": 98, "end_id": 99} if marked else {})
+    dataset = opened(f"{seed}.parquet", **layout)
+    in_blocks = scan.scan(dataset, np.arange(len(cells)), UNWATCHED)
+    assert sum(Aligner(dataset.layout).plain_rows(each).sum() for each in dataset.store.packed(0, len(cells))) > 15
+    dataset.store.packed = lambda first, stop: [Packed.irregular(stop - first)]
+    singly = scan.scan(dataset, np.arange(len(cells)), UNWATCHED)
+    assert in_blocks.summaries.tolist() == singly.summaries.tolist()
+    np.testing.assert_array_equal(in_blocks.counts, singly.counts)
+
+
+def test_both_ways_to_the_hash_agree():
+    row = np.random.default_rng(0).integers(-5, 3000, (700, 3))
+    sums, counts, start = np.zeros((3, 3), np.uint64), np.zeros((2, 1024), np.uint32), np.uint64(700)
+    kernel._weigh(row.ravel(), kernel.weights_for(3), np.zeros(3 * kernel.LANE_FRAMES, np.uint64), sums)
+    quick = kernel._hash(sums, 1, 700, 7, start), kernel._count(row.ravel(), 1, 3, 7, 2000, counts[0])
+    assert quick == kernel._count_and_hash(row, 1, 700, 7, 2000, counts[1], start)
+    np.testing.assert_array_equal(*counts)

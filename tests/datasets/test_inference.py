@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inspector import InspectorError, open_dataset
+from inspector.datasets.layout.shapes import Shape
 from tests.builders import PAD, random_rows, store
 
 
@@ -128,3 +129,51 @@ def test_a_stated_number_that_the_bytes_contradict_is_warned_of():
     path = store(".", random_rows([50, 61, 72, 83, 94, 105]), [{}] * 6)
     assert open_dataset(path, pad=2048, columns=13).warnings == ()
     assert "pad is given as 1024, but the bytes suggest 2048" in " ".join(open_dataset(path, pad=1024).warnings)
+
+
+def true_store(seed):
+    """A store of a random layout: its rows as [n, T, K], their lengths, and how they are written."""
+    rng = np.random.default_rng(seed)
+    frames, columns = rng.choice([100, 128, 500, 750, 1000]), rng.choice([1, 1, 2, 4, 8, 9, 12, 16])
+    step, least = rng.choice([1, 1, 2, 4, 25]), rng.choice([0.05, 0.6])
+    lengths = rng.integers(least * frames, 1.2 * frames, rng.choice([3, 6, 9, 30])) // step * step
+    lengths = lengths.clip(step, frames)
+    dtype, base = [("uint16", 0), ("int16", 0), ("int32", 0), ("int32", 300_000), ("int64", 9**7)][rng.integers(5)]
+    rows = rng.integers(0, 1024, (len(lengths), frames, columns))
+    if rng.random() < 0.5:  # as a real codec's, each codebook has its favourite ids
+        rows = np.stack([rng.permutation(1024)[rows[..., k] ** 3 >> 20] for k in range(columns)], axis=2)
+    rows += base
+    rows[np.arange(frames) >= lengths[:, None]] = -100 if dtype == "int16" else base + 1024
+    axes = "codebook-major" if columns > 1 and rng.random() < 0.3 else "time-major"
+    path = store(".", rows if axes == "time-major" else rows.mT, dtype=dtype)
+    return path, Shape(frames, columns, axes, ()), dtype, lengths
+
+
+@pytest.mark.parametrize("seeds", [range(first, first + 100) for first in (0, 100, 200)])
+def test_a_shape_is_right_or_is_doubted_beside_the_right_one(seeds):
+    opened = 0
+    for seed in seeds:
+        path, truth, dtype, lengths = true_store(seed)
+        try:
+            dataset = open_dataset(path)
+        except InspectorError as error:
+            assert "Give --" in str(error), seed
+            continue
+        opened += 1
+        layout, warnings = dataset.layout, " ".join(dataset.warnings)
+        keys = [key for key in ("max_frames", "columns", "axes") if getattr(layout, key) != getattr(truth, key)]
+        is_padded = (lengths < truth.max_frames - 8).sum() >= 4
+        assert layout.dtype == dtype or dataset.basis["dtype"] == "assumed", seed
+        if keys:
+            assert "assumed" in (dataset.basis["max_frames"], dataset.basis["axes"]), seed
+            assert str(truth) in warnings or (not is_padded and "Check it" in warnings) or "may be" in warnings, seed
+        elif layout.dtype == dtype and is_padded:
+            assert dataset.lengths().tolist() == lengths.tolist(), seed
+    assert opened > 70
+
+
+@pytest.mark.parametrize(("base", "size"), [(300_000, 4096), (0, 2_000_000), (2**30, 60_000)])
+def test_large_ids_are_not_read_as_pairs_of_small_ones(base, size):
+    lengths = [50, 61, 72, 83, 94, 105]
+    dataset = open_dataset(store(".", random_rows(lengths, 128, 1, 0, size, size=size) + base, dtype="int32"))
+    assert (dataset.layout.shape, dataset.lengths().tolist()) == ("128 × 1 int32", lengths)

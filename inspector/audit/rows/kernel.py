@@ -15,8 +15,10 @@ LONGEST_CYCLE = 16  # frames
 SHORTEST_STUCK = 4  # frames; a row under two seconds counts if all of it repeats
 STILL_SHARE = 0.8  # of a row: with so much of it stuck, it may be nothing but silence
 SEMANTIC_SLACK = 2  # frames; two models seldom end a clip on the same one
+LANE_FRAMES = 16
 
 _WEIGHTS = np.random.default_rng(0).integers(0, 2**64, 256, np.uint64) | np.uint64(1)
+_WEIGHT_SUMS = np.cumsum(_WEIGHTS)
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -26,6 +28,10 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
         return njit(nogil=True, cache=True)(function)
     except RuntimeError:
         return njit(nogil=True)(function)
+
+
+# For the functions that allocate nothing. Counting references to their arrays would cost more than a short row does.
+_helper = njit(_nrt=False)
 
 
 class Rules(NamedTuple):
@@ -40,11 +46,32 @@ class Rules(NamedTuple):
     bins: np.ndarray  # [K + 1] where each column's counts begin; their number is a power of two
 
 
+def weights_for(columns: int) -> np.ndarray:
+    """The hash's weight for each value of a flat stretch of frames."""
+    return np.repeat(_WEIGHTS, columns)
+
+
 @compiled
-def check_rows(rows: np.ndarray, rules: Rules, groups: np.ndarray, counts: np.ndarray, summaries: np.ndarray) -> None:
-    """Fills `summaries` [n] from `rows` [n, T, K], and adds each row's ids to `counts[groups[row]]`."""
-    for index in range(len(rows)):
-        row, summary = rows[index], summaries[index]
+def check_rows(
+    values: np.ndarray,
+    starts: np.ndarray,
+    sizes: np.ndarray,
+    rules: Rules,
+    weights: np.ndarray,
+    groups: np.ndarray,
+    counts: np.ndarray,
+    summaries: np.ndarray,
+) -> None:
+    """Fills `summaries` [n] from time-major rows, and adds each row's ids to `counts[groups[row]]`.
+
+    Row i is `values[starts[i]:][: sizes[i]]`.
+    """
+    columns = len(rules.sizes)
+    sums = np.empty((sizes.max() // len(weights) + 1, columns), np.uint64)
+    lanes = np.empty(LANE_FRAMES * columns, np.uint64)
+    for index in range(len(starts)):
+        flat = values[starts[index] : starts[index] + sizes[index]]
+        row, summary = flat.reshape(len(flat) // columns, columns), summaries[index]
         frames = _length(row, rules)
         faults, digest = 0, np.uint64(frames)
         if not frames:
@@ -52,12 +79,16 @@ def check_rows(rows: np.ndarray, rules: Rules, groups: np.ndarray, counts: np.nd
         elif _was_never_written(row, frames, rules):
             faults = ZEROS
         else:
-            for column in range(row.shape[1]):
+            _weigh(flat[: frames * columns], weights, lanes, sums)
+            for column in range(columns):
                 own = counts[groups[index], rules.bins[column] : rules.bins[column + 1]]
                 end, found, pad = _column_end(row, column, frames, rules)
-                digest, strays = _count_and_hash(
-                    row, column, end, rules.offsets[column], rules.sizes[column], own, digest
-                )
+                offset, size = rules.offsets[column], rules.sizes[column]
+                if end == frames:  # as in nearly every row
+                    digest = _hash(sums, column, frames, offset, digest)
+                    strays = _count(flat[: frames * columns], column, columns, offset, size, own)
+                else:
+                    digest, strays = _count_and_hash(row, column, end, offset, size, own, digest)
                 faults |= found | (_stray_faults(row, column, end, pad, rules) if strays else 0)
             first, stop, period = stuck_span(row, frames, rules)
             if period:
@@ -71,8 +102,11 @@ def check_rows(rows: np.ndarray, rules: Rules, groups: np.ndarray, counts: np.nd
 def stuck_span(row: np.ndarray, frames: int, rules: Rules) -> tuple[int, int, int]:
     """The first frame, the end and the period of the first long repetition; zeros if there is none."""
     needed = max(SHORTEST_STUCK, min(rules.stuck_frames, frames))
+    last = row.shape[1] - 1
     for probe in range(0, frames, needed // 2):  # a span that long cannot fall between two of them
         for period in range(1, min(LONGEST_CYCLE, needed // 4) + 1):
+            if probe + period >= frames or row[probe, last] != row[probe + period, last]:
+                continue
             first = stop = probe
             while stop + period < frames and _repeats(row, stop, period, rules.first_code):
                 stop += 1
@@ -90,7 +124,7 @@ def _repeats(row: np.ndarray, frame: int, period: int, column: int) -> bool:
     return column == row.shape[1]
 
 
-@njit
+@_helper
 def _run_start(row: np.ndarray, stop: int, first_column: int, value: int) -> int:
     """Where the frames before `stop` begin to hold nothing but `value`, from that column on."""
     while stop:
@@ -103,19 +137,19 @@ def _run_start(row: np.ndarray, stop: int, first_column: int, value: int) -> int
     return stop
 
 
-@njit
+@_helper
 def _length(row: np.ndarray, rules: Rules) -> int:
     return _run_start(row, len(row), rules.first_code, rules.pad) if rules.has_pad else len(row)
 
 
-@njit
+@_helper
 def _was_never_written(row: np.ndarray, frames: int, rules: Rules) -> bool:
     """Whether the row is all zeros, or ends in seconds of zeros where the pad should be."""
     written = _run_start(row, frames, rules.first_code, 0)
     return not written or (rules.has_pad and frames == len(row) and frames - written >= rules.stuck_frames)
 
 
-@njit
+@_helper
 def _column_end(row: np.ndarray, column: int, frames: int, rules: Rules) -> tuple[int, int, int]:
     """How many frames of the column hold ids, whether that is ragged, and the column's pad."""
     semantic = column < rules.first_code
@@ -130,11 +164,64 @@ def _column_end(row: np.ndarray, column: int, frames: int, rules: Rules) -> tupl
     return min(end, frames), RAGGED if abs(end - frames) > slack else 0, pad
 
 
-@njit
+@_helper
+def _weigh(flat: np.ndarray, weights: np.ndarray, lanes: np.ndarray, sums: np.ndarray) -> None:
+    """Fills `sums` [stretches, K] with each column's values times their weights, which is what the hash is made of.
+
+    `lanes` holds the sums for some frames' worth of values, so that the loop runs in vectors.
+    """
+    columns, width = np.uint64(sums.shape[1]), np.uint64(len(lanes))
+    for stretch in range(-(-len(flat) // len(weights))):
+        ids = flat[stretch * len(weights) :][: len(weights)]
+        for lane in range(width):
+            lanes[lane] = 0
+        for first in range(np.uint64(0), np.uint64(len(ids)), width):
+            for lane in range(min(width, np.uint64(len(ids)) - first)):
+                lanes[lane] += np.uint64(np.int64(ids[first + lane])) * weights[first + lane]
+        for column in range(columns):
+            total = np.uint64(0)
+            for frame in range(np.uint64(LANE_FRAMES)):
+                total += lanes[frame * columns + column]
+            sums[stretch, column] = total
+
+
+@_helper
+def _hash(sums: np.ndarray, column: int, frames: int, offset: int, digest: np.uint64) -> np.uint64:
+    """The hash that `_count_and_hash` would give, from the sums of `_weigh`."""
+    for stretch in range(-(-frames // len(_WEIGHTS))):
+        weight = _WEIGHT_SUMS[min(len(_WEIGHTS), frames - stretch * len(_WEIGHTS)) - 1]
+        digest = _mixed(digest + sums[stretch, column] - np.uint64(offset) * weight)
+    return digest
+
+
+@_helper
+def _count(flat: np.ndarray, column: int, columns: int, offset: int, size: int, counts: np.ndarray) -> int:
+    """Returns how many ids are out of range. One column's counts fit in the fastest cache."""
+    limit, bins, strays = np.uint64(size - 1), np.uint64(len(counts)), 0
+    own_bin = bins if limit >= bins else np.uint64(size)  # ids below this have a bin to themselves
+    at, step = np.uint64(column), np.uint64(columns)
+    while at < np.uint64(len(flat)):
+        code = np.uint64(flat[at] - offset)
+        if code < own_bin:
+            counts[code] += 1
+        elif code <= limit:
+            counts[code % bins] += 1
+        else:
+            strays += 1
+        at += step
+    return strays
+
+
+@_helper
+def _mixed(digest: np.uint64) -> np.uint64:
+    return (digest ^ (digest >> np.uint64(29))) * _MIXER
+
+
+@_helper
 def _count_and_hash(
     row: np.ndarray, column: int, end: int, offset: int, size: int, counts: np.ndarray, digest: np.uint64
 ) -> tuple[np.uint64, int]:
-    """Returns the new hash, and how many ids are out of range. One column's counts fit in the fastest cache.
+    """Returns the new hash, and how many ids are out of range.
 
     Unsigned indices spare the test for negative ones, and make a negative id a very large one.
     """
@@ -148,11 +235,11 @@ def _count_and_hash(
                 counts[code & mask] += 1
             else:
                 strays += 1
-        digest = (digest ^ (digest >> np.uint64(29))) * _MIXER
+        digest = _mixed(digest)
     return digest, strays
 
 
-@njit
+@_helper
 def _stray_faults(row: np.ndarray, column: int, end: int, pad: int, rules: Rules) -> int:
     faults = 0
     for value in row[:end, column]:

@@ -5,24 +5,30 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from inspector.audit.findings import spans
 from inspector.audit.journal import ScanJournal
-from inspector.audit.rows.kernel import BLANK, OUT_OF_RANGE, ROW_SUMMARY, UNREADABLE, Rules, check_rows
+from inspector.audit.rows.aligning import Aligner, read_only
+from inspector.audit.rows.kernel import BLANK, OUT_OF_RANGE, ROW_SUMMARY, UNREADABLE, Rules, check_rows, weights_for
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.layout.layout import BadRow, Layout
+from inspector.datasets.stores.base import Store
 from inspector.errors import Cancelled
 from inspector.jobs import Job
 from inspector.models.devices import cpu_cores
 
 STUCK_SECONDS = 2
-LOCAL_READ_BYTES = 1 << 20  # stays in a core's cache between the read and the checks
-REMOTE_READ_BYTES, REMOTE_READERS = 8 << 20, 8
-TASK_BYTES, TASK_ROWS = 256 << 20, 512  # of a fixed store, and of any other
+REMOTE_READERS = 8
+TASK_BYTES = 256 << 20
+TASK_ROWS, TASK_PACKED_ROWS = 512, 1 << 16  # of a store that is read a row at a time, and of any other
 UNKNOWN_IDS, MOST_BINS = 1 << 16, 1 << 20  # ids beyond a column's bins are counted modulo their number
 JOURNAL_SECONDS = 1
+
+# The values, starts and sizes that the kernel takes; and for a single row, any fault that the kernel cannot see.
+Block = tuple[np.ndarray, np.ndarray, np.ndarray, int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,14 +106,11 @@ def as_integers(frames: np.ndarray) -> np.ndarray:
 def _in_order(dataset: Dataset, result: Scan, done: int, job: Job) -> Iterator[tuple[int, np.ndarray]]:
     """Fills the summaries after the first `done`. Yields how many are filled, and the counts of the new ones."""
     workers = _workers(dataset)
-    most = TASK_BYTES // dataset.layout.row_bytes if _read_in_blocks(dataset) else TASK_ROWS
-    size = max(1, min(most, -(-len(result.rows) // (4 * workers))))
     pending: deque[tuple[int, Future[np.ndarray]]] = deque()
     tasks = Job()  # cancelled when the caller stops, for whatever reason
     with ThreadPoolExecutor(workers) as pool:
         try:
-            for first in range(done, len(result.rows), size):
-                stop = min(first + size, len(result.rows))
+            for first, stop in _tasks(dataset, result.rows, done, workers):
                 pending.append((stop, pool.submit(_check, dataset, result, slice(first, stop), (job, tasks))))
                 while len(pending) > (workers + 1 if stop < len(result.rows) else 0):
                     filled, task = pending.popleft()
@@ -123,39 +126,55 @@ def _workers(dataset: Dataset) -> int:
     return max(cores, REMOTE_READERS) if dataset.store.is_remote else cores
 
 
-def _read_in_blocks(dataset: Dataset) -> bool:
-    return dataset.store.has_fixed_rows and dataset.layout.is_aligned and not dataset.layout.holds_floats
+def _tasks(dataset: Dataset, rows: np.ndarray, first: int, workers: int) -> Iterator[tuple[int, int]]:
+    """Ranges of places in `rows`. Each ends at a seam, if the store has them, so that no two decode the same bytes."""
+    store = dataset.store
+    most = TASK_ROWS
+    if type(store).packed is not Store.packed:
+        most = min(TASK_PACKED_ROWS, TASK_BYTES * store.rows // sum(file.size for file in store.files))
+    size = max(1, min(most, -(-len(rows) // (4 * workers))))
+    seams = store.seams() if workers > 1 else None
+    stops = None if seams is None else np.searchsorted(rows, seams)
+    while first < len(rows):
+        stop = min(first + size, len(rows))
+        if stops is not None:
+            stop = int(stops[np.searchsorted(stops, stop)])
+        yield first, stop
+        first = stop
 
 
 def _check(dataset: Dataset, result: Scan, part: slice, jobs: tuple[Job, Job]) -> np.ndarray:
     summaries, groups = result.summaries[part], result.groups.of_row[part]
-    at = 0
+    at, weights = 0, weights_for(dataset.layout.columns)
     counts = np.zeros(result.counts.shape, np.uint32)
-    for block, faults in (_blocks if _read_in_blocks(dataset) else _single_rows)(dataset, result.rows[part]):
+    for values, starts, sizes, faults in _blocks(dataset, result.rows[part]):
         if any(job.cancelled for job in jobs):
             raise Cancelled
-        block.flags.writeable = False  # numba would compile a second version for writable arrays
-        check_rows(block, result.rules, groups[at:], counts, summaries[at:])
+        check_rows(values, starts, sizes, result.rules, weights, groups[at:], counts, summaries[at:])
         if faults:
             summaries["faults"][at] = faults
-        at += len(block)
+        at += len(starts)
     return counts
 
 
-def _blocks(dataset: Dataset, rows: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
-    size = max(1, (REMOTE_READ_BYTES if dataset.store.is_remote else LOCAL_READ_BYTES) // dataset.layout.row_bytes)
+def _blocks(dataset: Dataset, rows: np.ndarray) -> Iterator[Block]:
+    aligner = Aligner(dataset.layout)
     for first, last in spans(rows):
-        for start in range(first, last + 1, size):
-            block = dataset.store.read_rows(start, min(start + size, last + 1))
-            yield np.ascontiguousarray(block, block.dtype.newbyteorder("=")), 0
+        for packed in dataset.store.packed(first, last + 1):
+            plain = aligner.plain_rows(packed)
+            changes = [] if plain.all() else (np.flatnonzero(np.diff(plain)) + 1).tolist()
+            for start, stop in pairwise([0, *changes, len(packed)]):
+                if plain[start]:
+                    yield *aligner.aligned(packed, slice(start, stop)), 0
+                else:
+                    yield from (_single_row(dataset, first + row) for row in range(start, stop))
+            first += len(packed)
 
 
-def _single_rows(dataset: Dataset, rows: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
-    """Each row as [1, T, K], with any fault that the kernel could not see in it."""
-    for row in rows.tolist():
-        try:
-            frames = dataset.frames(row)
-        except BadRow:
-            yield np.zeros((1, 0, dataset.layout.columns), np.int64), UNREADABLE
-        else:
-            yield as_integers(frames)[None], 0 if np.isfinite(frames).all() else OUT_OF_RANGE
+def _single_row(dataset: Dataset, row: int) -> Block:
+    try:
+        frames = dataset.frames(row)
+        faults = 0 if np.isfinite(frames).all() else OUT_OF_RANGE
+    except BadRow:
+        frames, faults = np.zeros(0, np.int64), UNREADABLE
+    return read_only(as_integers(frames).ravel()), np.zeros(1, np.int64), np.full(1, frames.size), faults

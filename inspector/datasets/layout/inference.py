@@ -10,6 +10,7 @@ import numpy as np
 
 from inspector.datasets.layout.layout import Basis, Layout
 from inspector.datasets.layout.padding import Padding, common_divisor, find_padding
+from inspector.datasets.layout.shapes import MOST_COLUMNS, Shape, fitting_shapes, line_size, period_of
 from inspector.errors import InspectorError
 from inspector.settings import LayoutOptions
 
@@ -17,7 +18,7 @@ Guess = tuple[Any, Basis]
 
 REFERENCE = Layout()
 ENOUGH_ROWS = 4  # with fewer padded rows, their common divisor is not trusted
-MOST_COLUMNS = 64
+SHAPE_KEYS = ("max_frames", "columns", "axes")
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ class Guesses:
     def __init__(self, stated: LayoutOptions) -> None:
         self.values = {key: value for key, value in stated if value is not None and hasattr(REFERENCE, key)}
         self.basis: dict[str, Basis] = dict.fromkeys(self.values, "stated")
+        self.shapes: list[Shape] = []  # that fit a headerless store's bytes, the chosen one first
+        self.other_dtype: str | None = None  # that fits them too
 
     def settle(self, key: str, guess: Guess) -> Any:
         self.basis.setdefault(key, guess[1])
@@ -80,6 +83,9 @@ def infer_layout(sample: StoreSample, known: Guesses) -> Layout:
         if len(ids) == total or (padding and len(padding.ends) >= ENOUGH_ROWS) or (shape_is_known and "pad" in given):
             break
 
+    if known.basis["dtype"] != "stated" and not shape_is_known:
+        _note_other_dtype(padding, known)
+    as_stored, stored_padding = ids, padding
     if shape := _by_codebook(ids, padding, known, name):
         known.settle("axes", ("codebook-major", "inferred"))
         frames = known.settle("max_frames", (shape[0], "inferred"))
@@ -99,6 +105,8 @@ def infer_layout(sample: StoreSample, known: Guesses) -> Layout:
             )
         known.settle("max_frames", (row_size // columns, "assumed" if known.basis["columns"] == "assumed" else basis))
 
+    if stored_padding and not shape_is_known:
+        _note_other_shapes(as_stored, stored_padding, total, known)
     if dtype.kind != "f":
         frames = ids[: len(ids) // columns * columns].reshape(-1, columns)
         pad = known.settle("pad", (padding.value, "inferred") if padding else (_unused_id(frames), "assumed"))
@@ -120,7 +128,9 @@ def contradictions(sample: StoreSample, used: Layout, basis: dict[str, Basis]) -
         free = infer_layout(replace(sample, steps=sample.steps[:1]), known)
         for key in stated:
             ours, theirs = getattr(free, key), getattr(used, key)
-            if ours != theirs and known.basis[key] == known.basis["max_frames"] == "inferred":
+            fitting = {getattr(shape, key, ours) for shape in known.shapes}
+            is_clear = known.basis[key] == known.basis["max_frames"] == "inferred" or len(known.shapes) > 1
+            if is_clear and ours != theirs and theirs not in fitting:
                 what = key.replace("_", " ")
                 yield f"{sample.name}: {what} is given as {theirs}, but the bytes suggest {ours}. Check it."
 
@@ -128,7 +138,7 @@ def contradictions(sample: StoreSample, used: Layout, basis: dict[str, Basis]) -
 def _by_codebook(ids: np.ndarray, padding: Padding | None, known: Guesses, name: str) -> tuple[int, int] | None:
     """Frames and columns, if a row is stored a codebook at a time: then each length comes several times in a row."""
     axes, frames, columns = (known.values.get(key) for key in ("axes", "max_frames", "columns"))
-    line = common_divisor(padding.ends) if padding and len(padding.ends) >= ENOUGH_ROWS else 0
+    line = line_size(padding.ends) if padding and len(padding.ends) >= ENOUGH_ROWS else 0
     if axes == "time-major" or columns == 1:
         return None
     if frames and columns:
@@ -149,18 +159,70 @@ def _by_codebook(ids: np.ndarray, padding: Padding | None, known: Guesses, name:
     return None
 
 
+def _note_other_shapes(ids: np.ndarray, padding: Padding, total: int, known: Guesses) -> None:
+    """Lists the shapes that fit, the chosen one first. A value on which they differ is only assumed."""
+    given = known.values
+    is_by_time = given["axes"] == "time-major"
+    line = given["max_frames"] * (given["columns"] if is_by_time else 1)
+    stated = [key for key in SHAPE_KEYS if known.basis[key] == "stated"]
+    shapes = [
+        shape
+        for shape in fitting_shapes(ids, padding, line, total)
+        if all(getattr(shape, key) == given[key] for key in stated)
+    ]
+    chosen = [shape for shape in shapes if all(getattr(shape, key) == given[key] for key in SHAPE_KEYS)]
+    others = [shape for shape in shapes if shape not in chosen]
+    if chosen and not is_by_time and len(set(chosen[0].lengths)) >= ENOUGH_ROWS:
+        # Each length comes once for each codebook. Nothing else makes that, unless every clip is stored so often.
+        others = [it for it in others if it.axes == "time-major" and it.columns > 1]
+        others = [it for it in others if len(set(chosen[0].lengths)) * math.log2(it.columns) >= 6]
+    known.shapes = [*(chosen or [Shape(given["max_frames"], given["columns"], given["axes"], ())]), *others]
+    for key in SHAPE_KEYS:
+        if key not in stated and any(getattr(shape, key) != given[key] for shape in others):
+            known.basis[key] = "assumed"
+        elif key not in stated and chosen and len(padding.ends) >= ENOUGH_ROWS:
+            known.basis[key] = "inferred"
+
+
+def _note_other_dtype(padding: Padding | None, known: Guesses) -> None:
+    dtype = known.values["dtype"]
+    if dtype == "int32" and known.basis["dtype"] == "assumed":
+        known.other_dtype = "uint16"
+    elif dtype == "uint16" and padding and padding.value % 0x0101 == 0 and 0 < padding.value < 0xFFFF:
+        known.basis["dtype"], known.other_dtype = "assumed", "uint8"  # the pad's two bytes are equal
+
+
+def _wide_type(words: np.ndarray) -> Guess | None:
+    """Ids are small, so a wide type's high 16-bit words are nearly empty, or at least far less varied."""
+    words = words[: 1 << 22]
+    words = words[: len(words) // 4 * 4]
+    empty = (words <= 3) | (words == 0xFFFF)
+    for dtype, width in (("int64", 4), ("int32", 2)):
+        used = empty.reshape(-1, width)[~empty.reshape(-1, width).all(axis=1)]
+        if len(used) and used[:, 1:].mean(axis=0).min() > 0.999:
+            return dtype, "inferred"
+    if empty.all():
+        return None
+    if np.isin(words.reshape(-1, 4)[:, 2:], (0, 0xFFFF)).all() and not empty[1::4].all():
+        return "int64", "inferred"
+    # A stretch of one word is a 16-bit pad. The two halves of a 32-bit pad differ, unless it is 0 or -1.
+    is_flat = ((words[1:] == words[:-1]) & ~empty[1:]).mean() > 0.02
+    pairs = words.reshape(-1, 2)[~empty.reshape(-1, 2).all(axis=1)]
+    lows, highs = np.unique(pairs[:, 0]), np.unique(pairs[:, 1])
+    is_narrow = len(highs) <= 64 and len(lows) > 4 * len(highs)
+    has_overflowed = lows[-1] > 0xF000 and highs[-1] < 0x8000
+    return ("int32", "assumed") if (is_narrow or has_overflowed) and not is_flat else None
+
+
 def _dtype(words: np.ndarray, pad: int | None) -> Guess:
-    """Latents are moderate floats of both signs. Ids are small, so a wide type's high 16-bit words are nearly empty."""
+    """Latents are moderate floats of both signs."""
     for dtype in ("float32", "float16"):
         sizes = words[: len(words) // 2 * 2][: 1 << 20].view(dtype)
         sizes = sizes[(sizes != 0) & ~np.isnan(sizes)] if np.isnan(sizes).mean() < 0.001 else sizes[:0]
         if len(sizes) and 0.1 < (sizes < 0).mean() < 0.9 and ((abs(sizes) > 1e-5) & (abs(sizes) < 1e3)).mean() > 0.99:
             return dtype, "inferred"
-    if words.any():
-        empty = (words <= 3) | (words == 0xFFFF)
-        for dtype, width in (("int64", 4), ("int32", 2)):
-            if not empty.all() and all(empty[high::width].mean() > 0.999 for high in range(1, width)):
-                return dtype, "inferred"
+    if wide := _wide_type(words):
+        return wide
     high = words[words >= 0x8000]
     ambiguous = len(high) and high.min() == 0xFFFF  # 65535, or -1
     negative = pad < 0 if pad is not None else len(high) and 0xFF00 <= high.min() < 0xFFFF
@@ -172,7 +234,7 @@ def _row_size(
     ids: np.ndarray, padding: Padding | None, total: int, name: str, frames: int | None, columns: int | None
 ) -> Guess:
     ends = padding.ends if padding else np.array([], int)
-    size = common_divisor(ends)
+    size = line_size(ends)
     usual = (frames or REFERENCE.row_size // REFERENCE.columns) * (columns or REFERENCE.columns)
     if padding and size > usual and size % usual == 0 and (padding.starts % size >= size - usual).all():
         return usual, "assumed"  # every other row is full
@@ -183,7 +245,7 @@ def _row_size(
     if size:
         whole = math.gcd(size, total)  # far smaller if the file was cut short
         return whole if whole * 8 >= size else size, "assumed"
-    period = padding.holes[0] if padding and padding.holes else _period(ids, range(1, MOST_COLUMNS + 1))
+    period = padding.holes[0] if padding and padding.holes else period_of(ids, None, range(1, MOST_COLUMNS + 1))
     if frames and period:
         return frames * period, "inferred"
     if total % usual == 0 or period == REFERENCE.columns:
@@ -204,7 +266,7 @@ def _columns(
     lengths = np.unique(padding.starts % row_size) if padding else np.array([], int)
     multiple = math.gcd(common_divisor(lengths[lengths > 0], quorum=0.9), row_size)
     candidates = [count for count in range(1, MOST_COLUMNS + 1) if multiple % count == 0]
-    if period := _period(np.where(ids == padding.value, 0, ids) if padding else ids, candidates):
+    if period := period_of(ids, padding and padding.value, candidates):
         return period, "inferred"
     if len(lengths) >= 2 * ENOUGH_ROWS and multiple in candidates:  # a few may all be even by chance
         return multiple, "inferred"
@@ -213,18 +275,6 @@ def _columns(
     raise InspectorError(
         f"{name}: its rows hold {row_size:,} values, but nothing shows how many make a frame. Give --columns."
     )
-
-
-def _period(ids: np.ndarray, candidates: range | list[int]) -> int | None:
-    """The fewest columns at which the columns' mean ids differ, as those of codebooks do. None if no count does."""
-    values = ids[: 1 << 20].astype(np.float64)
-    values = (values - values.mean()) / (values.std() or 1)
-    excess = {}  # chi-squared, over what chance gives
-    for count in candidates:
-        sums = values[: len(values) // count * count].reshape(-1, count).sum(axis=0)
-        excess[count] = (sums**2).sum() * count / len(values) - count
-    best = max(excess.values())
-    return min(count for count in excess if excess[count] >= 0.9 * best) if best > 150 else None
 
 
 def _unused_id(frames: np.ndarray) -> int:

@@ -81,6 +81,10 @@ class Layout:
         return not any(self.delays or ()) and self.start_id is None and self.end_id is None
 
     @property
+    def column_delays(self) -> np.ndarray:
+        return self._per_column(self.delays)
+
+    @property
     def column_offsets(self) -> np.ndarray:
         return self._per_column(self.offsets)
 

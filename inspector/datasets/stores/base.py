@@ -1,8 +1,9 @@
 """What every store is: numbered rows of numbers, and a layout that says what they mean."""
 
+import copy
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Self
 
@@ -10,7 +11,10 @@ import numpy as np
 
 from inspector.datasets.layout.inference import Guesses, semantic_columns
 from inspector.datasets.layout.layout import BadRow, Basis, Layout
+from inspector.datasets.metadata.index import ParquetIndex
 from inspector.datasets.metadata.records import Manifest, fold
+from inspector.datasets.stores.hints import Hints
+from inspector.datasets.stores.packed import Packed
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.settings import LayoutOptions, NamedDataset
@@ -21,9 +25,11 @@ from inspector.text import listed
 
 CODES_FIELDS = (
     *("codes", "code", "tokens", "audio_codes", "audio_tokens", "speech_token", "speech_tokens", "codes_list"),
-    *("unit", "units", "fine_prompt", "latents", "embeddings", "labels", "input_ids"),
+    *("unit", "units", "fine_prompt", "atoks", "stoks", "latents", "embeddings", "labels", "input_ids"),
 )
 ROWS_SAMPLED = 16
+LARGE_BYTES = 1 << 30
+USUAL_WIDTHS = (80, 96, 128, 192, 256, 384, 512, 768, 1024, 1280, 1536, 2048)  # of features
 RAGGED = "its lists differ in length. Pad its codebooks to one length."
 
 
@@ -35,13 +41,13 @@ class Store(ABC):
     shared_suffixes: tuple[str, ...] = ()  # a file that ends so may also be a shard, one clip or metadata
     shard_name: re.Pattern[str] | None = None  # which files of a folder may be shards, if this kind has them
     is_sequential = False  # whether rows are read through one cursor, so that threads would slow each other
-    has_fixed_rows = False  # whether every row is stored at one size, which `read_rows` needs
 
     rows: int
     layout: Layout
     basis: dict[str, Basis]
     manifest: Manifest | None = None  # the rows' own fields, if they have any
     warnings: tuple[str, ...] = ()
+    doubt: str | None = None  # a warning that its bytes also fit other shapes, for `settled_by` to remove
     spare_bytes: int | None = None  # after the last whole row, if it is one file with rows of a fixed size
 
     def __init__(self, files: Sequence[File], stated: NamedDataset, job: Job) -> None:
@@ -67,12 +73,17 @@ class Store(ABC):
         return False
 
     @classmethod
-    def open(cls, files: Sequence[File], stated: NamedDataset, job: Job) -> Self:
+    def alone_among(cls, locations: Collection[str]) -> list[str]:
+        """The files of a folder that are each a whole store, although their suffix does not say so."""
+        return []
+
+    @classmethod
+    def open(cls, files: Sequence[File], stated: NamedDataset, job: Job) -> "Store":
         """Opens one file, or all the shards of a folder."""
         return cls(files, stated, job)
 
     @classmethod
-    def open_folder(cls, files: Mapping[str, object], stated: NamedDataset, job: Job) -> Self:
+    def open_folder(cls, files: Mapping[str, object], stated: NamedDataset, job: Job) -> "Store":
         """`files` maps each location in the folder to a stamp that changes with its content."""
         return cls.open([File(location) for location in files], stated, job)
 
@@ -80,9 +91,45 @@ class Store(ABC):
     def read(self, row: int) -> np.ndarray:
         """The row as it is stored: flat, or on two axes. Raises BadRow if only this row is damaged."""
 
-    def read_rows(self, first: int, stop: int) -> np.ndarray:
-        """[n, max_frames, columns], padding included. Only for a store that `has_fixed_rows`."""
-        raise NotImplementedError
+    def packed(self, first: int, stop: int) -> Iterator[Packed]:
+        """These rows in blocks, for the audit. A kind that can read many rows at once overrides this."""
+        yield Packed.irregular(stop - first)
+
+    def seams(self) -> np.ndarray | None:
+        """The rows at which a pass can start without reading earlier ones. None if it can start anywhere."""
+        return None
+
+    def settled_by(self, hints: Hints) -> "Store":
+        """The store in the shape that its metadata picks, if its bytes fit several."""
+        return self
+
+    def without_doubt(self) -> Self:
+        store = copy.copy(self)
+        store.doubt = None
+        return store
+
+    def has_row(self, row: int) -> bool:
+        """Unlike `rows`, this need not wait until every shard is counted."""
+        return 0 <= row < self.rows
+
+    @property
+    def rows_so_far(self) -> int:
+        return self.rows
+
+    @property
+    def is_counted(self) -> bool:
+        """Whether `rows` can return without waiting."""
+        return True
+
+    @property
+    def counting(self) -> ParquetIndex | None:
+        """The index that `rows` would wait for."""
+        return None
+
+    @property
+    def is_large(self) -> bool:
+        """Whether reading all of it costs so much that the user has to ask for that."""
+        return self.is_remote or sum(file.size for file in self.files) > LARGE_BYTES
 
     def row_name(self, row: int) -> str:
         return f"{self.name}, row {row}"
@@ -101,11 +148,11 @@ class Store(ABC):
 
     def infer_from_rows(self, stated: NamedDataset) -> None:
         """Sets the layout of a store whose rows keep their own length."""
-        if not self.rows:
+        if not self.has_row(0):
             raise InspectorError(f"{self.name}: has no rows. Write or copy it again.")
         samples = []
         faults = []
-        for row in range(min(self.rows, ROWS_SAMPLED)):
+        for row in filter(self.has_row, range(ROWS_SAMPLED)):
             try:
                 samples.append(self.read(row))
             except BadRow as fault:
@@ -150,18 +197,20 @@ def as_row(values: Any, where: str) -> np.ndarray:
 
 
 def _settle_rows(samples: list[np.ndarray], known: Guesses) -> None:
-    dtype = np.result_type(*samples)
+    dtype = np.result_type(*samples).newbyteorder("=")
     known.settle("dtype", (dtype.name, "inferred"))
     known.settle("max_frames", (None, "inferred"))
     shapes = np.array([each.shape for each in samples if each.ndim == 2]).reshape(-1, 2)
     if len(shapes) * 2 > len(samples):
-        # Time is the axis whose size differs between rows, or else the longer one.
+        # Time is the axis whose size differs between rows, or else the one that is no usual width, or the longer one.
         usual = np.median(shapes, axis=0).astype(int)
         steady = (shapes == usual).mean(axis=0)
         columns = known.values.get("columns")
         one_is_steadier = steady[0] != steady[1]
         if columns in usual:
             codebook_axis = 1 if usual[1] == columns else 0
+        elif dtype.kind == "f" and not one_is_steadier and usual.min() > 64 and np.isin(usual, USUAL_WIDTHS).sum() == 1:
+            codebook_axis = int(np.isin(usual, USUAL_WIDTHS).argmax())
         else:
             codebook_axis = int(steady.argmax() if one_is_steadier else usual.argmin())
         basis: Basis = "inferred" if one_is_steadier else "assumed"

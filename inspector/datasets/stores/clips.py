@@ -1,28 +1,27 @@
-"""A folder with a .npy, .npz or .pt file for each clip. No pickle is loaded unrestricted."""
+"""A folder with a .npy, .npz or .pt file for each clip, or one such file on its own."""
 
-import io
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, Self
 
 import numpy as np
 
-from inspector.datasets.layout.layout import BadRow
 from inspector.datasets.metadata.formats.lines import first_text
 from inspector.datasets.metadata.records import Manifest, Record, batched
-from inspector.datasets.stores.base import Store, as_row, choose_field
-from inspector.errors import InspectorError, cause
+from inspector.datasets.stores.arrays import as_bad_row, codes_in, load, whole
+from inspector.datasets.stores.base import Store
+from inspector.datasets.stores.keyed import KeyedStore, is_keyed_by_clip
+from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.media.containers import SUFFIXES
 from inspector.settings import NamedDataset
 from inspector.storage import cache
-from inspector.storage.files import File, child, name_inside, parent
-from inspector.storage.locations import Unreachable, base_name, is_url, shown
+from inspector.storage.files import File, child, name_inside, parent, stamped_files
+from inspector.storage.locations import base_name, is_url, shown
 
 CLIP_SUFFIXES = (".npy", ".npz", ".pt")
 TRANSCRIPT_SUFFIXES = (".lab", ".txt")
-LARGEST_CLIP_BYTES = 1 << 30
+MANY_CLIPS = 20_000
 
 
 class ClipStore(Store):
@@ -31,15 +30,15 @@ class ClipStore(Store):
 
     def __init__(self, folder: str, files: Mapping[str, object], stated: NamedDataset) -> None:
         self.files = ()  # there are too many to watch
-        self.name = shown(folder)
+        self.name = shown(stated.path)
         self.is_remote = is_url(folder)
         self.version = cache.digest(list(files.items()))
         self._stated = stated
-        self._clips = [location for location in files if location.endswith(CLIP_SUFFIXES)]
+        self._clips = [location for location in files if base_name(location).endswith(CLIP_SUFFIXES)]
         self.rows = len(self._clips)
-        self._beside = {location for location in files if location.lower().endswith((*SUFFIXES, *TRANSCRIPT_SUFFIXES))}
-        self._prefix = child(folder, "_").removesuffix("_")
-        self.manifest = Manifest(child(folder, "*"), self.version, lambda _: batched(self._records()))
+        self.manifest = Manifest(
+            child(folder, "*"), self.version, lambda _: batched(clip_records(folder, self._clips, files))
+        )
         self.infer_from_rows(stated)
 
     @classmethod
@@ -51,71 +50,63 @@ class ClipStore(Store):
         return any(location.endswith(CLIP_SUFFIXES) for location in locations)
 
     @classmethod
-    def open(cls, files: Sequence[File], stated: NamedDataset, job: Job) -> Self:
-        return cls(parent(stated.path), {file.location: file.version for file in files}, stated)
+    def open(cls, files: Sequence[File], stated: NamedDataset, job: Job) -> Store:
+        file, folder = files[0], parent(stated.path)
+        with as_bad_row(file.name):
+            content = load(whole(file), base_name(file.location))
+        if is_keyed_by_clip(content, stated):
+            return KeyedStore(files, stated, job, content)
+        stem = base_name(_stem(file.location))
+        beside = {} if is_url(folder) else stamped_files(folder, recursive=False)
+        companions = {it: stamp for it, stamp in beside.items() if base_name(it).startswith(stem) and _is_companion(it)}
+        store = cls(folder, {file.location: file.version} | companions, stated)
+        store.files = files
+        return store
 
     @classmethod
-    def open_folder(cls, files: Mapping[str, object], stated: NamedDataset, job: Job) -> Self:
+    def open_folder(cls, files: Mapping[str, object], stated: NamedDataset, job: Job) -> Store:
+        clips = [location for location in files if location.endswith(CLIP_SUFFIXES)]
+        if len(clips) == 1:
+            file = File(clips[0])
+            with as_bad_row(file.name):
+                content = load(whole(file), clips[0])
+            if is_keyed_by_clip(content, stated):
+                return KeyedStore([file], stated, job, content)
         return cls(stated.path, files, stated)
+
+    @property
+    def is_large(self) -> bool:
+        return self.is_remote or self.rows > MANY_CLIPS
 
     def row_name(self, row: int) -> str:
         return shown(self._clips[row])
 
     def read(self, row: int) -> np.ndarray:
-        name = self.row_name(row)
-        try:
-            file = File(self._clips[row])
-            if file.size > LARGEST_CLIP_BYTES:
-                raise BadRow(f"{name}: is over 1 GB, too large for one clip. If it is a store, name it alone.")
-            content = _load(io.BytesIO(file.read(0, file.size)), name)
-        except Unreachable:
-            raise
-        except InspectorError as error:
-            raise BadRow(str(error)) from None
-        except Exception as error:
-            if re.search("pickle|weights.only", str(error), re.IGNORECASE):
-                raise BadRow(
-                    f"{name}: is damaged, or holds Python objects, which are never loaded. Save plain arrays."
-                ) from None
-            raise BadRow(f"{name}: cannot be read ({cause(error)}). Write or copy it again.") from None
-        if isinstance(content, dict):
-            arrays = {str(key): value for key, value in content.items() if getattr(value, "ndim", 0)}
-            content = arrays[choose_field(arrays, self._stated, name)]
-        return as_row(content, name)
-
-    def _records(self) -> Iterator[Record]:
-        """`a/x.qnt.npy` is named `a/x`, and `a/x.wav` beside it is its source."""
-        endings = [*sorted(SUFFIXES), ""]
-        for location in self._clips:
-            stem = re.sub(r"(\.(qnt|codes|tokens|stoks|atoks))?\.\w+$", "", location)
-            fields = {"id": name_inside(self._prefix, stem)}
-            if self._beside:
-                if source := next((stem + ending for ending in endings if stem + ending in self._beside), None):
-                    fields["path"] = name_inside(self._prefix, source)
-                for transcript in self._beside.intersection(stem + ending for ending in TRANSCRIPT_SUFFIXES):
-                    with suppress(InspectorError):
-                        fields["text"] = first_text(File(transcript)).strip()
-            yield Record(0, fields)
+        name, location = self.row_name(row), self._clips[row]
+        with as_bad_row(name):
+            return codes_in(load(whole(File(location)), base_name(location)), self._stated, name)
 
 
-def _load(stream: io.BytesIO, name: str) -> Any:
-    """An array, or a dictionary with arrays in it."""
-    if not name.endswith(".pt"):
-        content = np.load(stream, allow_pickle=False)
-        if isinstance(content, np.ndarray):
-            return content
-        arrays = {}
-        for key in content:
-            with suppress(ValueError):  # an array of objects, which the codes never are
-                arrays[key] = content[key]
-        return arrays
+def clip_records(folder: str, clips: Iterable[str], locations: Iterable[str]) -> Iterator[Record]:
+    """`a/x.qnt.npy` is named `a/x`. If `a/x.wav` is among the locations, that is its source."""
+    prefix = child(folder, "_").removesuffix("_")
+    beside = set(filter(_is_companion, locations))
+    endings = [*sorted(SUFFIXES), ""]
+    for stem in map(_stem, clips):
+        fields = {"id": name_inside(prefix, stem)}
+        if beside:
+            if source := next((stem + ending for ending in endings if stem + ending in beside), None):
+                fields["path"] = name_inside(prefix, source)
+            for transcript in beside.intersection(stem + ending for ending in TRANSCRIPT_SUFFIXES):
+                with suppress(InspectorError):
+                    fields["text"] = first_text(File(transcript)).strip()
+        yield Record(0, fields)
 
-    import torch
 
-    def plain(value: Any) -> Any:
-        if isinstance(value, torch.Tensor):
-            return (value.float() if value.dtype == torch.bfloat16 else value).numpy(force=True)
-        return [plain(each) for each in value] if isinstance(value, list | tuple) else value
+def _stem(location: str) -> str:
+    path = location.partition("?")[0] if location.startswith(("http://", "https://")) else location
+    return re.sub(r"(\.(qnt|codes|tokens|stoks|atoks))?\.\w+$", "", path)
 
-    content = torch.load(stream, map_location="cpu", weights_only=True)
-    return {key: plain(value) for key, value in content.items()} if isinstance(content, dict) else plain(content)
+
+def _is_companion(location: str) -> bool:
+    return location.lower().endswith((*SUFFIXES, *TRANSCRIPT_SUFFIXES))

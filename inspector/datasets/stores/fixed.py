@@ -1,39 +1,33 @@
-"""Rows of one size, end to end: a headerless memmap, or a .npy file. Only a row's own bytes are read for it."""
+"""Rows of one size, end to end: a memmap, or what follows a header. Only a row's own bytes are read for it."""
 
 import errno
 import functools
-import io
-import lzma
 import math
 import os
 import re
-import shutil
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from pathlib import Path
-from typing import Self
 
 import numpy as np
-from numpy.lib import format as npy
 
 from inspector.datasets.layout.inference import Guesses, StoreSample, contradictions, infer_layout
+from inspector.datasets.layout.shapes import Shape
 from inspector.datasets.stores.base import Store
-from inspector.datasets.stores.clips import CLIP_SUFFIXES
-from inspector.errors import InspectorError, cause
+from inspector.datasets.stores.hints import Hints
+from inspector.datasets.stores.packed import BLOCK_BYTES, Packed
+from inspector.datasets.stores.unpacked import XZ_MAGIC, Unpacked
+from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.settings import NamedDataset
-from inspector.storage import cache
 from inspector.storage.files import Concatenation, File
-from inspector.text import counted
+from inspector.text import counted, listed
 
-NPY_MAGIC = b"\x93NUMPY"
-XZ_MAGIC = b"\xfd7zXZ"
 OTHER_FORMATS = {
     b"PK\x03\x04": "a zip archive",
     b"\x1f\x8b\x08": "a gzip archive",
     b"RIFF": "a WAV file",
     b"fLaC": "a FLAC file",
     b"OggS": "an Ogg file",
-    b"MMIDIDX": "a Megatron index",
+    b"TNTIDX": "an index in fairseq's old form",
     b"version https://git-lfs": "a Git LFS pointer",
 }
 LOCAL_SAMPLE_BYTES = (8 << 20, 128 << 20)
@@ -42,8 +36,6 @@ PASS_BYTES = 4 << 20  # read at a time, to measure rows
 
 
 class FixedStore(Store):
-    has_fixed_rows = True
-
     def __init__(
         self,
         file: File,
@@ -75,6 +67,7 @@ class FixedStore(Store):
         sample = StoreSample(file.name, file.size - start, read_start, steps)
         self.layout = layout = infer_layout(sample, known)
         self.basis = known.basis
+        self._known = known
         self._type = stored_type or np.dtype(layout.dtype)
         self.rows, self.spare_bytes = divmod(sample.size, layout.row_bytes)
         if not self.rows:
@@ -94,17 +87,30 @@ class FixedStore(Store):
         values = self.read_rows(row, row + 1)[0]
         return values if self.layout.axes == "time-major" else values.T
 
-    def read_rows(self, first: int, stop: int) -> np.ndarray:
+    def packed(self, first: int, stop: int) -> Iterator[Packed]:
         layout = self.layout
-        count = min(stop, self.rows) - first
+        step = max(1, BLOCK_BYTES[self.is_remote] // layout.row_bytes)
+        starts, sizes = np.arange(step) * layout.row_size, np.full(step, layout.row_size)
+        lines = np.full(step, layout.max_frames if layout.axes == "time-major" else layout.columns)
+        for row in range(first, stop, step):
+            count = min(step, stop - row)
+            yield Packed(self._values(row, count), starts[:count], sizes[:count], lines[:count])
+
+    def read_rows(self, first: int, stop: int) -> np.ndarray:
+        """[n, max_frames, columns], padding included."""
+        count, columns = min(stop, self.rows) - first, self.layout.columns
+        values = self._values(first, count)
+        if self.layout.axes == "time-major":
+            return values.reshape(count, -1, columns)
+        return values.reshape(count, columns, -1).mT
+
+    def _values(self, first: int, count: int) -> np.ndarray:
+        layout = self.layout
         begin = self._start + first * layout.row_bytes
         data = self.file.read(begin, begin + count * layout.row_bytes)
         if len(data) != count * layout.row_bytes:
             raise InspectorError(f"{self.name}: row {first} cannot be read. The file has changed: open it again.")
-        values = np.frombuffer(data, self._type).astype(layout.dtype, copy=False)
-        if layout.axes == "time-major":
-            return values.reshape(count, -1, layout.columns)
-        return values.reshape(count, layout.columns, -1).mT
+        return np.frombuffer(data, self._type).astype(layout.dtype, copy=False)
 
     def lengths(self, job: Job) -> np.ndarray:
         layout = self.layout
@@ -146,6 +152,7 @@ class RawStore(FixedStore):
 
     kind = "memmap"
     suffixes = (".bin", ".memmap", ".mmap", ".dat", ".bin.xz")
+    _stated: NamedDataset
 
     @classmethod
     def recognizes_folder(cls, locations: Collection[str], stated: NamedDataset) -> bool:
@@ -154,15 +161,15 @@ class RawStore(FixedStore):
         return has_shape and not stated.codes_field and any(location.endswith(".bin") for location in locations)
 
     @classmethod
-    def open_folder(cls, files: Mapping[str, object], stated: NamedDataset, job: Job) -> Self:
+    def open_folder(cls, files: Mapping[str, object], stated: NamedDataset, job: Job) -> Store:
         parts = [File(location) for location in files if location.endswith(".bin")]
         return cls.open([Concatenation(stated.path, parts)], stated, job)
 
     @classmethod
-    def open(cls, files: Sequence[File], stated: NamedDataset, job: Job) -> Self:
+    def open(cls, files: Sequence[File], stated: NamedDataset, job: Job) -> Store:
         file = files[0]
         if file.read(0, len(XZ_MAGIC)) == XZ_MAGIC:
-            file = _Unpacked(file)
+            file = Unpacked(file)
         head = file.read(0, 64)
         if len(head) < 8:
             raise InspectorError(f"{file.name}: the store is empty ({len(head)} bytes). Write or copy it again.")
@@ -170,96 +177,41 @@ class RawStore(FixedStore):
         is_text = re.fullmatch(rb"(\xef\xbb\xbf)?[\t\r\n -~]{32,}", head) and stated.dtype not in ("uint8", "int8")
         if kind or is_text:
             raise InspectorError(f"{file.name}: is {kind or 'text'}, not a store. Name a file or a folder of codes.")
-        return cls(file, Guesses(stated), check_stated=not stated.made_by)
-
-
-class NpyStore(FixedStore):
-    kind = ".npy file"
-
-    @classmethod
-    def recognizes(cls, file: File) -> bool:
-        return file.read(0, len(NPY_MAGIC)) == NPY_MAGIC
-
-    @staticmethod
-    def alone_among(locations: Collection[str]) -> list[str]:
-        """A folder's only array, if it has several rows on three axes and so is not one clip."""
-        arrays = [location for location in locations if location.endswith(CLIP_SUFFIXES)]
-        if len(arrays) == 1 and re.search(rb"'shape': \((?!1,)\d+, \d+, \d+\)", File(arrays[0]).read(0, 256)):
-            return arrays
-        return []
-
-    @classmethod
-    def open(cls, files: Sequence[File], stated: NamedDataset, job: Job) -> Self:
-        file = files[0]
-        shape, is_fortran, dtype, start = _npy_header(file)
-        if dtype.kind not in "iuf" or len(shape) not in (2, 3) or not all(shape) or is_fortran:
-            order = " in Fortran order" if is_fortran else ""
-            raise InspectorError(
-                f"{file.name}: holds {dtype} {list(shape)}{order}, not rows of codes. Save [rows, frames, codebooks] "
-                "in C order. If it is one clip, name its folder."
-            )
-        store = cls(file, _npy_layout(file.name, shape, dtype, stated), start, dtype)
-        store.rows = min(store.rows, shape[0])
-        if store.rows < shape[0]:
-            store.warnings = (f"{file.name}: ends after {store.rows:,} of its {shape[0]:,} rows. Copy it again.",)
-        if len(shape) == 2 and min(shape) <= 64:
-            rows = counted(shape[0], "row")
-            store.warnings += (f"{file.name}: is read as {rows}. If it is one clip, name its folder.",)
+        store = cls(file, Guesses(stated), check_stated=not stated.made_by)
+        store._stated = stated
+        store.doubt = store._doubt_among(store._known.shapes)
+        if other := store._known.other_dtype:
+            dtype = store.layout.dtype
+            store.warnings += (f"{file.name}: is assumed to be {dtype}, but may be {other}. State it with --dtype.",)
         return store
 
+    def settled_by(self, hints: Hints) -> Store:
+        shapes = self._known.shapes
+        if len(shapes) < 2:
+            return self
+        if len({shape.size for shape in shapes}) > 1:
+            values = self.file.size // self._type.itemsize
+            shapes = [shape for shape in shapes if values // shape.size == hints.count()] or shapes
+        shapes = [shape for shape in shapes if hints.confirms(shape.lengths)] or shapes
+        shapes = sorted(shapes, key=lambda shape: not hints.favours(shape.lengths))
+        if shapes == self._known.shapes:
+            return self
+        known = Guesses(self._stated)
+        for key in ("axes", "max_frames", "columns"):
+            is_settled = len({getattr(shape, key) for shape in shapes}) == 1
+            known.settle(key, (getattr(shapes[0], key), "inferred" if is_settled else "assumed"))
+        for key in ("dtype", "pad"):
+            known.settle(key, (getattr(self.layout, key), self.basis[key]))
+        store = type(self)(self.file, known)
+        store.warnings = self.warnings if store.rows == self.rows else store.warnings
+        store.doubt = store._doubt_among(shapes)
+        return store
 
-def _npy_layout(name: str, shape: tuple[int, ...], dtype: np.dtype, stated: NamedDataset) -> Guesses:
-    """Time is a row's longer axis, unless what is stated says otherwise."""
-    known = Guesses(stated.model_copy(update={"dtype": None, "max_frames": None, "columns": None}))
-    outer = shape[1]
-    inner = shape[2] if len(shape) == 3 else 1
-    if stated.columns or stated.max_frames:
-        by_codebook = stated.columns in (None, outer) and stated.max_frames in (None, inner) and outer != inner
-    else:
-        by_codebook = outer < inner
-    axes = known.settle("axes", ("codebook-major" if by_codebook else "time-major", "assumed"))
-    frames, columns = (outer, inner) if axes == "time-major" else (inner, outer)
-    if stated.max_frames not in (None, frames) or stated.columns not in (None, columns):
-        raise InspectorError(f"{name}: is {list(shape)}, which the stated frames and columns do not fit. Correct them.")
-    for key, value in {"dtype": dtype.name, "max_frames": frames, "columns": columns}.items():
-        known.settle(key, (value, "inferred"))
-    return known
-
-
-def _npy_header(file: File) -> tuple[tuple[int, ...], bool, np.dtype, int]:
-    stream = io.BytesIO(file.read(0, 1 << 16))
-    try:
-        read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
-        return *read_header(stream), stream.tell()
-    except Exception as error:  # NumPy lets its tokenizer's errors through
-        raise InspectorError(f"{file.name}: has a damaged .npy header ({cause(error)}). Copy it again.") from None
-
-
-class _Unpacked(File):
-    """An unpacked copy of an .xz file in the cache, which is made again if it is evicted while in use."""
-
-    def __init__(self, archive: File) -> None:
-        self._archive = archive
-        self.location = archive.location
-        self.name = archive.name
-        self.version = archive.version
-        self._copy = self._unpack()
-        self.size = self._copy.stat().st_size
-
-    @property
-    def path(self) -> Path:  # type: ignore[override]
-        return self._copy if self._copy.exists() else self._unpack()
-
-    @property
-    def has_changed(self) -> bool:
-        return self._archive.has_changed
-
-    def _unpack(self) -> Path:
-        def build(folder: Path) -> None:
-            with self._archive.open() as stream, lzma.open(stream) as packed, (folder / "store.bin").open("wb") as file:
-                try:
-                    shutil.copyfileobj(packed, file)
-                except (EOFError, lzma.LZMAError) as error:
-                    raise InspectorError(f"{self.name}: cannot be unpacked ({cause(error)}). Copy it again.") from None
-
-        return cache.entry("store", self.version, build) / "store.bin"
+    def _doubt_among(self, shapes: list[Shape]) -> str | None:
+        if len(shapes) < 2:
+            return None
+        return (
+            f"{self.name}: is assumed to have rows of {self.layout.shape}, but its bytes also fit "
+            f"{listed(shapes[1:], len(shapes))}. State the shape with --max-frames and --columns; or give "
+            "metadata with durations, and the codec."
+        )

@@ -5,9 +5,14 @@ from collections.abc import Collection
 
 from inspector.datasets.stores.base import Store
 from inspector.datasets.stores.clips import ClipStore
-from inspector.datasets.stores.fixed import NpyStore, RawStore
+from inspector.datasets.stores.dac_files import DacFiles
+from inspector.datasets.stores.fixed import RawStore
+from inspector.datasets.stores.keyed import KeyedStore
+from inspector.datasets.stores.megatron import MegatronStore
+from inspector.datasets.stores.npy import NpyStore
 from inspector.datasets.stores.parquet import ParquetStore
 from inspector.datasets.stores.token_lines import TokenLines
+from inspector.datasets.stores.unit_lines import UnitLines
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.settings import NamedDataset
@@ -16,7 +21,17 @@ from inspector.storage.locations import base_name, shown
 from inspector.text import listed
 
 # The first kind that recognizes a file or a folder opens it, so add a new kind at the front.
-STORES: list[type[Store]] = [RawStore, NpyStore, ClipStore, ParquetStore, TokenLines]
+STORES: list[type[Store]] = [
+    MegatronStore,
+    RawStore,
+    DacFiles,
+    NpyStore,
+    ClipStore,
+    KeyedStore,
+    ParquetStore,
+    UnitLines,
+    TokenLines,
+]
 MOST_SHARD_GROUPS = 100  # the first file of each group is opened, to see whether it holds codes
 
 
@@ -30,18 +45,19 @@ def open_store(stated: NamedDataset, job: Job) -> Store:
             return kind.open_folder(files, stated, job)
     if shards := _shards(files):
         return _open_files(shards, stated, job)
-    raise InspectorError(
-        f"{shown(stated.path)}: holds no store (.bin, .npy, .npz, .pt, Parquet or token lines). Name the file itself."
-    )
+    kinds = "; ".join([kind.kind for kind in STORES])
+    raise InspectorError(f"{shown(stated.path)}: holds no store ({kinds}). Name the file itself.")
 
 
 def store_suffixes() -> tuple[str, ...]:
     """The endings of files that are each a whole store."""
-    return tuple(suffix for kind in STORES for suffix in kind.suffixes)
+    own = [suffix for kind in STORES for suffix in kind.suffixes]
+    return tuple(own)
 
 
 def is_named_like_a_store(name: str) -> bool:
-    return any(name.lower().endswith(kind.suffixes + kind.shared_suffixes) for kind in STORES)
+    shared = (suffix for kind in STORES for suffix in kind.shared_suffixes)
+    return name.lower().endswith((*store_suffixes(), *shared))
 
 
 def holds_codes(file: File) -> bool:
@@ -50,8 +66,9 @@ def holds_codes(file: File) -> bool:
 
 def only_store(folder: str, locations: Collection[str]) -> list[str]:
     """The one file that is the folder's whole store. Empty if the store is spread over files, or there is none."""
-    if arrays := NpyStore.alone_among(locations):
-        return arrays
+    for kind in STORES:
+        if whole := kind.alone_among(locations):
+            return whole
     if any(kind.recognizes_folder(locations, NamedDataset(path=folder)) for kind in STORES):
         return []
     shards = _shards(locations)
@@ -61,7 +78,10 @@ def only_store(folder: str, locations: Collection[str]) -> list[str]:
 def _open_files(files: list[File], stated: NamedDataset, job: Job) -> Store:
     """Any bytes may be a headerless memmap, so that is what a file is if no kind recognizes it."""
     kind = next((kind for kind in STORES if kind.recognizes(files[0])), RawStore)
-    return kind.open(files, stated, job)
+    store = kind.open(files, stated, job)
+    if store.doubt:
+        store.warnings += (store.doubt,)
+    return store
 
 
 def _shards(locations: Collection[str]) -> list[File]:

@@ -12,6 +12,7 @@ from inspector.datasets.metadata.formats import open_manifest
 from inspector.datasets.metadata.formats.lines import UNPACKERS, first_text
 from inspector.datasets.metadata.metadata import Metadata
 from inspector.datasets.metadata.records import Manifest, Record, batched
+from inspector.datasets.stores.arrays import is_number_list
 from inspector.datasets.stores.base import Store, as_row, choose_field
 from inspector.errors import InspectorError
 from inspector.jobs import Job
@@ -34,7 +35,7 @@ class TokenLines(Store):
         super().__init__(files, stated, job)
         self.is_remote = False  # rows are read from the local index
         self._lines = Metadata(Manifest(files[0].location, self.version, self._batches), job)
-        lists = {key for line in self._lines.first(20) for key, value in line.fields.items() if _is_codes(value)}
+        lists = {key for line in self._lines.first(20) for key, value in line.fields.items() if is_number_list(value)}
         self._field = choose_field(sorted(lists), stated, self.name)
         self.rows = self._lines.count(job)
         self.version = cache.digest(self.version, self._field)
@@ -69,7 +70,7 @@ class TokenLines(Store):
     def _records(self, job: Job) -> Iterator[Record]:
         for number, line in enumerate(self._lines):
             job.step("Indexing the rows' fields", number / self.rows)
-            fields = {key: value for key, value in line.fields.items() if not _is_codes(value)}
+            fields = {key: value for key, value in line.fields.items() if not is_number_list(value)}
             yield Record(line.line, fields, line.fault)
 
 
@@ -79,7 +80,3 @@ def _is_json(file: File) -> bool:
         with suppress(InspectorError):
             return re.match(r'\s*(\[\s*)?\{\s*"', first_text(file)) is not None
     return False
-
-
-def _is_codes(value: object) -> bool:
-    return isinstance(value, list) and bool(value) and (type(value[0]) in (int, float) or _is_codes(value[0]))

@@ -21,13 +21,19 @@ log = logging.getLogger(__name__)
 
 
 def describe_file(file: str, name: str) -> ModelInfo:
+    kind, version = class_in_file(file, name)
+    return _describe(name, kind, file, version)
+
+
+def class_in_file(file: str, name: str) -> tuple[type, str]:
+    """The class, and a version that changes with its file."""
     if is_url(file):
         raise InspectorError(f"{shown(file)}: remote code is never run. Download the plug-in, and name that.")
     path = fetch(file).resolve()
     kind = getattr(_import(path), name, None)
     if not inspect.isclass(kind):
         raise InspectorError(f"{file}: has no class {name}. Check the name after the colon.")
-    return _describe(name, kind, file, digest(path.read_bytes()))
+    return kind, digest(path.read_bytes())
 
 
 @functools.cache
