@@ -37,7 +37,7 @@ print(next(line for line in open("/proc/self/status") if line.startswith("VmHWM"
 
 
 def script(rows: Iterable[np.ndarray], columns: int, semantic: int) -> tuple[list[int], list[bytes], np.ndarray]:
-    """Each row's faults and hash, and the counts of each column's ids. It seeks no cycles, only a frame that repeats."""
+    """Each row's faults and hash, and the counts of each column's ids. It looks for no cycles of frames."""
     counts, faults, hashes = np.zeros((columns, 2**16), np.int64), [], []
     for row in rows:
         real = row[:, semantic:] != PAD
