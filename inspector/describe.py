@@ -47,7 +47,8 @@ def _describe_dataset(dataset: Dataset) -> dict[str, Any]:
     return {
         "store": dataset.store.kind,
         "rows": len(dataset),
-        **{key: getattr(dataset.layout, key) for key in keys},
+        "has_codes": dataset.has_codes,
+        **{key: getattr(dataset.layout, key) if dataset.has_codes else None for key in keys},
         "basis": {key: dataset.basis[key] for key in keys if key in dataset.basis},
         "codec": dataset.codec and shown_model(dataset.codec),
         "metadata": None if metadata is None else metadata.name,

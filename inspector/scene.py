@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from inspector.datasets.row import Row
+from inspector.datasets.row import Row, duration_fault
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.media.audio import Audio
@@ -84,7 +84,7 @@ class Scene:
     @property
     def duration(self) -> float:
         """A model's last frame may overhang its clip, and does not count. A row may really outlast its source."""
-        ends = [track.end for track in self.tracks.values()] if self.row or not self.clip else []
+        ends = [track.end for track in self.tracks.values()] if (self.row and self.row.tracks) or not self.clip else []
         return self.length or max([self.clip.duration if self.clip else 0, *ends])
 
     def excerpt(self, start: float, end: float, codebooks: Mapping[int, int]) -> Self:
@@ -145,9 +145,12 @@ def clip_scenes(
 
 def row_scenes(row: Row, codec: ModelSpec | None, runner: Runner, job: Job) -> Iterator[Scene]:
     """Yields the row's tokens at once, then adds its source, and then its decoded audio."""
+    if not row.tracks:
+        yield from _audio_row_scenes(row, codec, runner, job)
+        return
     stored = Extraction(ROW, dict(row.tracks), {"row": row.index, "id": row.id})
     scene = Scene(
-        row.name if row.id is None else f"{row.name} · {row.id}",
+        _title(row),
         (f"{row.duration:.2f} s", counted(row.frames, "frame")),
         row=row,
         extractions=(stored,),
@@ -175,3 +178,25 @@ def row_scenes(row: Row, codec: ModelSpec | None, runner: Runner, job: Job) -> I
         except InspectorError as error:
             scene = scene.with_errors(str(error))
         yield scene
+
+
+def _audio_row_scenes(row: Row, codec: ModelSpec | None, runner: Runner, job: Job) -> Iterator[Scene]:
+    """A row with no codes is shown as a clip, which the codec encodes now."""
+    blank = Scene(_title(row), row=row, warnings=row.warnings)
+    if row.source is None:
+        yield blank
+        return
+    try:
+        clip = row.open_source(job)
+    except InspectorError as error:
+        yield blank.with_errors(f"The source cannot be opened. {error}")
+        return
+    warnings = (*row.warnings, *filter(None, [duration_fault(row.source, clip)]))
+    # A span from the start of a longer file is no surprise here: its record says so.
+    clip = replace(clip, warnings=tuple(each for each in clip.warnings if not each.startswith("The source ")))
+    for scene in clip_scenes(clip, [codec] if codec else [], runner, job):
+        yield replace(scene, title=blank.title, row=row, warnings=warnings + scene.warnings)
+
+
+def _title(row: Row) -> str:
+    return row.name if row.id is None else f"{row.name} · {row.id}"

@@ -65,7 +65,7 @@ def write_report(
         result=result,
         findings=zip(result.findings, pairs, strict=True),
         spans_text=spans_text,
-        codec=codec,
+        codec=codec if dataset.has_codes else None,
         plots=_plots(result),
     )
     with atomic_path(path) as partial:
@@ -108,7 +108,13 @@ def _pair(dataset: Dataset, example: Example, offset: int, codec: ModelSpec | No
         seconds = min(SECONDS, max(1, named.duration - start))
         return open_span(named.location, begins + start, seconds, job, named.channels).audio
 
-    sounds = [_sound("Decoded row", decoded), _sound(f"Source of record {row:,}", lambda: source(row))]
+    def own_audio() -> Audio | None:
+        audio = dataset[row].open_source(job).audio
+        return audio and audio.between(0, SECONDS)
+
+    sounds = [_sound("Source", own_audio)]
+    if dataset.has_codes:
+        sounds = [_sound("Decoded row", decoded), _sound(f"Source of record {row:,}", lambda: source(row))]
     if offset:
         sounds.append(_sound(f"Source of record {row + offset:,}", lambda: source(row + offset)))
     record = dataset.record(row)

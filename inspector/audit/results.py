@@ -18,6 +18,7 @@ from inspector.storage.locations import is_url
 from inspector.text import counted
 
 VERSION = 1
+AUDIO_ONLY = "audio"  # the shape of rows that have no codes
 PLACES = 500  # steps in which the page shows where in the store a finding's rows lie
 
 
@@ -80,7 +81,9 @@ class AuditResult(BaseModel):
     @property
     def coverage(self) -> list[str]:
         parts = [f"Scanned {self.scope}"]
-        if self.rows_listened:
+        if self.shape == AUDIO_ONLY:
+            parts = [f"Read the audio of {self.scope}"]
+        elif self.rows_listened:
             parts.append(f"listened to {counted(self.rows_listened, 'row')} through {self.codec}")
         else:
             parts.append("listened to none")

@@ -14,11 +14,12 @@ from inspector.audit.pairing.audio_match import SourceMatcher
 from inspector.audit.pairing.baselines import keep_baseline
 from inspector.audit.pairing.check import PairingCheck
 from inspector.audit.pairing.shifts import REACH, Stretch
-from inspector.audit.results import AuditResult, save, version_of
+from inspector.audit.results import AUDIO_ONLY, AuditResult, Statistics, save, version_of
 from inspector.audit.rows.faults import ROW_CHECKS, note_leaks
 from inspector.audit.rows.file_checks import no_metadata, note_metadata, note_truncation
 from inspector.audit.rows.scan import Scan, scan
 from inspector.audit.rows.statistics import groups_of, note_codebooks, statistics
+from inspector.audit.sources import note_durations_checked, note_shared, note_sources, read_sources, source_statistics
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.ranges import parse_ranges
 from inspector.datasets.row_audio import decoded_row
@@ -46,7 +47,7 @@ def audit(dataset: Dataset, plan: AuditPlan, runner: Runner, job: Job) -> AuditR
     ranges = parse_ranges(plan.rows, len(dataset), "--rows") if plan.rows else [range(len(dataset))]
     if plan.against is not None and plan.against.store.version == dataset.store.version:
         raise InspectorError(f"{shown(dataset.path)}: cannot be compared with itself. Name another dataset.")
-    if plan.codec and plan.listen != 0:
+    if plan.codec and plan.listen != 0 and dataset.has_codes:
         runner.decoder(plan.codec, job)  # so that a wrong codec is refused now, and not after an hour's scan
     if plan.codec:
         dataset = dataset.with_codec(plan.codec, runner, job)
@@ -65,26 +66,14 @@ class _Audit:
 
     def run(self, runner: Runner) -> AuditResult:
         dataset, plan, notes, job = self._dataset, self._plan, self._notes, self._job
-        note_truncation(notes, dataset)
         note_metadata(notes, dataset, self._ranges, job)
         rows = _chosen_rows(self._ranges, plan.sample)
-        scanned = scan(dataset, rows, job, groups_of(dataset, rows, job), ScanJournal(self._folder / "scan"))
-        job.step("Grouping the faults")
-        for row_check in ROW_CHECKS:
-            row_check(notes, dataset, scanned)
-        if len(rows) < len(dataset):
-            reason = f"{counted(len(dataset) - len(rows), 'row')} not read, and not searched for duplicates."
-            notes.skip("scan", reason=reason, partly=True)
-        if plan.against is not None:
-            self._compare_with(plan.against, scanned)
-        frame_rate = self._check_pairing(scanned, runner)
-        overall, by_dataset = statistics(scanned, dataset.layout, frame_rate)
-        note_codebooks(notes, scanned, overall.codebooks)
+        overall, by_dataset = self._check_codes(rows, runner) if dataset.has_codes else self._check_sources(rows)
         return AuditResult(
             path=shown(dataset.path),
             dataset_version=version_of(dataset),
             finished=datetime.now(UTC),
-            shape=dataset.layout.shape,
+            shape=dataset.layout.shape if dataset.has_codes else AUDIO_ONLY,
             scope=self._scope(len(rows)),
             rows=len(dataset),
             rows_checked=len(rows),
@@ -99,6 +88,37 @@ class _Audit:
             statistics=overall,
             by_dataset=by_dataset,
         )
+
+    def _check_codes(self, rows: np.ndarray, runner: Runner) -> tuple[Statistics, dict[str, Statistics]]:
+        dataset, plan, notes, job = self._dataset, self._plan, self._notes, self._job
+        note_truncation(notes, dataset)
+        scanned = scan(dataset, rows, job, groups_of(dataset, rows, job), ScanJournal(self._folder / "scan"))
+        job.step("Grouping the faults")
+        for row_check in ROW_CHECKS:
+            row_check(notes, dataset, scanned)
+        self._note_unread(rows)
+        if plan.against is not None:
+            self._compare_with(plan.against, scanned)
+        frame_rate = self._check_pairing(scanned, runner)
+        overall, by_dataset = statistics(scanned, dataset.layout, frame_rate)
+        note_codebooks(notes, scanned, overall.codebooks)
+        return overall, by_dataset
+
+    def _check_sources(self, rows: np.ndarray) -> tuple[Statistics, dict[str, Statistics]]:
+        dataset, other, notes, job = self._dataset, self._plan.against, self._notes, self._job
+        heard = read_sources(dataset, rows, LineJournal(self._folder / "sources"), job)
+        note_sources(notes, heard)
+        note_durations_checked(notes, dataset, heard)
+        self._note_unread(rows)
+        if other is not None:
+            journal = LineJournal(self._folder / f"against-{version_of(other)}")
+            note_shared(notes, heard, other, read_sources(other, np.arange(len(other)), journal, job))
+        return source_statistics(dataset, heard, job)
+
+    def _note_unread(self, rows: np.ndarray) -> None:
+        if unread := len(self._dataset) - len(rows):
+            reason = f"{counted(unread, 'row')} not read, and not searched for duplicates."
+            self._notes.skip("scan", reason=reason, partly=True)
 
     def _scope(self, checked: int) -> str:
         total = counted(len(self._dataset), "row")

@@ -53,9 +53,9 @@ def audit(
         if against:
             found = locate(against, settings)  # the flags fill in what its own layout file does not state
             other = Dataset(found.overridden_by(layout.model_copy(update={"meta": None})).overridden_by(found), job)
-        if opened.codec and (count != 0 or report):
+        if opened.has_codes and opened.codec and (count != 0 or report):
             (codec,) = options.resolve_models([opened.codec], sets, settings)
-        if count != 0 and codec is None:
+        if count != 0 and codec is None and opened.has_codes:
             terminal.warning(f"{opened.store.name}: has no codec, so --listen checks nothing. Name one with --codec.")
         result = run.audit(opened, run.AuditPlan(rows, sample, count, codec, other, neighbours), runner, job)
         for line in [result.as_json()] if as_json else _summary(result):

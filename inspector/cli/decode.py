@@ -39,6 +39,7 @@ def decode(
     """Write rows as WAV files, decoded and beside their sources."""
     from inspector.datasets.dataset import Dataset
     from inspector.datasets.ranges import parse_ranges
+    from inspector.datasets.row import NO_CODES
     from inspector.datasets.stores.locate import locate
     from inspector.models.decoding import decode_together
     from inspector.models.runtime.runner import Runner
@@ -51,6 +52,8 @@ def decode(
         opened = Dataset(locate(dataset, settings).overridden_by(layout), job)
         for warning in opened.check(job):
             terminal.warning(warning)
+        if not opened.has_codes:
+            raise InspectorError(f"{opened.store.name}: {NO_CODES}")
         if opened.metadata_choices:
             raise InspectorError(f"{opened.path}: nothing was decoded. Say which metadata is its own with --meta.")
         if opened.codec is None:

@@ -81,6 +81,8 @@ def _print(report: dict[str, Any]) -> None:
         if report["has_video"]:
             parts.append(f"{report['width']}×{report['height']}, {counted(report['video_frames'], 'frame')}")
         terminal.result(f"{report['path']}: {', '.join(parts)}")
+    elif not report["has_codes"]:
+        terminal.result(f"{report['path']}: {counted(report['rows'], 'row')}, {report['store']}, with no codes")
     else:
         terminal.result(f"{report['path']}: {counted(report['rows'], 'row')}, {report['store']}")
         for key, basis in report["basis"].items():

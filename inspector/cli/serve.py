@@ -16,7 +16,9 @@ PASSWORD_VARIABLE = "INSPECTOR_PASSWORD"
 @with_layout_flags
 def serve(
     layout: LayoutOptions,
-    datasets: Annotated[list[str] | None, typer.Argument(metavar="[DATASET]...", help="Stores to browse.")] = None,
+    datasets: Annotated[
+        list[str] | None, typer.Argument(metavar="[DATASET]...", help="Stores or audio to browse.")
+    ] = None,
     media: Annotated[list[str] | None, typer.Option(metavar="DIR", help="A folder to pick clips from.")] = None,
     model: Annotated[
         list[str] | None, typer.Option("--model", "-m", help="A model to offer and tick: NAME=CHECKPOINT.")

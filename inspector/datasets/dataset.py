@@ -1,4 +1,4 @@
-"""A store and its metadata, paired: record i describes row i.
+"""A store and its metadata, paired: record i describes row i. A dataset of audio alone has rows with no tracks.
 
 A dataset alone decides its frame rate and vocabulary. All other code reads them from `Dataset.layout`.
 """
@@ -12,6 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from inspector.datasets.audio_only import AudioStore, open_audio
 from inspector.datasets.layout.inference import REFERENCE
 from inspector.datasets.layout.layout import Basis, Codes
 from inspector.datasets.metadata.field_names import FieldNames
@@ -21,6 +22,7 @@ from inspector.datasets.metadata.metadata import Metadata
 from inspector.datasets.metadata.records import Record
 from inspector.datasets.row import Row
 from inspector.datasets.search.fields import Fields, fields_index
+from inspector.datasets.stores.base import Store
 from inspector.datasets.stores.registry import open_store
 from inspector.datasets.stores.sidecars import metadata_beside, named_alike
 from inspector.errors import InspectorError
@@ -44,21 +46,18 @@ class Dataset:
         self.path = stated.path
         self.codec = stated.codec
         self._folder_stamp = _stamp(stated.path)
-        self.store = store = open_store(stated, job)
+        self.metadata: Metadata | None  # one record for each row
+        self.metadata_choices: list[str]
+        self._given: Metadata | None  # from a metadata file
+        self.store = store = open_audio(stated, job) or open_store(stated, job)
         self.layout = store.layout
         self.basis = store.basis
 
-        self.metadata_choices = [] if stated.meta else metadata_beside(stated.path)
-        if store.manifest:  # its rows have fields already, so only metadata that is named like it is added
-            self.metadata_choices = [each for each in self.metadata_choices if named_alike(stated.path, each)]
-        self.meta = meta = self.metadata_choices.pop() if len(self.metadata_choices) == 1 else stated.meta
-        self._given = Metadata(meta, job) if meta else None  # from a metadata file
-        self.metadata = self._given  # one record for each row, perhaps joined with the store's own fields
-        self.field_names = FieldNames(stated, meta or (store.manifest.location if store.manifest else stated.path))
-        if store.manifest and not self._given:
-            self.metadata = Metadata(store.manifest, job)
-        elif store.manifest and self._given and not stated.made_by:  # `extract` writes both in one order
-            self.metadata = Metadata(joined(store.manifest, self._given, self.field_names), job)
+        if isinstance(store, AudioStore):  # its records are its rows, so nothing is paired
+            self.metadata_choices, self.meta, self._given = [], stated.meta, None
+            self.metadata, self.field_names = store.metadata, store.field_names
+        else:
+            self._pair(store, job)
 
         lengths_key = cache.digest(store.version, store.layout)  # it counts frames, so every codec shares it
         self._lengths = ParquetIndex(
@@ -84,9 +83,13 @@ class Dataset:
         return cache.digest(codes, self.metadata and self.metadata.version, for_digest(self.stated.model_dump()))
 
     @property
+    def has_codes(self) -> bool:
+        return not isinstance(self.store, AudioStore)
+
+    @property
     def needs_codec(self) -> bool:
         """Whether the user left the frame rate or the codebook size for a codec to tell."""
-        return bool(self._unstated())
+        return self.has_codes and bool(self._unstated())
 
     def with_codec(self, codec: ModelSpec, runner: Runner, job: Job = UNWATCHED) -> Self:
         """A copy with the codec's frame rate and codebook size, where none is stated. It shares the indexes.
@@ -105,7 +108,7 @@ class Dataset:
     def without_codec(self, error: InspectorError | None = None) -> Self:
         """A copy with no codec's figures. If a codec's `error` leaves the frame rate a guess, it warns of that."""
         dataset = self._with_format(CodeFormat(None))
-        if error and dataset.basis["frame_rate"] == "assumed":
+        if error and dataset.basis.get("frame_rate") == "assumed":
             rate = dataset.layout.frame_rate
             dataset._codec_warnings = (f"{self.store.name}: is assumed to have {rate:g} frames a second. {error}",)
         return dataset
@@ -125,15 +128,19 @@ class Dataset:
         return self.store.frames(index)
 
     def lengths(self, job: Job = UNWATCHED) -> np.ndarray:
-        """Frames in each row. The first call reads the whole store."""
+        """Frames in each row, or seconds if it has no codes. The first call reads the whole store."""
         return self._lengths.read(lambda folder: np.load(folder / "lengths.npy"), job)
+
+    def seconds(self, job: Job = UNWATCHED) -> np.ndarray:
+        """Each row's duration."""
+        return self.lengths(job) / (self.layout.frame_rate if self.has_codes else 1)
 
     def fields(self, job: Job = UNWATCHED) -> Fields | None:
         return Fields(self._fields, job) if self._fields else None
 
     def start_indexing(self) -> None:
-        """Starts the indexes. A remote store is measured only on request, as all of it has to be fetched."""
-        indexes = [self._fields] if self.store.is_remote else [self._fields, self._lengths]
+        """Starts the indexes. A large or remote store is measured only on request, as all of it has to be read."""
+        indexes = [self._fields] if self.store.is_large else [self._fields, self._lengths]
         for index in indexes:
             if index and not index.has_failed:
                 index.start()
@@ -180,6 +187,21 @@ class Dataset:
             return self.warnings
         return (*self._opening_warnings, *self._codec_warnings)
 
+    def _pair(self, store: Store, job: Job) -> None:
+        """Finds the store's metadata, and joins it with the rows' own fields."""
+        stated = self.stated
+        self.metadata_choices = [] if stated.meta else metadata_beside(stated.path)
+        if store.manifest:  # its rows have fields already, so only metadata that is named like it is added
+            self.metadata_choices = [each for each in self.metadata_choices if named_alike(stated.path, each)]
+        self.meta = meta = self.metadata_choices.pop() if len(self.metadata_choices) == 1 else stated.meta
+        self._given = Metadata(meta, job) if meta else None  # from a metadata file
+        self.metadata = self._given  # one record for each row, perhaps joined with the store's own fields
+        self.field_names = FieldNames(stated, meta or (store.manifest.location if store.manifest else stated.path))
+        if store.manifest and not self._given:
+            self.metadata = Metadata(store.manifest, job)
+        elif store.manifest and self._given and not stated.made_by:  # `extract` writes both in one order
+            self.metadata = Metadata(joined(store.manifest, self._given, self.field_names), job)
+
     def _unstated(self) -> list[str]:
         layout = self.store.layout
         has_codebooks = not layout.holds_floats and layout.semantic_columns < layout.columns
@@ -197,8 +219,8 @@ class Dataset:
         return dataset
 
     def _row(self, index: int, frames: np.ndarray, record: Record | None) -> Row:
-        tracks = self.layout.tracks(frames)
-        warnings = list(_row_warnings(tracks))
+        tracks = self.layout.tracks(frames) if self.has_codes else {}
+        warnings = list(_row_warnings(tracks)) if tracks else []
         source = None
         if self.metadata is not None and record is None:
             warnings.append(f"The row has no record: {self.metadata.name} holds only {len(self.metadata):,}.")
@@ -206,15 +228,18 @@ class Dataset:
             where = record.where(self.metadata.name)
             if record.fault:
                 warnings.append(f"{where}: {record.fault}. Correct it; no other row is affected.")
-            elif self._given is not None or self.field_names.named_source(record) is not None:
+            elif self._given is not None or not tracks or self.field_names.named_source(record) is not None:
                 try:
                     source = self.field_names.source(record, self.layout.max_seconds)
                 except ValueError as fault:
-                    warnings.append(f"{where}: {fault}, so there is nothing to compare the row with.")
+                    lack = "compare the row with" if tracks else "play"
+                    warnings.append(f"{where}: {fault}, so there is nothing to {lack}.")
         record = record or Record(0, {})
         return Row(index, self.field_names.id(record), record.fields, tracks, source, tuple(warnings), self.codec)
 
     def _count_warnings(self, records: int | None) -> Iterator[str]:
+        if not self.has_codes:
+            return
         # The record count confirms the size of a row, but not how that divides into frames.
         usual = self.layout.columns == REFERENCE.columns or self.basis["columns"] != "assumed"
         if self.basis["max_frames"] == "assumed" and not (usual and records == len(self)) and not self.store.warnings:
@@ -232,7 +257,7 @@ class Dataset:
             names = listed(map(base_name, self.metadata_choices))
             yield f"{name}: several metadata files fit ({names}). Choose one with --meta."
         elif metadata is None or (
-            self._given is None and not any(map(self.field_names.named_source, metadata.first(20)))
+            self.has_codes and self._given is None and not any(map(self.field_names.named_source, metadata.first(20)))
         ):
             yield f"{name}: no metadata of its name lies beside it, so rows have no source. Give --meta."
         if metadata is None:

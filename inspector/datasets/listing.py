@@ -1,21 +1,29 @@
 """A folder of media, a manifest or a dataset as numbered entries. `extract`, the map and the page all read these."""
 
 import math
+import os
 from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, cast
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Any, cast
 
-from inspector.datasets.dataset import Dataset
 from inspector.datasets.metadata.field_names import FieldNames, SourceSpan
 from inspector.datasets.metadata.metadata import Metadata
-from inspector.datasets.metadata.records import Record
+from inspector.datasets.metadata.records import Manifest, Record
+from inspector.datasets.stores.sidecars import METADATA_NAME
+from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.media.containers import is_media
 from inspector.settings import LayoutOptions
 from inspector.storage.files import name_inside, stamped_files, walk_files
-from inspector.storage.locations import base_name
+from inspector.storage.locations import base_name, is_url
+
+if TYPE_CHECKING:
+    from inspector.datasets.dataset import Dataset
+
+MANIFEST_STEMS = ("manifest", "metadata")  # of a file that describes the media in its folder
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +48,7 @@ class Entry:
 class Listing(ABC):
     name: str  # for messages
     noun = "clip"
-    dataset: Dataset | None = None  # that holds the entries' codes
+    dataset: "Dataset | None" = None  # whose rows the entries are
     warnings: tuple[str, ...] = ()
 
     @abstractmethod
@@ -75,9 +83,46 @@ class FolderListing(Listing):
         return name_inside(self._folder, self._files[row])
 
 
+class DescribedFolder(FolderListing):
+    """Each file has its path and its subfolder as fields, and those of its record in a manifest."""
+
+    def __init__(self, name: str, folder: str, sizes: Mapping[str, int | None]) -> None:
+        super().__init__(name, folder, sizes)
+        self._described: dict[str, Entry] = {}  # by file
+
+    def describe_by(self, manifest: str, options: LayoutOptions, job: Job) -> None:
+        """Several records for one file describe its parts, and so none of them describes the file."""
+        by_file = defaultdict(list)
+        try:
+            listing = ManifestListing(manifest, options, job)
+            for entry in listing:
+                if entry.source:
+                    by_file[normal(entry.source.location)].append(entry)
+        except InspectorError as error:
+            self.warnings = (f"The files have no metadata. {error}",)
+            return
+        self._described = {file: entries[0] for file, entries in by_file.items() if len(entries) == 1}
+        self.warnings = listing.warnings
+        if not by_file:
+            self.warnings += (f"The files have no metadata. {listing.name}: names no source. See --source-field.",)
+        elif others := len(listing) - len(self._described.keys() & set(map(normal, self._files))):
+            what = f"{others:,} of its records name no file here, or parts of one"
+            self.warnings += (f"{listing.name}: {what}. Open it, and not its folder, to see every record.",)
+
+    def __getitem__(self, row: int) -> Entry:
+        entry, path = super().__getitem__(row), PurePosixPath(self.path_of(row))
+        id_, fields = entry.id, {"path": str(path)}
+        if path.parent.name:
+            fields["folder"] = str(path.parent)
+        if self._described and (described := self._described.get(normal(self._files[row]))):
+            id_ = described.id or id_
+            fields |= described.fields
+        return replace(entry, id=id_, fields=fields)
+
+
 class ManifestListing(Listing):
-    def __init__(self, location: str, options: LayoutOptions, job: Job) -> None:
-        self.metadata = Metadata(location, job)
+    def __init__(self, manifest: str | Manifest, options: LayoutOptions, job: Job) -> None:
+        self.metadata = Metadata(manifest, job)
         self.name = self.metadata.name
         self.warnings = self.metadata.warnings
         self._count = self.metadata.count(job)
@@ -95,10 +140,10 @@ class ManifestListing(Listing):
 
 
 class DatasetListing(Listing):
-    dataset: Dataset
+    dataset: "Dataset"
     noun = "row"
 
-    def __init__(self, dataset: Dataset, name: str, job: Job) -> None:
+    def __init__(self, dataset: "Dataset", name: str, job: Job) -> None:
         self.dataset, self.name, self.warnings = dataset, name, dataset.check(job)
 
     def __len__(self) -> int:
@@ -108,11 +153,24 @@ class DatasetListing(Listing):
         return entry_of(self.dataset, row)
 
 
-def entry_of(dataset: Dataset, row: int) -> Entry:
+def entry_of(dataset: "Dataset", row: int) -> Entry:
     record = dataset.record(row)
     if dataset.metadata is None or record is None:
         return Entry(row, None, {}, None, f"Row {row}: has no record")
     return _entry(row, record, dataset.metadata.name, dataset.field_names, dataset.layout.max_seconds)
+
+
+def manifest_in(folder: str, files: Iterable[str]) -> str | None:
+    """The file at the top of a folder that describes its media, as `metadata.csv` does for Hugging Face."""
+    for file in files:
+        name = name_inside(folder, file)
+        if name.partition(".")[0].lower() in MANIFEST_STEMS and METADATA_NAME.fullmatch(name):
+            return file
+    return None
+
+
+def normal(location: str) -> str:
+    return location if is_url(location) else os.path.normpath(Path(location).expanduser().absolute())
 
 
 def file_sizes(folder: str) -> dict[str, int]:

@@ -1,5 +1,7 @@
 """One row of a dataset: its codes, its record and its source."""
 
+import math
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +10,11 @@ from inspector.datasets.layout.layout import Codes
 from inspector.datasets.metadata.field_names import SourceSpan
 from inspector.errors import InspectorError
 from inspector.jobs import UNWATCHED, Job
-from inspector.media.clip import Clip
+from inspector.media.clip import Clip, open_clip
+from inspector.media.spans import header_seconds
+
+NO_CODES = "holds only audio, and no codes to decode. Make some with `inspector extract`, or hear a codec's in the app."
+DURATION_SLACK_SECONDS = 0.2  # rounding, and a lossy encoder's padding, come to less
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,7 +22,7 @@ class Row:
     index: int
     id: str | None
     fields: dict[str, Any]
-    tracks: dict[str, Codes]  # "semantic" and "acoustic", or "latents"; without the trailing pad
+    tracks: dict[str, Codes]  # "semantic" and "acoustic", or "latents"; without the trailing pad. Empty for audio
     source: SourceSpan | None
     warnings: tuple[str, ...]
     codec: str | None = None  # that its dataset names
@@ -28,21 +34,42 @@ class Row:
     @property
     def codes(self) -> Codes:
         """The track that a codec decodes: the acoustic tokens, or the latents."""
+        if not self.tracks:
+            raise InspectorError(f"{self.name}: {NO_CODES}")
         return [*self.tracks.values()][-1]
 
     @property
     def frames(self) -> int:
-        return len(self.codes)
+        return len(self.codes) if self.tracks else 0
 
     @property
     def duration(self) -> float:
-        return self.codes.end
+        return self.codes.end if self.tracks else seconds_of(self.source)
 
     def open_source(self, job: Job = UNWATCHED) -> Clip:
         """The sound that this row was made from. Only its own span is read."""
         if self.source is None:
             raise InspectorError(f"{self.name}: names no source. Check the metadata and --source-field.")
+        if not self.tracks and not self.source.has_offset:  # a duration alone only describes the file
+            return open_clip(self.source.location, job, channels=self.source.channels)
         return self.source.open(job)
 
     def _repr_html_(self) -> str | None:
         return inspector.tracks.embed_in_notebook(self)
+
+
+def seconds_of(source: SourceSpan | None) -> float:
+    """The duration that its record states, or else its file's header. 0 if neither does."""
+    if source and math.isfinite(source.duration):
+        return source.duration
+    with suppress(InspectorError):
+        return max(0.0, header_seconds(source.location) - source.offset) if source else 0.0
+    return 0.0
+
+
+def duration_fault(source: SourceSpan, clip: Clip) -> str | None:
+    """What is wrong with a record's duration, given what `Row.open_source` read. A whole number may be rounded."""
+    slack = 1.0 if source.duration % 1 == 0 and not source.has_offset else DURATION_SLACK_SECONDS
+    if math.isinf(source.duration) or abs(source.duration - clip.duration) < slack:
+        return None
+    return f"The record says {source.duration:g} s, but the source has {clip.duration:.2f} s."

@@ -69,12 +69,16 @@ class RowAudio:
     dataset: Dataset | None = None
     codec: ModelSpec | None = None
 
+    @property
+    def has_codes(self) -> bool:
+        return self.dataset is not None and self.dataset.has_codes
+
     def clip(self, entry: Entry, job: Job) -> Clip:
         """All of the entry, with its pictures if it is a whole file. It is decoded only if it names no source."""
         source = entry.source
         if source is None:
             return Clip(entry.name, "", self._decoded(entry, job), None)
-        if self.dataset is None and not source.offset:
+        if not self.has_codes and not source.offset:
             clip = open_clip(source.location, job, channels=source.channels)
             if clip.duration <= source.duration + SLACK_SECONDS:
                 return clip
@@ -89,14 +93,14 @@ class RowAudio:
                     raise InspectorError(f"{entry.name}: is longer than its source. Check its record's duration.")
                 return Excerpt(open_excerpt(source, start, end, job), None)
             except InspectorError:
-                if self.codec is None:
+                if self.codec is None or not self.has_codes:
                     raise
         audio = self._decoded(entry, job)
         samples_a_second = audio.track.rate * audio.output.hop
         return Excerpt(audio.cut(round(start * samples_a_second), round(end * samples_a_second)), self.codec)
 
     def _decoded(self, entry: Entry, job: Job) -> DecodedAudio:
-        if self.dataset is None:
+        if self.dataset is None or not self.has_codes:
             raise InspectorError(f"{entry.fault}. Correct the record.")
         if self.codec is None:
             fault = entry.fault or f"{entry.name}: is to be decoded"

@@ -6,6 +6,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from inspector.datasets.audio_only import audio_shards, holds_audio
 from inspector.datasets.listing import Entry, FolderListing, Listing, ManifestListing, file_sizes
 from inspector.datasets.metadata.field_names import FieldNames
 from inspector.datasets.metadata.formats import open_manifest
@@ -16,7 +17,8 @@ from inspector.jobs import Job
 from inspector.media.containers import is_media
 from inspector.models.loading.download import file_hash
 from inspector.settings import LayoutOptions
-from inspector.storage.files import File, is_folder, parent
+from inspector.storage.containers.members import is_member, split_member
+from inspector.storage.files import File, is_folder, parent, stamped_files
 from inspector.storage.locations import base_name, fetch, is_url, shown
 from inspector.text import counted, listed
 
@@ -31,7 +33,10 @@ def absolute(location: str) -> str:
 
 
 def manifest_hash(source: str, job: Job) -> str | None:
-    return None if is_folder(source) else file_hash(fetch(source, job))
+    """None for a folder, and for a container of audio, which would have to be read whole."""
+    if is_member(source) or is_folder(source) or holds_audio(File(source), job):
+        return None
+    return file_hash(fetch(source, job))
 
 
 def manifest_warnings(source: str) -> tuple[str, ...]:
@@ -46,9 +51,20 @@ def list_inputs(source: str, stated: LayoutOptions, job: Job) -> Listing:
     """A manifest's records in their order, or a folder's media sorted by path. A manifest in a folder is not read."""
     location = absolute(source)
     listing: Listing
-    if is_folder(source):
+    if is_member(source):
+        container, member = split_member(source)
+        location = absolute(container) + member
+        listing = FolderListing(shown(source), parent(absolute(container)), {location: None})
+    elif is_folder(source):
         job.step(f"Listing {shown(source)}")
-        listing = FolderListing(shown(source), location, _media_in(location))
+        sizes = file_sizes(location)
+        if not any(map(is_media, sizes)) and (shards := audio_shards(location, stamped_files(location), stated, job)):
+            listing = ManifestListing(shards, _anchored(stated), job)
+            _check_fields(listing.metadata, stated, shown(source))
+            for warning in listing.warnings:
+                log.warning("%s", warning)
+        else:
+            listing = FolderListing(shown(source), location, _media_among(sizes))
     elif is_media(base_name(source)):
         listing = FolderListing(shown(source), parent(location), {location: None})
     else:
@@ -61,8 +77,8 @@ def list_inputs(source: str, stated: LayoutOptions, job: Job) -> Listing:
 
 def dataset_name(source: str) -> str:
     """The name of the folder, or of the one that the manifest or the file is in."""
-    location = absolute(source)
-    return base_name(location if is_folder(source) else parent(location).rstrip("/"))
+    location = absolute(split_member(source)[0])
+    return base_name(location if is_folder(location) else parent(location).rstrip("/"))
 
 
 def stated_seconds(entry: Entry) -> float | None:
@@ -111,8 +127,7 @@ def _check_fields(records: Metadata, stated: LayoutOptions, where: str) -> None:
         log.warning("%s: has no duration, so each span runs to its file's end. Name one with --duration-field.", where)
 
 
-def _media_in(folder: str) -> dict[str, int]:
-    sizes = file_sizes(folder)
+def _media_among(sizes: dict[str, int]) -> dict[str, int]:
     if others := [base_name(it) for it in sizes if not is_media(it) and not it.lower().endswith(COMPANIONS)]:
         log.warning(
             "Left out %s not named as audio or video: %s.", counted(len(others), "file"), listed(map(repr, others), 3)

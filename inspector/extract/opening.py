@@ -16,6 +16,7 @@ from inspector.jobs import Job
 from inspector.media.clip import HEADER_SLACK_SECONDS, Clip, open_clip
 from inspector.media.spans import open_span
 from inspector.storage.cache import cache_root
+from inspector.storage.containers.members import is_member
 from inspector.storage.locations import Unreachable, base_name, is_url, remotely, shown
 
 EXHAUSTED = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EMFILE, errno.ENFILE, errno.ENOMEM)
@@ -56,7 +57,7 @@ def _open(source: SourceSpan, with_pictures: bool, job: Job) -> Clip:
     # With no offset, a duration only describes the file, and is often rounded: to cut there would lose the end.
     if not with_pictures and PurePosixPath(base_name(location)).suffix.lower() in VIDEO_SUFFIXES:
         return open_span(location, job=job, channels=source.channels)  # which does not decode the pictures
-    if is_url(location):
+    if is_url(location) and not is_member(location):
         return _open_copy(location, source.channels, job)
     return open_clip(location, job, channels=source.channels)
 

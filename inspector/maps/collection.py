@@ -1,16 +1,21 @@
 """Opens what a map is made from: a folder of media, a manifest or a dataset."""
 
-import os
-from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path, PurePosixPath
 
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.layout.file import VERSION_KEY, is_layout_file
-from inspector.datasets.listing import DatasetListing, Entry, FolderListing, Listing, ManifestListing, file_sizes
+from inspector.datasets.listing import (
+    DatasetListing,
+    DescribedFolder,
+    Listing,
+    ManifestListing,
+    file_sizes,
+    manifest_in,
+    normal,
+)
 from inspector.datasets.metadata.formats import companions
 from inspector.datasets.metadata.formats.parquet import is_parquet
 from inspector.datasets.stores.locate import UNFINISHED
@@ -22,38 +27,9 @@ from inspector.jobs import Job
 from inspector.media.containers import is_media
 from inspector.settings import LayoutOptions
 from inspector.storage.files import File, is_folder, name_inside
-from inspector.storage.locations import base_name, is_url, shown
+from inspector.storage.locations import base_name, shown
 
-MANIFEST_STEMS = ("manifest", "metadata")  # of a file that describes the media in its folder
 RECORDS_TRIED = 100  # for a source, before a file is taken for a manifest
-
-
-class DescribedFolder(FolderListing):
-    """Each file has its path and its subfolder as fields to colour by, and those of its record in a manifest."""
-
-    def __init__(self, name: str, folder: str, sizes: Mapping[str, int | None]) -> None:
-        super().__init__(name, folder, sizes)
-        self._described: dict[str, Entry] = {}  # by file
-
-    def describe_by(self, manifest: ManifestListing) -> None:
-        """Several records for one file describe its parts, and so none of them describes the file."""
-        self.warnings = manifest.warnings
-        by_file = defaultdict(list)
-        for entry in manifest:
-            if entry.source:
-                by_file[_normal(entry.source.location)].append(entry)
-        self._described = {file: entries[0] for file, entries in by_file.items() if len(entries) == 1}
-
-    def __getitem__(self, row: int) -> Entry:
-        entry, path = super().__getitem__(row), PurePosixPath(self.path_of(row))
-        id_, fields = str(path.with_suffix("")), {"path": str(path)}
-        if path.parent.name:
-            fields["folder"] = str(path.parent)
-        if entry.source and entry.source.location in self._described:
-            described = self._described[entry.source.location]
-            id_ = described.id or id_
-            fields |= described.fields
-        return replace(entry, id=id_, fields=fields)
 
 
 class SingleFile(DescribedFolder):
@@ -90,7 +66,7 @@ class Opener:
     def _folder(self, location: str) -> Listing | None:
         """None if the folder holds a dataset, even one with its sources beside it."""
         self.job.step(f"Listing {shown(location)}")
-        folder = _normal(location).rstrip("/") + "/"
+        folder = normal(location).rstrip("/") + "/"
         sizes = file_sizes(folder)
         if not sizes:
             raise InspectorError(f"{shown(location)}: is empty. Name a folder of media, a manifest or a dataset.")
@@ -101,13 +77,8 @@ class Opener:
         if not media:
             return None
         listing = DescribedFolder(shown(location), folder, media)
-        for name, file in top_level.items():
-            if name.partition(".")[0].lower() in MANIFEST_STEMS and METADATA_NAME.fullmatch(name) and self.allows(file):
-                try:
-                    listing.describe_by(self._manifest(file))
-                except InspectorError as error:
-                    listing.warnings = (f"The files have no metadata. {error}",)
-                break
+        if (manifest := manifest_in(folder, sizes)) and all(map(self.allows, [manifest, *companions(manifest)])):
+            listing.describe_by(manifest, self.options, self.job)
         return listing
 
     def _table(self, location: str) -> Listing | None:
@@ -130,7 +101,3 @@ class Opener:
             fault = tried[0].fault if tried else f"{manifest.name}: has no records"
             raise InspectorError(f"{fault}. A manifest names an audio or video file in each record.")
         return manifest
-
-
-def _normal(location: str) -> str:
-    return location if is_url(location) else os.path.normpath(Path(location).expanduser().absolute())

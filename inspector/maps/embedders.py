@@ -18,7 +18,7 @@ from inspector.media.clip import Clip
 from inspector.models.base import Extractor
 from inspector.models.specs import ModelSpec
 from inspector.storage import cache
-from inspector.storage.files import File
+from inspector.storage.containers.members import open_file
 from inspector.tracks import Embeddings, Spans, Track, main_track
 
 SILENT_PEAK = 1e-4  # −80 dB
@@ -85,7 +85,7 @@ class ByModel(Embedder):
     def key(self, entry: Entry) -> str:
         source, dataset, codec = entry.source, self.audio.dataset, self.audio.codec
         if source:
-            return cache.digest(source, File(source.location).version, *source.channels)
+            return cache.digest(source, open_file(source.location).version, *source.channels)
         return cache.digest(entry.row, dataset and dataset.version, codec and self.audio.runner.identity(codec))
 
     def embed(self, entry: Entry, window: float, job: Job) -> Embedded:
@@ -132,7 +132,7 @@ def choose_embedder(audio: RowAudio, spec: ModelSpec | None, offered: Iterable[M
     dataset = audio.dataset
     if spec and not (dataset is not None and holds_embeddings_of(dataset, spec)):
         return ByModel(audio, spec, job)
-    if dataset is None:
+    if dataset is None or not dataset.has_codes:
         raise InspectorError("A folder or a manifest holds no tokens. Name a model with -m, such as -m mel-codec.")
     layout = dataset.layout
     if not layout.holds_floats and layout.semantic_columns < layout.columns:

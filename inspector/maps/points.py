@@ -83,7 +83,7 @@ def embed(
                     skipped[row] = str(error)
     if not found:
         reason = skipped[min(skipped)] if skipped else "It is empty. Choose another."
-        if collection.dataset is not None and isinstance(embedder, ByModel):
+        if embedder.audio.has_codes and isinstance(embedder, ByModel):
             reason += " With no model, a dataset is mapped by what it stores."
         raise InspectorError(f"{collection.name}: no {collection.noun} could be mapped. {reason}")
     for row in reversed(order[:tried]):

@@ -21,6 +21,7 @@ from inspector.models.specs import ModelSpec
 from inspector.scene import Scene, clip_scenes
 from inspector.settings import ASSETS, LayoutOptions, NamedDataset, Settings
 from inspector.storage import cache
+from inspector.storage.containers.members import is_member, open_file
 from inspector.storage.files import is_folder, list_files
 from inspector.storage.locations import base_name, fetch, is_url, shown
 from inspector.ui.app.access import Folders
@@ -76,8 +77,11 @@ class Workspace:
         self, location: str, name: str | None, specs: Sequence[ModelSpec], prompts: Sequence[str], job: Job
     ) -> Iterator[Scene]:
         """The last few scenes are kept, so that ticking a model or going back to a clip decodes nothing again."""
-        path = fetch(location, job)
-        key = cache.digest(path.is_file() and cache.fingerprint(path), name)
+        if is_member(location):
+            key = cache.digest(open_file(location, job).version, name)
+        else:
+            path = fetch(location, job)
+            key = cache.digest(path.is_file() and cache.fingerprint(path), name)
         with self._lock:
             earlier = self._scenes.get(key)
         clip = earlier.clip if earlier and earlier.clip else open_clip(location, job, name)
@@ -113,7 +117,7 @@ class Workspace:
         trusted = stated is not None
         stated = stated or locate(self.folders.check(choice), Settings())
         if not trusted:
-            self.folders.check(stated.path)
+            self._check_metadata(stated.path)  # it may be a manifest, or a list of shards
         by_name = {base_name(location): location for location in metadata_beside(stated.path)}
         if not trusted:
             inside = list_files(stated.path) if is_folder(stated.path) else []

@@ -13,7 +13,7 @@ from inspector.storage.files import File
 
 def write_tar(path, members, **options):
     with tarfile.open(path, "w", **options) as archive:
-        for name, data in members.items():
+        for name, data in members.items() if isinstance(members, dict) else members:
             header = tarfile.TarInfo(name)
             header.size = len(data)
             archive.addfile(header, io.BytesIO(data))

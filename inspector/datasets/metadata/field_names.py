@@ -1,18 +1,20 @@
 """Which of a record's fields name its clip and its source."""
 
 import math
+import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from inspector.datasets.metadata.records import Record, as_text
 from inspector.datasets.metadata.source_paths import SourcePaths
-from inspector.datasets.metadata.spans import channels_of, span_of
+from inspector.datasets.metadata.spans import channels_of, duration_of, span_of
 from inspector.jobs import UNWATCHED, Job
 from inspector.media.clip import Clip
 from inspector.media.spans import open_span
 from inspector.settings import LayoutOptions
-from inspector.storage.locations import redacted
+from inspector.storage.containers.members import is_member, split_member
+from inspector.storage.locations import base_name, redacted, shown
 
 # The first release's names come first in each list, so that a record which has two of them keeps its meaning.
 FIRST_ID_FIELDS = ("id", "key", "utt", "uid", "utt_id")
@@ -31,6 +33,7 @@ TEXT_FIELDS = (
     *("normalized_text", "text_normalized", "raw_text", "raw_transcription", "tgt_text", "txt", "wrd", "description"),
 )
 NEVER_NUMBERS = frozenset({*ID_FIELDS, *SOURCE_FIELDS, *TEXT_FIELDS})
+AUDIO_COLUMN = re.compile(r"(.*_)?(audio|wav|speech|flac|mp3|ogg|opus|m4a|video|mp4)(_data|_bytes)?")
 ROOT_FIELD = "source_root"  # the folder that a fairseq list states
 NO_SOURCE_FIELD = "no_source"  # why a lhotse cut cannot be played
 COMMAND_FIELD = "shell_command"  # in place of a source, in a wav.scp
@@ -76,7 +79,7 @@ class FieldNames:
     def offset(self, record: Record) -> float | None:
         """In seconds. None if the record has no offset, or one that is not a number."""
         with suppress(ValueError):
-            return span_of(record, self.options)[0]
+            return self._span(record)[0]
         return None
 
     def named_source(self, record: Record) -> object:
@@ -84,12 +87,27 @@ class FieldNames:
         more = [] if self.options.source_field else [key for key in record.folded if key.endswith("_file_name")]
         value = record.find(*self.source_fields, *more)
         if isinstance(value, dict):  # a Hugging Face audio column, or SpeechBrain's part of a file
-            return value.get("path", value.get("file"))
+            value = value.get("path", value.get("file"))
+        if value is None and (held := self.held_audio(record)):
+            return base_name(held)
         return value
+
+    def held_audio(self, record: Record) -> str | None:
+        """The location of the audio that the record's own container holds. Readers give it as {"bytes": LOCATION}."""
+        if self.options.source_field:
+            return _held(record.find(self.options.source_field))
+        cells = {key: value for key, value in record.folded.items() if isinstance(value, dict) and "bytes" in value}
+        if not cells or is_member(str(record.find(SOURCE_FIELDS[0]))):  # `extract` has said which it read
+            return None
+        # The column is chosen by name, so that another never stands in where it is null.
+        names = [key for key in ("audio", *cells) if key in cells and AUDIO_COLUMN.fullmatch(key)]
+        names += [key for key, cell in cells.items() if len(cell) > 1 and not re.search("ima?g|pdf", key)]
+        names += [key for key in ("bytes", "data") if key in cells]
+        return _held(cells[names[0]]) if names else None
 
     def source(self, record: Record, row_seconds: float = math.inf) -> SourceSpan:
         """Raises ValueError with what is wrong with the record."""
-        location = self.named_source(record)
+        location = self.held_audio(record) or self.named_source(record)
         if location is None and COMMAND_FIELD in record.fields:
             raise ValueError("gives a shell command for its source, which is never run")
         if location is None and NO_SOURCE_FIELD in record.fields:
@@ -101,11 +119,22 @@ class FieldNames:
             raise ValueError(f"names no source (no field {self.source_fields[0]}: {advice})")
         if not isinstance(location, str) or len(location) > 4096:
             raise ValueError("has a source that is not a path or URL")
-        offset, duration = span_of(self._with_part(record), self.options)
+        offset, duration = self._span(self._with_part(record))
         root = record.fields.get(ROOT_FIELD)
-        location = self._paths.locate(location, root if isinstance(root, str) else None)
+        is_held = location in map(_held, record.fields.values())  # so it has only its own channels
+        file, member = split_member(location)
+        if member and file == shown(self.beside):  # a record never has the signature of its container's URL
+            location = self.beside + member
+        else:
+            location = self._paths.locate(file, root if isinstance(root, str) else None) + member
         duration = min(duration or math.inf, row_seconds)
-        return SourceSpan(location, offset or 0.0, duration, offset is not None, channels_of(record))
+        return SourceSpan(location, offset or 0.0, duration, offset is not None, () if is_held else channels_of(record))
+
+    def _span(self, record: Record) -> tuple[float | None, float | None]:
+        """Audio in a container is cut already. Its times tell where from, and count only if a flag names them."""
+        if self.held_audio(record) and not self.options.offset_field:
+            return None, duration_of(record, self.options)
+        return span_of(record, self.options)
 
     def _with_part(self, record: Record) -> Record:
         """SpeechBrain may put the start and the stop inside the source's field, and calls the duration `length`."""
@@ -117,3 +146,8 @@ class FieldNames:
     @cached_property
     def _paths(self) -> SourcePaths:
         return SourcePaths(self.options, self.beside)
+
+
+def _held(value: object) -> str | None:
+    location = value.get("bytes") if isinstance(value, dict) else None
+    return location if isinstance(location, str) and is_member(location) else None

@@ -20,7 +20,7 @@ from inspector.storage.files import File
 from inspector.storage.locations import shown
 
 VERSION = 1  # saved audits are filed under it, so changing it loses them
-INDEX_VERSION = 3  # raise it when the index changes, or what the readers make of a file
+INDEX_VERSION = 4  # raise it when the index changes, or what the readers make of a file
 PAGE_BYTES = 1 << 20  # the size of a row group, which is read whole to get one record
 
 

@@ -22,7 +22,7 @@ COUNTS_A_SECOND = (1000, 8000, 11025, 16000, 22050, 24000, 32000, 44100, 48000, 
 
 def span_of(record: Record, options: LayoutOptions) -> tuple[float | None, float | None]:
     """Its offset and its duration in seconds, each None if it has none. Raises ValueError with what is wrong."""
-    duration = _seconds(record, options.duration_field or record.first_of(DURATION_FIELDS)) or None
+    duration = duration_of(record, options)
     if options.offset_field:
         start_field = options.offset_field if record.has(options.offset_field) else None
     else:
@@ -47,6 +47,10 @@ def span_of(record: Record, options: LayoutOptions) -> tuple[float | None, float
     counts = (end - start) / duration if duration else 1
     unit = next((each for each in COUNTS_A_SECOND if abs(counts / each - 1) < 0.03), 1)
     return start / unit, round((end - start) / unit, 9)
+
+
+def duration_of(record: Record, options: LayoutOptions) -> float | None:
+    return _seconds(record, options.duration_field or record.first_of(DURATION_FIELDS)) or None
 
 
 def channels_of(record: Record) -> tuple[int, ...]:

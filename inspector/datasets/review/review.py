@@ -37,7 +37,7 @@ class Review:
 
     def judge(self, row: int, verdict: str | None, reviewer: str, tags: Sequence[str] = (), note: str = "") -> None:
         """Replaces this reviewer's earlier verdict on the row. None takes it back."""
-        self._add(row, _digest(self._frames(row)), verdict, reviewer, tags, note)
+        self._add(row, self._content(row), verdict, reviewer, tags, note)
 
     def amend(
         self,
@@ -49,7 +49,7 @@ class Review:
     ) -> None:
         """Changes the parts that are given, and keeps the rest of what this reviewer said of the row."""
         earlier = next((entry for entry in self.entries().get(row, ()) if entry.reviewer == reviewer), None)
-        content = _digest(self._frames(row))
+        content = self._content(row)
         if tags is None:
             tags = earlier.tags if earlier else ()
         if note is None:
@@ -88,7 +88,7 @@ class Review:
         return {row: each for row, each in labels.items() if each}
 
     def has_changed(self, row: int, entry: VerdictEntry) -> bool:
-        return entry.content != _digest(self._frames(row))
+        return entry.content != self._content(row)
 
     @cached_property
     def _file(self) -> VerdictFile:
@@ -106,6 +106,10 @@ class Review:
             verdict = None
         now = datetime.now(UTC).isoformat(timespec="seconds")
         self._file.add(VerdictEntry(row, clip, id_, content, cast(Verdict | None, verdict), tags, note, reviewer, now))
+
+    def _content(self, row: int) -> str:
+        """A digest of the row's codes. Without codes its name stands in, so that no two rows look alike."""
+        return _digest(self._frames(row)) if self._dataset.has_codes else self._clip(row, UNWATCHED)[0]
 
     def _frames(self, row: int) -> np.ndarray:
         with suppress(BadRow):

@@ -52,6 +52,8 @@ def column_named(name: str, dataset: Dataset, review: Review, job: Job) -> Colum
     own = name.lower()
     if own == "row":
         return _Numbers(own, np.arange(len(dataset), dtype=np.int32))
+    if own == "frames" and not dataset.has_codes:
+        raise InspectorError("The filter names frames, but this dataset has no codes. Use length, which is in seconds.")
     if own == "frames":
         return _Numbers(own, dataset.lengths(job))
     if own in LABEL_COLUMNS:
@@ -61,7 +63,7 @@ def column_named(name: str, dataset: Dataset, review: Review, job: Job) -> Colum
     if fields and (found := fields.find(name, name.removeprefix(FIELD_PREFIX), *aliases)):
         return _Field(found, len(dataset), fields)
     if own in ("length", "duration"):
-        return _Numbers(own, (dataset.lengths(job) / dataset.layout.frame_rate).round(6))
+        return _Numbers(own, dataset.seconds(job).round(6))
     raise InspectorError(
         f"The filter names {name[:40]!r}, which is no field. Choose from {listed(column_names(fields), 30)}; or "
         "put text that you search for in quotes."

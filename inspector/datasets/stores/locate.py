@@ -2,11 +2,16 @@
 
 from pathlib import Path
 
+from inspector.datasets.audio_only import audio_manifest, shards_have_codes
 from inspector.datasets.layout.file import VERSION_KEY, is_layout_file, read_layout_file
+from inspector.datasets.metadata.formats.shards import COMPRESSED_TARS, SUFFIXES, shard_sets
 from inspector.datasets.stores.registry import holds_codes, is_named_like_a_store, only_store, store_suffixes
-from inspector.datasets.stores.sidecars import files_in, layout_beside
+from inspector.datasets.stores.sidecars import METADATA_NAME, files_in, layout_beside
 from inspector.errors import InspectorError
-from inspector.settings import ASSETS, NamedDataset, Settings
+from inspector.jobs import UNWATCHED
+from inspector.media.containers import is_media
+from inspector.settings import ASSETS, LayoutOptions, NamedDataset, Settings
+from inspector.storage.containers.members import is_member
 from inspector.storage.files import File, child, is_folder, list_files
 from inspector.storage.locations import base_name, is_url, shown
 from inspector.text import listed
@@ -26,7 +31,15 @@ def locate(text: str, settings: Settings) -> NamedDataset:
 def is_dataset(text: str, settings: Settings) -> bool:
     if text in settings.datasets or text in DEMOS or is_named_like_a_store(base_name(text)):
         return True
-    return is_folder(text) or (not is_url(text) and Path(text).is_file() and holds_codes(File(text)))
+    if is_member(text):
+        return False
+    name = base_name(text).lower()
+    if is_folder(text) or METADATA_NAME.fullmatch(name) or name.endswith((*SUFFIXES, *COMPRESSED_TARS)):
+        return True
+    if is_url(text) or not Path(text).is_file():
+        return False
+    file = File(text)
+    return holds_codes(file) or (not is_media(name) and bool(audio_manifest(file, LayoutOptions(), UNWATCHED)))
 
 
 def _at(location: str) -> NamedDataset:
@@ -48,10 +61,18 @@ def _in_folder(folder: str) -> NamedDataset:
         return read_layout_file(files["layout.json"])
     stores = [location for name, location in files.items() if name.lower().endswith(store_suffixes())]
     stores = stores or [location for name, location in files.items() if is_layout_file(name)]
-    stores = stores or only_store(folder, files.values())
+    stores = stores or _only_store(folder, list(files.values()))
     if len(stores) > 1:
         raise InspectorError(f"{shown(folder)}: holds several stores ({listed(map(base_name, stores))}). Name one.")
     return _at(stores[0]) if stores else NamedDataset(path=folder)
+
+
+def _only_store(folder: str, files: list[str]) -> list[str]:
+    """Shards of audio are never taken for a store, and their splits open together."""
+    if shard_sets(files) and not shards_have_codes(files, LayoutOptions(), UNWATCHED):
+        is_audio = {each for shards in shard_sets(files) for each in shards}
+        files = [each for each in files if each not in is_audio and not each.endswith(".arrow")]
+    return only_store(folder, files)
 
 
 def _refuse_unfinished(files: list[str]) -> None:

@@ -1,5 +1,7 @@
 """Find the blocks of a Snappy stream. Its writers compress 64 kB at a time, so a block can be decoded alone."""
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
@@ -22,10 +24,10 @@ def _walk(data: np.ndarray, size: int, edges: np.ndarray) -> bool:
         inside = written % BLOCK_BYTES
         if inside == 0:
             edges[written // BLOCK_BYTES] = at
-        tag = np.int64(data[at])
+        tag: Any = np.int64(data[at])
         kind, length = tag & 3, (tag >> 2) + 1
         extra = max(0, length - 60) if kind == 0 else 1 << (kind - 1)  # bytes of the number after the tag
-        number = 0
+        number: Any = 0
         for place in range(extra):
             number |= np.int64(data[at + 1 + place]) << (8 * place)
         at += 1 + extra

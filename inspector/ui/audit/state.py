@@ -47,6 +47,7 @@ class AuditInfo(TypedDict):
     name: str
     codec: str | None
     rows: int
+    hasCodes: bool
     planted: bool  # whether it is the demo with planted faults
     unfinished: bool  # whether an audit has begun and not ended
     saved: list[tuple[str, str]]  # when each audit finished, and which rows it covered
@@ -77,6 +78,7 @@ class AuditView:
             "name": self.name,
             "codec": self.codec.label if self.codec else None,
             "rows": len(dataset),
+            "hasCodes": dataset.has_codes,
             "planted": Path(dataset.path).parent == ASSETS / FAULTS_DEMO,
             "unfinished": bool(unfinished(dataset)),
             "saved": [(result.finished.isoformat(), result.scope) for result in results],

@@ -215,7 +215,7 @@ def _scenes(position: DatasetPosition, row: int, runner: Runner, job: Job) -> It
 
 
 def _codec_advice(dataset: Dataset, codec: ModelSpec | None) -> list[str]:
-    if codec:
+    if codec or not dataset.has_codes:
         return []
     if dataset.basis["frame_rate"] != "assumed":
         return [ASK_FOR_CODEC]

@@ -185,11 +185,8 @@ class DatasetTab:
 def _table(session: Session) -> TableValue:
     position = session.position
     assert position.dataset
-    dataset, layout = position.dataset, position.dataset.layout
-    padding = "No pad" if layout.pad is None else f"Pad {layout.pad}"
-    kind = f"shape {dataset.basis['max_frames']}" if dataset.store.kind == "memmap" else dataset.store.kind
+    dataset = position.dataset
     is_usual = position.codec is None or position.codec.name == dataset.codec
-    rate = f"{layout.frame_rate:g} frames a second{RATE_BASIS[dataset.basis['frame_rate']]}"
     return {
         "url": f"{session.url}/datasets/{position.opening}",
         "at": time.time(),
@@ -197,8 +194,18 @@ def _table(session: Session) -> TableValue:
         "codec": None if is_usual or position.codec is None else position.codec.label,
         "rows": len(dataset),
         "row": position.row,
-        "about": [f"{counted(len(dataset), 'row')} of {layout.shape}", f"{padding}; {kind}", rate],
+        "about": _about(dataset),
     }
+
+
+def _about(dataset: Dataset) -> list[str]:
+    rows, layout = counted(len(dataset), "row"), dataset.layout
+    if not dataset.has_codes:
+        return [f"{rows}; {dataset.store.kind}", "No codes: a codec encodes each row"]
+    padding = "No pad" if layout.pad is None else f"Pad {layout.pad}"
+    kind = f"shape {dataset.basis['max_frames']}" if dataset.store.kind == "memmap" else dataset.store.kind
+    rate = f"{layout.frame_rate:g} frames a second{RATE_BASIS[dataset.basis['frame_rate']]}"
+    return [f"{rows} of {layout.shape}", f"{padding}; {kind}", rate]
 
 
 def _failure(session: Session) -> TableValue:
@@ -207,7 +214,14 @@ def _failure(session: Session) -> TableValue:
 
 def _placeholders(dataset: Dataset) -> list[Any]:
     """A Gradio update for each field of the form."""
-    return [gr.update(placeholder=_in_use(dataset, key)) for key in KEYS]
+    return [
+        gr.update(placeholder=_in_use(dataset, key), visible=dataset.has_codes or _is_of_records(key)) for key in KEYS
+    ]
+
+
+def _is_of_records(key: str) -> Any:
+    """The other fields describe codes. Gradio keeps a field that is "hidden" in the page, so it is still sent."""
+    return key.endswith("_field") or key in ("meta", "root") or "hidden"
 
 
 def _in_use(dataset: Dataset, key: str) -> str:

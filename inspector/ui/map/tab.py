@@ -160,7 +160,7 @@ def _spec(workspace: Workspace, model: str, layer: str, collection: Listing) -> 
     catalog = workspace.models
     if model == AUTOMATIC:
         usual = next((name for name in catalog.ticked if name in catalog.extractors), next(iter(catalog.extractors)))
-        return None if collection.dataset is not None else catalog.extractors[usual]
+        return None if collection.dataset is not None and collection.dataset.has_codes else catalog.extractors[usual]
     text = (layer or "").strip()
     options = {"layer": int(text) if text.isdecimal() and len(text) < 9 else text} if text else {}
     specs, errors = catalog.pick([model], {model: options})

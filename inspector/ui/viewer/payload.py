@@ -84,6 +84,7 @@ class SceneDescription(TypedDict):
     title: str
     description: tuple[str, ...]
     row: int | None
+    hasCodes: bool  # whether it is a row with codes of its own, which may not belong with its source
     fields: list[tuple[str, str]]
     duration: float
     warnings: tuple[str, ...]
@@ -149,6 +150,7 @@ class ViewerPayload:
             "title": scene.title,
             "description": scene.description,
             "row": row.index if row else None,
+            "hasCodes": bool(row and row.tracks),
             "fields": [(key, as_shown(value)) for key, value in row.fields.items()] if row else [],
             "duration": scene.duration,
             "warnings": scene.warnings,
@@ -190,13 +192,13 @@ class ViewerPayload:
     def _describe_track(self, index: int) -> TrackDescription:
         key, track = self._tracks[index]
         model, _, name = key.rpartition(".")
-        shown = shown_track(track)
+        shown, row = shown_track(track), self.scene.row
         return {
             **shown.fields,
             "index": index,
             "model": None if model == ROW else model,
             "name": name,
-            "isMain": track is self.scene.row.codes if self.scene.row else name in MAIN_TRACKS,
+            "isMain": track is row.codes if row and row.tracks else name in MAIN_TRACKS,
             "rate": track.rate,
             "frames": len(track),
             "columns": track.values.shape[1],

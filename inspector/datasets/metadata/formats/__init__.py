@@ -8,12 +8,14 @@ from inspector.datasets.metadata.formats.json_lines import JsonLines
 from inspector.datasets.metadata.formats.kaldi import Kaldi
 from inspector.datasets.metadata.formats.lhotse import Lhotse
 from inspector.datasets.metadata.formats.parquet import Parquet
+from inspector.datasets.metadata.formats.shards import Shards
 from inspector.datasets.metadata.records import Manifest
 from inspector.storage.files import File
 
 # The first format that recognizes a file reads it. Delimited takes any file, so it stays last.
 FORMATS: list[MetadataFormat] = [
     Parquet(),
+    Shards(),
     Kaldi(),
     Lhotse(),
     Audiocraft(),

@@ -14,6 +14,10 @@ const STEPS = [
   ["Pair", "Sets row lengths against the metadata’s durations, to find where records have slipped."],
   ["Listen", "Decodes a spread of rows, and compares each with the source that its record names."],
 ];
+const STEPS_FOR_AUDIO = [
+  ["Read", "Decodes each row’s source once: missing, unreadable and cut files. It needs no codec."],
+  ["Compare", "Finds wrong durations, repeated ids, and rows that have the same audio."],
+];
 
 /**
  * A dataset's audit: its progress, then its findings. Its value is {url, task, error}.
@@ -71,8 +75,10 @@ export default async function auditWidget({ element, props, trigger, watch }) {
     return about;
   }
 
-  function invitation({ name, rows }) {
-    const steps = STEPS.map(([title, text]) => el("div.card", {}, el("h3", {}, title), el("p.muted", {}, text)));
+  function invitation({ name, rows, hasCodes }) {
+    const steps = (hasCodes ? STEPS : STEPS_FOR_AUDIO).map(([title, text]) =>
+      el("div.card", {}, el("h3", {}, title), el("p.muted", {}, text)),
+    );
     return [
       el("h2", {}, `${name} has not been audited yet`),
       el("p.muted", {}, `Press Run audit to check its ${counted(rows, "row")}. It goes on if you close this page.`),

@@ -51,7 +51,8 @@ export class ConcordancePanel {
     const { client, scene, tracks, picked } = this.state;
     const inDataset = client.url.includes("/tasks/dataset");
     const wanted =
-      tracks.some(({ kind }) => kind === "Tokens") && (inDataset || (scene.row === null && (picked || this.#search)));
+      tracks.some(({ kind }) => kind === "Tokens") &&
+      ((inDataset && scene.hasCodes) || (scene.row === null && (picked || this.#search)));
     if (!wanted) this.element.hidden = true;
     else if (this.#asked !== `${client.url} ${tracks.length}`) {
       this.#asked = `${client.url} ${tracks.length}`;

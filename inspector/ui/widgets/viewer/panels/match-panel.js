@@ -25,7 +25,7 @@ export class MatchPanel {
 
   layout() {
     const { scene, source, decoded, client, editing, edited } = this.state;
-    this.element.hidden = !(Number.isInteger(scene.row) && source && decoded) || editing || !!edited;
+    this.element.hidden = !(scene.hasCodes && source && decoded) || editing || !!edited;
     if (this.element.hidden || client === this.#client) return;
     this.#client = client;
     fill(this.element, el("div.line.muted", {}, "Comparing with its source…"));
