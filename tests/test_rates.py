@@ -9,8 +9,10 @@ import pytest
 import inspector
 from inspector import Extraction, Regular, Tokens
 from inspector.analysis.token_stats import bitrate, column_stats
+from inspector.media.clip import Clip
 from inspector.storage.track_files import load_tracks, save_tracks
 from inspector.tracks import join, on_finest_frames
+from tests.builders import noise, tape
 
 STRIDES = (4, 2, 1)
 LEVELS = [np.arange(3) + 100, np.arange(6) + 200, np.arange(12) + 300]
@@ -54,3 +56,11 @@ def test_a_layout_gives_a_store_its_strides(tmp_path):
     assert dataset[0].tracks["acoustic"].codebook(1).tolist() == LEVELS[1].tolist()
     with pytest.raises(inspector.InspectorError, match="3 codebooks, but 2 strides"):
         inspector.open_dataset(tmp_path / "codes.npy", strides="4,2", semantic_columns=0, columns=3)
+
+
+def test_a_plot_writes_each_id_once_in_the_middle_of_its_frames():
+    clip = Clip("a", "", tape(noise(6144), 24_000), None)
+    figure = inspector.plot(clip, [Extraction("m", {"tokens": TRACK}, {})])
+    written = [(text.get_text(), text.get_position()[0]) for axes in figure.axes for text in axes.texts]
+    slowest = [(text, seconds * TRACK.rate) for text, seconds in written if text in ("100", "101", "102")]
+    assert slowest == [("100", pytest.approx(2)), ("101", pytest.approx(6)), ("102", pytest.approx(10))]

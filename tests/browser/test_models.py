@@ -13,6 +13,8 @@ from tests.browser.driver import select, type_into
 from tests.browser.test_player import position_in
 from tests.builders import SPEECH
 from tests.models.conftest import CHECKPOINTS, GOLDEN, PROMPTS, expected
+from tests.models.test_hf import save
+from tests.models.test_snac import save_snac
 
 
 def tiny(name):
@@ -85,3 +87,19 @@ def test_options_are_set_on_the_page_and_a_failing_model_leaves_the_others(app):
         tab.press("Tab")
         tab.says(message)
         assert tab.shows("speech.flac").lanes()[2:] == ["s3-tokenizer"] * 4
+
+
+def test_codebooks_of_several_rates_and_a_transformers_codec_share_the_page(app):
+    save_snac("model")
+    save("wavtokenizer", "codec")
+    tab = app(models=["snac=model", "hf=codec"]).shows("speech.flac")
+    table = tab.viewer.get_by_role("table", name="Codecs")
+    expect(table.get_by_role("row").nth(1)).to_contain_text("0.492 kbit/s")  # 6 bits at 11.7, 23.4 and 46.9 Hz
+    expect(table.get_by_role("row").nth(2)).to_contain_text("hf-codec")
+    card = tab.viewer.get_by_role("region", name="Tokens")
+    select(card.get_by_label("Track"), "snac tokens")
+    expect(card).to_contain_text("11.72 + 23.44 + 46.88 Hz")
+    tokens = inspector.run(SPEECH, "snac=model").tracks["tokens"]
+    expect(card.get_by_label("Token sequence")).to_have_value(" ".join(map(str, tokens.codebook(0))))
+    tab.point("snac", 0.5, 0.1)
+    tab.says("codebook 0 · 11.72 Hz")
