@@ -171,6 +171,7 @@ def test_the_root_replaces_fairseqs_and_is_saved_with_a_layout(cli):
     [
         ('a.wav|"Yes."', {"text": '"Yes."'}),
         ('a.wav|p225|"Yes," he said.', {"speaker": "p225", "text": '"Yes," he said.'}),
+        ('Our clips||\n||\n"a.wav"|"7"|"Yes."\n||', {"speaker": 7, "text": "Yes."}),
         ("a.wav|7|42", {"speaker": 7, "text": "42"}),
         ("a.wav|Yes, he said.|007", {"speaker": "007", "text": "Yes, he said."}),
         ("a.wav|派蒙|ZH|今天天气很好", {"speaker": "派蒙", "language": "ZH", "text": "今天天气很好"}),

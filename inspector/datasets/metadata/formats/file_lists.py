@@ -1,9 +1,10 @@
 """Lists with no header: fairseq's `.tsv`, and those of VITS, LJSpeech and their kin. A quote in them is text."""
 
+import csv
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from typing import Any
 
 import pyarrow as pa
@@ -53,7 +54,11 @@ class FileList(MetadataFormat):
     suffixes = ()
 
     def recognizes(self, file: File) -> bool:
-        first, *rest = next(iter(_first_lines(file)), "").split("|")
+        rows = [_cells(line) for line in _first_lines(file)]
+        if rows and _is_title(rows[0]):
+            listed = next((row for row in rows if not _is_title(row)), [""])
+            return len(listed) > 1 and is_media(listed[0].strip())
+        first, *rest = rows[0] if rows else [""]
         if "\t" in first:
             return False
         if is_media(first.strip()):
@@ -65,11 +70,11 @@ class FileList(MetadataFormat):
         return batched(self._records(file, job))
 
     def _records(self, file: File, job: Job) -> Iterator[Record]:
-        lines = _lines(file, job)
+        lines = dropwhile(lambda numbered: _is_title(_cells(numbered[1])), _lines(file, job))
         sample = list(islice(lines, SAMPLE_LINES))
-        names = _column_names([line.split("|") for _, line in sample])
+        names = _column_names([_cells(line) for _, line in sample])
         for number, line in chain(sample, lines):
-            first, *cells = (cell.strip() for cell in line.split("|", len(names)))  # a further bar is text
+            first, *cells = (cell.strip() for cell in _cells(line, len(names)))  # a further bar is text
             if fault := fault_of(line):
                 yield Record(number, {}, fault)
             elif len(cells) < len(names) and names[0] != "text":
@@ -83,6 +88,17 @@ class FileList(MetadataFormat):
                 else:
                     path = f"{first}.wav" if "/" in first else f"wavs/{first}.wav"
                     yield Record(number, {"id": first, **fields, "path": path})
+
+
+def _cells(line: str, most_cuts: int = -1) -> list[str]:
+    """Quotes are text, unless they are round the path too, as when a spreadsheet has saved the list."""
+    if re.match(r'"[^"|]+"\|', line):
+        return next(csv.reader([line], delimiter="|"))
+    return line.split("|", most_cuts)
+
+
+def _is_title(cells: list[str]) -> bool:
+    return cells[0] == "sep=" or not (is_media(cells[0].strip()) or any(map(str.strip, cells[1:])))
 
 
 def _column_names(rows: list[list[str]]) -> list[str]:
@@ -124,9 +140,13 @@ def _variety(cells: Sequence[str]) -> int:
 
 
 def _lines(file: File, job: Job) -> Iterator[tuple[int, str]]:
-    return ((number, line) for number, line in numbered_lines(file, job) if line.strip() and not is_comment(line))
+    return ((number, line) for number, line in numbered_lines(file, job) if _has_content(line))
 
 
 def _first_lines(file: File) -> list[str]:
     lines = (line.rstrip("\r") for line in first_text(file).split("\n"))
-    return list(islice((line for line in lines if line.strip() and not is_comment(line)), 2))
+    return list(islice((line for line in lines if _has_content(line)), 6))
+
+
+def _has_content(line: str) -> bool:
+    return bool(line.replace("|", "").strip()) and not is_comment(line)
