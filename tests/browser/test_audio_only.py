@@ -32,14 +32,9 @@ def test_audio_with_no_codes_is_browsed_encoded_judged_audited_and_mapped(app):
     tab.shows("Row 3 · EN_3")
     expect(tab.viewer.get_by_role("group", name="Version to hear")).to_contain_text("mel-codec")
     assert Review(inspector.open_dataset(path)).verdicts() == {2: "bad"}
-    tab.button("Layout").click()
-    page.wait_for_timeout(500)
-    page.screenshot(path="/tmp/sources-1.png")
 
     page.get_by_role("tab", name="Audit").click()
     page.get_by_role("button", name="Run audit").click()
     expect(page.locator("#audit")).to_contain_text("No faults in what was checked", timeout=30_000)
-    page.screenshot(path="/tmp/sources-2.png")
     page.get_by_role("tab", name="Map").click()
     expect(page.locator("#map")).to_contain_text("4 rows", timeout=30_000)
-    page.screenshot(path="/tmp/sources-3.png")
