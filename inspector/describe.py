@@ -1,10 +1,12 @@
 """What `inspector info` and `inspector models` report. Scripts depend on these keys."""
 
+from dataclasses import asdict
 from typing import Any
 
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.opening import open_dataset
 from inspector.datasets.stores.locate import is_dataset
+from inspector.datasets.streams.rows import convention_of, holds_generations
 from inspector.jobs import Job
 from inspector.media.clip import Clip, open_clip
 from inspector.models.loading.download import download_status
@@ -18,7 +20,8 @@ def describe_path(text: str, stated: LayoutOptions, settings: Settings, runner: 
     if is_dataset(text, settings) or stated.model_dump(exclude_none=True):
         dataset = open_dataset(text, stated, settings, runner, job)
         warnings = list(dataset.check(job))
-        return {"path": shown(text), "kind": "dataset", **_describe_dataset(dataset), "warnings": warnings}
+        report = {"path": shown(text), "kind": "dataset", **_describe_dataset(dataset), "warnings": warnings}
+        return report | _describe_generations(dataset, warnings) if holds_generations(dataset.store) else report
     clip = open_clip(text, job)
     return {"path": shown(text), "kind": "media", **_describe_clip(clip), "warnings": list(clip.warnings)}
 
@@ -54,6 +57,19 @@ def _describe_dataset(dataset: Dataset) -> dict[str, Any]:
         "metadata": None if metadata is None else metadata.name,
         "metadata_rows": None if metadata is None else len(metadata),
     }
+
+
+def _describe_generations(dataset: Dataset, warnings: list[str]) -> dict[str, Any]:
+    """A single generation is also read, as its length and its faults are what its user wants to know."""
+    stored = convention_of(dataset.store, dataset.layout).stored
+    report = {key: getattr(stored, key) for key in ("columns", "semantic_columns", "axes", "pad")}
+    report["preset"] = dataset.stated.preset
+    if len(dataset) > 1:
+        return report
+    row = dataset.row(0, on_invalid="resync")
+    faults = [asdict(fault) for fault in row.faults]
+    report |= {"frames": row.frames, "duration_s": round(row.duration, 6), "text": row.text, "faults": faults}
+    return report | {"warnings": [*warnings, *row.warnings]}
 
 
 def _describe_model(spec: ModelSpec) -> dict[str, Any]:

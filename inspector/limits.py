@@ -15,6 +15,7 @@ class Limit(Enum):
     DECODED = "max_decoded_gb", 20, "GB of decoded sound"
     PICTURE = "max_picture_megapixels", 40, "megapixels"
     LINE = "max_line_mb", 16, "MB"
+    TOKEN_TEXT = "max_token_text_mb", 32, "MB of token text"
     NESTING = "max_nesting", 64, "levels of nesting"
     PROMPTS = "max_prompts", 64, "prompts"
     PROMPT = "max_prompt_characters", 2000, "characters"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from inspector.datasets.row import Row, duration_fault
+from inspector.datasets.streams.silence import SilencedAudio
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.media.audio import Audio
@@ -23,11 +24,15 @@ ROW = "row"  # takes the place of a model's name in the names of a row's own tra
 class Reconstruction:
     """What a codec makes of a track, with all its codebooks or only the first few."""
 
-    def __init__(self, spec: ModelSpec, decoder: Callable[[], Decoder], track: Track, name: str) -> None:
+    def __init__(
+        self, spec: ModelSpec, decoder: Callable[[], Decoder], track: Track, name: str, silences: bool = False
+    ) -> None:
+        """With `silences`, frames with bad ids are silent. Otherwise they are an error."""
         self.spec = spec
         self.track = track
         self._decoder, self._name = decoder, name
-        self.whole = DecodedAudio(decoder, track, name)
+        self._audio_type = SilencedAudio if silences else DecodedAudio
+        self.whole = self._audio_type(decoder, track, name)
         self.is_windowed = self.whole.windowed
         self.remark: str | None = None
         self._partial: dict[int, DecodedAudio] = {}
@@ -41,7 +46,7 @@ class Reconstruction:
             raise InspectorError(f"{self.spec.name}: cannot decode {codebooks} codebooks. Use all of them.")
         if codebooks not in self._partial:
             fewer = self.track.first_columns(codebooks)
-            self._partial.setdefault(codebooks, DecodedAudio(self._decoder, fewer, self._name))
+            self._partial.setdefault(codebooks, self._audio_type(self._decoder, fewer, self._name))
         return self._partial[codebooks]
 
     def of(self, tokens: Tokens, spec: ModelSpec) -> "Reconstruction":
@@ -167,7 +172,8 @@ def row_scenes(row: Row, codec: ModelSpec | None, runner: Runner, job: Job) -> I
         yield scene
     if codec and row.frames:
         try:
-            decoded = Reconstruction(codec, runner.decoder(codec, job), row.codes, row.name)
+            row.check_playable()
+            decoded = Reconstruction(codec, runner.decoder(codec, job), row.codes, row.name, row.on_invalid != "stop")
             rate = float(decoded.whole.output.frame_rate)
             scene = replace(scene, reconstructions=(decoded,))
             if abs(rate / row.codes.rate - 1) > 1e-3:

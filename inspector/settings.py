@@ -39,6 +39,7 @@ def _prefixes(value: Any) -> Any:
 
 Id = Annotated[int, Field(ge=-(2**63), lt=2**64)]
 PerCodebook = Annotated[tuple[Annotated[int, Field(ge=0, lt=2**62)], ...], BeforeValidator(_numbers)]
+Slots = Annotated[tuple[Annotated[int, Field(ge=0, lt=1024)], ...], BeforeValidator(_numbers)]
 Strides = Annotated[tuple[Annotated[int, Field(ge=1, le=1024)], ...], BeforeValidator(_numbers)]
 
 
@@ -78,6 +79,15 @@ class LayoutOptions(Section):
     codebook_size: int | None = Field(default=None, ge=1, le=2**31)
     semantic_size: int | None = Field(default=None, ge=1, le=2**31)
     semantic_labels: tuple[str, ...] | None = None
+    preset: str | None = None  # a name or a file; it fills in what is not stated
+    slots: Slots | None = None  # the codebook of each id in a frame
+    streams: int | None = Field(default=None, ge=1, le=64)
+    stream: int | None = Field(default=None, ge=0)
+    semantic_last: bool | None = None
+    skip_zero_frames: bool | None = None
+    skip_ids: PerCodebook | None = None
+    token_names: dict[str, Annotated[int, Field(ge=0, lt=2**53)]] | None = None
+    tokenizer: str | None = None
     codec: str | None = None
     codes_field: str | None = None
     id_field: str | None = None
@@ -190,6 +200,8 @@ def _anchor_paths(values: dict[str, Any], folder: Path) -> None:
         "meta": anchored,
         "root": anchored,
         "checkpoint": anchored_if_there,
+        "preset": anchored_if_there,
+        "tokenizer": anchored_if_there,
         "model": anchored_model,
         "codec": anchored_model,
     }

@@ -15,6 +15,7 @@ RowRange = tuple[int, int]  # the first row and the last
 Kind = Literal[
     "shift", "orphan", "mismatch", "row-count", "truncated", "unreadable", "zeros", "empty", "out-of-range",
     "interior-pad", "ragged", "codebook", "channels", "duplicate", "duration", "metadata", "source-missing", "stuck",
+    "slip", "stray", "unfinished",
 ]  # fmt: skip
 Skippable = Kind | Literal["scan"]  # "scan" stands for rows that no check read
 # Their titles, in order of rank: a cause comes before what it may explain.
@@ -27,6 +28,9 @@ CHECKS: dict[Kind, str] = {
     "unreadable": "Rows that cannot be read",
     "zeros": "Rows never written",
     "empty": "Empty rows",
+    "slip": "Ids lost or added",
+    "stray": "Stray ids among the audio",
+    "unfinished": "Generations that break off",
     "out-of-range": "Values out of range",
     "interior-pad": "Pad inside a row",
     "ragged": "Columns end apart",
@@ -38,6 +42,7 @@ CHECKS: dict[Kind, str] = {
     "source-missing": "Sources that cannot be read",
     "stuck": "Stuck frames",
 }
+GENERATION_CHECKS = ("slip", "stray", "unfinished")  # they mean nothing for any other store, so it skips none
 EXAMPLES = 3
 NEARLY_ALL = 0.75  # of the rows: if so many fail, they have one cause
 
@@ -101,7 +106,7 @@ class AuditNotes:
 
     def checks_skipped(self) -> list[Skipped]:
         """The checks that were skipped, and any that noted nothing at all."""
-        known = {*self.checks_run(), *(each.check for each in self.skipped)}
+        known = {*GENERATION_CHECKS, *self.checks_run(), *(each.check for each in self.skipped)}
         return self.skipped + [Skipped(check=check, reason="It did not run.") for check in CHECKS if check not in known]
 
     def checks_passed(self) -> list[Kind]:

@@ -17,6 +17,7 @@ from inspector.audit.pairing.shifts import REACH, Stretch
 from inspector.audit.results import AUDIO_ONLY, AuditResult, Statistics, save, version_of
 from inspector.audit.rows.faults import ROW_CHECKS, note_leaks
 from inspector.audit.rows.file_checks import no_metadata, note_metadata, note_truncation
+from inspector.audit.rows.generations import note_generations
 from inspector.audit.rows.scan import Scan, scan
 from inspector.audit.rows.statistics import groups_of, note_codebooks, statistics
 from inspector.audit.sources import note_durations_checked, note_shared, note_sources, read_sources, source_statistics
@@ -93,6 +94,7 @@ class _Audit:
         dataset, plan, notes, job = self._dataset, self._plan, self._notes, self._job
         note_truncation(notes, dataset)
         scanned = scan(dataset, rows, job, groups_of(dataset, rows, job), ScanJournal(self._folder / "scan"))
+        note_generations(notes, dataset, scanned, job)
         job.step("Grouping the faults")
         for row_check in ROW_CHECKS:
             row_check(notes, dataset, scanned)

@@ -24,6 +24,12 @@ class Normalize(StrEnum):
     none = "none"
 
 
+class OnInvalid(StrEnum):
+    stop = "stop"
+    silence = "silence"
+    resync = "resync"
+
+
 @options.with_layout_flags
 def decode(
     layout: LayoutOptions,
@@ -31,6 +37,9 @@ def decode(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where the WAV files go.")],
     rows: Annotated[str | None, typer.Option(help="Such as 0-11,40. The default is the first twelve.")] = None,
     normalize: Annotated[Normalize, typer.Option(help="How each pair's levels are set.")] = Normalize.loudness,
+    on_invalid: Annotated[
+        OnInvalid, typer.Option(help="For a row with bad ids: skip it, mute those frames, or find the frame again.")
+    ] = OnInvalid.stop,
     sets: options.Sets = None,
     device: options.Device = None,
     precision: options.Precision = None,
@@ -68,11 +77,13 @@ def decode(
             scenes = []
             for index in chosen[first : first + ROWS_AT_ONCE]:
                 try:
-                    row = opened[index]
+                    row = opened.row(index, on_invalid=on_invalid.value)
                 except InspectorError as error:
                     terminal.error(str(error))
                     failed = True
                     continue
+                if row.text:
+                    terminal.note(f"{row.name}: {row.text}")
                 *_, scene = row_scenes(row, codec, runner, job)
                 scenes.append((row, scene))
             decode_together([each.whole for _, scene in scenes for each in scene.reconstructions])
@@ -98,7 +109,8 @@ def _write_pair(scene: "Scene", name: str, stem: Path, normalize: Normalize) -> 
         except InspectorError as error:
             errors.append(str(error))
     for warning in scene.warnings:
-        terminal.warning(f"{name}: {warning}")
+        if not any(warning in message for message in errors):
+            terminal.warning(f"{name}: {warning}")
     for message in errors:
         terminal.error(f"{name}: {message.removeprefix(f'{name}: ')}")
     levels = levels_of(list(versions.values()))

@@ -90,5 +90,10 @@ def _print(report: dict[str, Any]) -> None:
         records = report["metadata"] and f"{report['metadata']}, {counted(report['metadata_rows'], 'record')}"
         terminal.result(f"  {'metadata':18}{records or 'none'}")
         terminal.result(f"  {'codec':18}{report['codec'] or 'none named'}")
+        if "frames" in report:
+            terminal.result(f"  {'length':18}{counted(report['frames'], 'frame')}, {report['duration_s']:.2f} s")
+        for key in ("preset", "text"):
+            if report.get(key):
+                terminal.result(f"  {key:18}{report[key]}")
     for warning in report["warnings"]:
         terminal.warning(warning if report["kind"] == "dataset" else f"{report['path']}: {warning}")

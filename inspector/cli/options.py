@@ -23,7 +23,9 @@ _PRECISION_HELP = "The models' type: float32 (the default), tf32, bfloat16 or fl
 Precision = Annotated[str | None, typer.Option("--precision", help=_PRECISION_HELP)]
 # For the commands that have no store, where --dtype can mean nothing else.
 PrecisionOrDtype = Annotated[str | None, typer.Option("--dtype", "--precision", help=_PRECISION_HELP)]
-DatasetArgument = Annotated[str, typer.Argument(help="A store, its folder, its layout file, or its name.")]
+DatasetArgument = Annotated[
+    str, typer.Argument(help="A store, its folder, its layout file, or its name; - for token text.")
+]
 Models = Annotated[list[str], typer.Option("--model", "-m", help="NAME or NAME=CHECKPOINT. Repeat for more.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
 Sets = Annotated[list[str] | None, typer.Option("--set", metavar="NAME.KEY=VALUE", help="Set a model's option.")]
@@ -31,6 +33,12 @@ Sets = Annotated[list[str] | None, typer.Option("--set", metavar="NAME.KEY=VALUE
 LAYOUT_FLAGS: dict[str, tuple[Any, str]] = {
     "meta": (str, "The metadata, as a path or URL: JSONL, CSV, TSV, Parquet or wav.scp."),
     "codec": (str, "The model that decodes rows: NAME or file.py:Class, then =CHECKPOINT if need be."),
+    "preset": (
+        str,
+        "A language model's conventions: orpheus, llasa, yue, csm, moshi, parler, dia, musicgen or a file.",
+    ),
+    "stream": (int, "Which of several streams to read, such as two speakers. The first is 0."),
+    "tokenizer": (str, "The hub id or folder of the tokenizer that shows text ids as words."),
     "max_frames": (int, "Frames in a row."),
     "columns": (int, "Ids in a frame."),
     "semantic_columns": (int, "How many leading columns are not the codec's."),

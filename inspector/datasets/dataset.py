@@ -20,11 +20,13 @@ from inspector.datasets.metadata.index import ParquetIndex
 from inspector.datasets.metadata.joining import joined, record_keys, row_keys
 from inspector.datasets.metadata.metadata import Metadata
 from inspector.datasets.metadata.records import Record
-from inspector.datasets.row import Row
+from inspector.datasets.row import OnInvalid, Row
 from inspector.datasets.search.fields import Fields, fields_index
 from inspector.datasets.stores.base import Store
-from inspector.datasets.stores.registry import open_store
 from inspector.datasets.stores.sidecars import metadata_beside, named_alike
+from inspector.datasets.streams.presets import with_preset
+from inspector.datasets.streams.rows import open_streams, with_faults
+from inspector.datasets.streams.store import STANDARD_INPUT, TOKEN_TEXT
 from inspector.errors import InspectorError
 from inspector.jobs import UNWATCHED, Job
 from inspector.models.decoding import format_of
@@ -41,15 +43,18 @@ RECORDS_CHECKED = 1000  # on opening; any other is checked when its row is read
 
 
 class Dataset:
-    def __init__(self, stated: NamedDataset, job: Job = UNWATCHED) -> None:
-        self.stated = stated
+    def __init__(self, stated: NamedDataset, job: Job = UNWATCHED, store: Store | None = None) -> None:
+        """`store` is given for ids that are in memory."""
+        self.stated = stated = with_preset(stated)
         self.path = stated.path
         self.codec = stated.codec
         self._folder_stamp = _stamp(stated.path)
         self.metadata: Metadata | None  # one record for each row
         self.metadata_choices: list[str]
         self._given: Metadata | None  # from a metadata file
-        self.store = store = open_audio(stated, job) or open_store(stated, job)
+        if store is None and stated.path != STANDARD_INPUT:
+            store = open_audio(stated, job)
+        self.store = store = store if isinstance(store, AudioStore) else open_streams(stated, job, store)
         self.layout = store.layout
         self.basis = store.basis
 
@@ -113,10 +118,11 @@ class Dataset:
             dataset._codec_warnings = (f"{self.store.name}: is assumed to have {rate:g} frames a second. {error}",)
         return dataset
 
-    def row(self, index: int, record: int | None = None, job: Job = UNWATCHED) -> Row:
+    def row(self, index: int, record: int | None = None, job: Job = UNWATCHED, on_invalid: OnInvalid = "stop") -> Row:
         """A row with its own record, or paired with record number `record`."""
         number = index if record is None else record
-        return self._row(index, self.frames(index), self.record(number, job))
+        row = self._row(index, self.frames(index), self.record(number, job))
+        return with_faults(row, self.store, self.layout, self.stated.tokenizer, on_invalid)
 
     def record(self, number: int, job: Job = UNWATCHED) -> Record | None:
         return None if self.metadata is None else self.metadata.get(number, job)
@@ -190,7 +196,7 @@ class Dataset:
     def _pair(self, store: Store, job: Job) -> None:
         """Finds the store's metadata, and joins it with the rows' own fields."""
         stated = self.stated
-        self.metadata_choices = [] if stated.meta else metadata_beside(stated.path)
+        self.metadata_choices = [] if stated.meta or store.kind == TOKEN_TEXT else metadata_beside(stated.path)
         if store.manifest:  # its rows have fields already, so only metadata that is named like it is added
             self.metadata_choices = [each for each in self.metadata_choices if named_alike(stated.path, each)]
         self.meta = meta = self.metadata_choices.pop() if len(self.metadata_choices) == 1 else stated.meta
@@ -253,6 +259,8 @@ class Dataset:
 
     def _pairing_warnings(self) -> Iterator[str]:
         name, metadata, own = self.store.name, self.metadata, self.store.manifest
+        if metadata is None and self.store.kind == TOKEN_TEXT:  # a generation has no source
+            return
         if self.metadata_choices:
             names = listed(map(base_name, self.metadata_choices))
             yield f"{name}: several metadata files fit ({names}). Choose one with --meta."

@@ -3,7 +3,9 @@
 import math
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
+
+import numpy as np
 
 import inspector.tracks
 from inspector.datasets.layout.layout import Codes
@@ -12,9 +14,23 @@ from inspector.errors import InspectorError
 from inspector.jobs import UNWATCHED, Job
 from inspector.media.clip import Clip, open_clip
 from inspector.media.spans import header_seconds
+from inspector.tracks import Tokens
 
 NO_CODES = "holds only audio, and no codes to decode. Make some with `inspector extract`, or hear a codec's in the app."
 DURATION_SLACK_SECONDS = 0.2  # rounding, and a lossy encoder's padding, come to less
+
+# What becomes of a row with bad ids: it is refused, those frames are silent, or its frames are found again first.
+OnInvalid = Literal["stop", "silence", "resync"]
+
+
+@dataclass(frozen=True)
+class Fault:
+    """One place where a row's ids go wrong."""
+
+    kind: str  # slip, stray, unfinished or out-of-range
+    frame: int
+    at: float  # seconds
+    message: str  # in the ids and positions that the user has
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +42,9 @@ class Row:
     source: SourceSpan | None
     warnings: tuple[str, ...]
     codec: str | None = None  # that its dataset names
+    faults: tuple[Fault, ...] = ()  # in order of time
+    text: str | None = None  # the words before its audio, in a language model's row
+    on_invalid: OnInvalid = "stop"
 
     @property
     def name(self) -> str:
@@ -45,6 +64,24 @@ class Row:
     @property
     def duration(self) -> float:
         return self.codes.end if self.tracks else seconds_of(self.source)
+
+    @property
+    def silent_frames(self) -> np.ndarray:
+        """[T] true where a frame cannot be decoded, as one of its ids is wrong or missing."""
+        if not self.tracks or not isinstance(self.codes, Tokens):
+            return np.zeros(self.frames, bool)
+        return (self.codes.out_of_range() | (self.codes.values < 0)).any(axis=1)
+
+    def check_playable(self) -> None:
+        """Refuses a row with bad ids, unless it was read to be played in spite of them."""
+        fault = next((each for each in self.faults if each.kind != "unfinished"), None)
+        if fault is None or self.on_invalid != "stop" or not self.silent_frames.any():
+            return
+        if fault.kind == "out-of-range":
+            advice = "Check the layout's pad and columns, and the codec; or hear the rest with --on-invalid silence"
+        else:
+            advice = "To hear it all the same, give --on-invalid resync"
+        raise InspectorError(f"{self.name}: cannot be decoded. {fault.message}. {advice}.")
 
     def open_source(self, job: Job = UNWATCHED) -> Clip:
         """The sound that this row was made from. Only its own span is read."""

@@ -140,6 +140,10 @@ def test_settings(text):
 @blocks("json")
 def test_layout_file(text):
     Path("layout.json").write_text(text)
+    if '"store"' not in text:  # a preset
+        Path("ids.txt").write_text("7 50001 50011 52060 54109 56158 50002")
+        assert inspector.open_dataset("ids.txt", preset="layout.json")[0].codes.values.tolist() == [[1, 2, 3, 4]]
+        return
     assert inspector.open_dataset(".")[0].id == "0"
 
 

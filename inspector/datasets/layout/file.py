@@ -7,14 +7,16 @@ from typing import Any
 
 from inspector.errors import InspectorError, cause
 from inspector.models.registry import BUILT_IN
-from inspector.settings import LayoutOptions, NamedDataset, validated
+from inspector.settings import ASSETS, LayoutOptions, NamedDataset, validated
 from inspector.storage.atomic import atomic_path
 from inspector.storage.files import File
 from inspector.storage.locations import resolve, shown
+from inspector.text import listed
 
 VERSION = 1
 VERSION_KEY = "inspector_layout"
 LARGEST_BYTES = 16 << 20
+SHIPPED_PRESETS = {file.name.partition(".")[0]: file for file in sorted(ASSETS.glob("presets/*.layout.json"))}
 
 
 class LayoutFile(LayoutOptions):
@@ -29,6 +31,27 @@ def is_layout_file(name: str) -> bool:
 
 def read_layout_file(location: str | Path) -> NamedDataset:
     location = os.fspath(location)
+    saved = validated(LayoutFile, _read_values(location), shown(location))
+    _check_names(saved, shown(location))
+    _check_codec_version(saved, shown(location))
+    options = saved.model_dump(exclude={"store", "codec_version"})
+    options["meta"] = saved.meta and resolve(saved.meta, location)
+    options["root"] = saved.root and resolve(saved.root, location)
+    if saved.rewrite:
+        options["rewrite"] = {old: _prefix(new, location) for old, new in saved.rewrite.items()}
+    return NamedDataset(path=resolve(saved.store, location), **options)
+
+
+def read_preset_file(location: str, *, may_name_checkpoint: bool) -> LayoutOptions:
+    """A layout file's conventions. What it says of one store's files is left out, so any layout file will do."""
+    saved = validated(LayoutFile, _read_values(location) | {"store": ""}, shown(location))
+    if not may_name_checkpoint:
+        _check_names(saved, shown(location))
+    _check_codec_version(saved, shown(location))
+    return LayoutOptions(**saved.model_dump(include=set(LayoutOptions.model_fields) - {"meta", "root", "rewrite"}))
+
+
+def _read_values(location: str) -> dict[str, Any]:
     path = shown(location)
     try:
         values = json.loads(File(location).read(0, LARGEST_BYTES))
@@ -39,14 +62,7 @@ def read_layout_file(location: str | Path) -> NamedDataset:
         raise InspectorError(f'{path}: is not a layout file: it lacks "{VERSION_KEY}": 1. Name the store instead.')
     if version > VERSION:
         raise InspectorError(f"{path}: has format version {version}. Upgrade Inspector.")
-    saved = validated(LayoutFile, values, path)
-    _check_codec(saved, path)
-    options = saved.model_dump(exclude={"store", "codec_version"})
-    options["meta"] = saved.meta and resolve(saved.meta, location)
-    options["root"] = saved.root and resolve(saved.root, location)
-    if saved.rewrite:
-        options["rewrite"] = {old: _prefix(new, location) for old, new in saved.rewrite.items()}
-    return NamedDataset(path=resolve(saved.store, location), **options)
+    return values
 
 
 def write_layout_file(path: Path, layout: LayoutFile) -> None:
@@ -67,13 +83,23 @@ def _prefix(prefix: str, beside: str) -> str:
     return f"{resolved}/" if prefix.endswith("/") else resolved
 
 
-def _check_codec(saved: LayoutFile, path: str) -> None:
+def _check_names(saved: LayoutFile, path: str) -> None:
     """A layout file travels with data, so opening one must never run code or load a checkpoint it names."""
     if saved.codec and ("=" in saved.codec or ".py:" in saved.codec):
         raise InspectorError(
             f"{path}: names a plug-in or checkpoint, which a layout file may not. Give that with --codec, or "
             "name it in inspector.toml and put the name here."
         )
+    if saved.tokenizer:
+        raise InspectorError(f"{path}: names a tokenizer, which a layout file may not. Give it with --tokenizer.")
+    if saved.preset and saved.preset not in SHIPPED_PRESETS:
+        raise InspectorError(
+            f"{path}: names the preset {saved.preset}, and may name only {listed(SHIPPED_PRESETS, 20)}. Copy that "
+            "preset's lines into it, or give it with --preset."
+        )
+
+
+def _check_codec_version(saved: LayoutFile, path: str) -> None:
     codec = BUILT_IN.get(saved.codec or "")
     if codec and saved.codec_version not in (None, codec.version):
         raise InspectorError(

@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 
 from inspector.datasets.dataset import Dataset
-from inspector.datasets.layout.file import LayoutFile, bitstream_version, write_layout_file
+from inspector.datasets.layout.file import SHIPPED_PRESETS, LayoutFile, bitstream_version, write_layout_file
 from inspector.datasets.metadata.records import Record, as_text
 from inspector.datasets.review.database import VerdictEntry
 from inspector.datasets.review.review import Review, clip_digest
 from inspector.datasets.search.selection import Selection
+from inspector.datasets.streams.store import StreamStore
 from inspector.jobs import Job
 from inspector.storage.atomic import atomic_path
 from inspector.storage.files import is_folder, parent
@@ -91,6 +92,11 @@ def save_layout(path: Path, dataset: Dataset, codec: str | None, *, beside_store
 
     guessed = {key for key in ("frame_rate", "codebook_size") if dataset.basis.get(key) == "assumed"}
     settled = {key: getattr(dataset.layout, key) for key in dataset.basis.keys() - guessed}
+    if isinstance(dataset.store, StreamStore):  # its layout describes what is read from it, and not what is stored
+        settled = {
+            "tokenizer": None,
+            "preset": dataset.stated.preset if dataset.stated.preset in SHIPPED_PRESETS else None,
+        }
     rules = dataset.stated.rewrite or {}
     rewrite = {old: new if is_url(new) or new.startswith("/") else f"{Path.cwd()}/{new}" for old, new in rules.items()}
     files = {"store": relative(store), "meta": dataset.meta and relative(dataset.meta), "rewrite": rewrite or None}

@@ -7,6 +7,8 @@ from inspector.datasets.layout.file import VERSION_KEY, is_layout_file, read_lay
 from inspector.datasets.metadata.formats.shards import COMPRESSED_TARS, SUFFIXES, shard_sets
 from inspector.datasets.stores.registry import holds_codes, is_named_like_a_store, only_store, store_suffixes
 from inspector.datasets.stores.sidecars import METADATA_NAME, files_in, layout_beside
+from inspector.datasets.streams.presets import EXAMPLE_FILES
+from inspector.datasets.streams.store import STANDARD_INPUT
 from inspector.errors import InspectorError
 from inspector.jobs import UNWATCHED
 from inspector.media.containers import is_media
@@ -21,7 +23,11 @@ UNFINISHED = "UNFINISHED"  # a file that a writer keeps in its folder until it i
 
 
 def locate(text: str, settings: Settings) -> NamedDataset:
+    if text == STANDARD_INPUT:
+        return NamedDataset(path=text)
     named = settings.datasets.get(text)
+    if named is None and text in EXAMPLE_FILES and not Path(text).exists():
+        return NamedDataset(path=str(EXAMPLE_FILES[text]), preset="demo")
     if named is None:
         named = NamedDataset(path=DEMOS[text] if text in DEMOS and not Path(text).exists() else text)
     found = _at(named.path if is_url(named.path) else str(Path(named.path).expanduser()))
@@ -29,7 +35,7 @@ def locate(text: str, settings: Settings) -> NamedDataset:
 
 
 def is_dataset(text: str, settings: Settings) -> bool:
-    if text in settings.datasets or text in DEMOS or is_named_like_a_store(base_name(text)):
+    if text in (STANDARD_INPUT, *settings.datasets, *DEMOS, *EXAMPLE_FILES) or is_named_like_a_store(base_name(text)):
         return True
     if is_member(text):
         return False

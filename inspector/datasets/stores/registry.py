@@ -13,6 +13,7 @@ from inspector.datasets.stores.npy import NpyStore
 from inspector.datasets.stores.parquet import ParquetStore
 from inspector.datasets.stores.token_lines import TokenLines
 from inspector.datasets.stores.unit_lines import UnitLines
+from inspector.datasets.streams.store import TokenTextStore
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.settings import NamedDataset
@@ -31,6 +32,7 @@ STORES: list[type[Store]] = [
     ParquetStore,
     UnitLines,
     TokenLines,
+    TokenTextStore,
 ]
 MOST_SHARD_GROUPS = 100  # the first file of each group is opened, to see whether it holds codes
 

@@ -99,6 +99,12 @@ def longest_line() -> int:
     return round(Limit.LINE.most * 1e6)
 
 
+def text_up_to(file: File, size: int) -> str:
+    """The start of a file, however long its lines are."""
+    with _open_text(file) as (_, text, _):
+        return _bytes(text.read(size)).decode(errors="replace")
+
+
 @cached(LRUCache(8), key=lambda file: (file.location, file.version), lock=threading.Lock())
 def first_text(file: File) -> str:
     """Kept for a while, as each format asks for it in turn."""
