@@ -226,6 +226,8 @@ def _is_of_records(key: str) -> Any:
 
 def _in_use(dataset: Dataset, key: str) -> str:
     """What an empty field stands for."""
+    if key == "meta" and not dataset.has_codes:
+        return "its own"
     if key == "meta":
         choices = " or ".join(map(base_name, dataset.metadata_choices))
         return choices or (base_name(dataset.metadata.name) if dataset.metadata else "none found")
