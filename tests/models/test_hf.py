@@ -1,6 +1,7 @@
 """`hf=CHECKPOINT`: each family against transformers on tiny random checkpoints, and on published weights."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -221,13 +222,18 @@ def test_several_sit_side_by_side_and_a_visitor_cannot_add_one(cli):
 
 
 @pytest.mark.slow
-def test_published_weights():
+def test_a_published_picture_encoder():
     name = "google/vit-base-patch16-224"
     inputs = tf.AutoImageProcessor.from_pretrained(name)(pictures_of(1), return_tensors="pt")
     with torch.inference_mode():
         wanted = tf.AutoModel.from_pretrained(name)(**inputs).last_hidden_state[:, 0]
     close(tracks_of(VIDEO, f"hf={name}", fps=1)["embeddings"].values, wanted, 1e-3)
 
+
+@pytest.mark.slow
+@pytest.mark.published
+@pytest.mark.skipif(not os.environ.get("INSPECTOR_TEST_PUBLISHED"), reason="Set INSPECTOR_TEST_PUBLISHED=1 to run it.")
+def test_published_audio_models_equal_the_built_in_ones():
     clip = wav("a.wav", inspector.open_clip(SPEECH).audio.resampled(16_000).read(0, 32_000))
     for built_in, name in {"wav2vec2": "facebook/wav2vec2-base-960h", "whisper": "openai/whisper-tiny"}.items():
         generic, own = (tracks_of(clip, f"{model}={name}")["embeddings"] for model in ("hf", built_in))
