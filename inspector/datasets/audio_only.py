@@ -187,7 +187,7 @@ def _is_manifest(file: File, stated: LayoutOptions, job: Job) -> bool:
 def _folder_manifest(files: Mapping[str, object], stated: NamedDataset, job: Job) -> Manifest:
     """A record for each file, with the fields that the folder's manifest gives it."""
     folder = child(stated.path, "_").removesuffix("_")
-    listing = DescribedFolder(shown(stated.path), folder, dict.fromkeys(filter(is_media, files)))
+    listing = DescribedFolder(shown(stated.path), folder, dict.fromkeys(filter(is_media, files)), files)
     if described_by := stated.meta or manifest_in(folder, files):
         listing.describe_by(described_by, stated, job)
     warnings = listing.warnings

@@ -4,12 +4,13 @@ import math
 import os
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any, cast
 
 from inspector.datasets.metadata.field_names import FieldNames, SourceSpan
+from inspector.datasets.metadata.formats.clip_fields import clip_fields, json_beside
 from inspector.datasets.metadata.metadata import Metadata
 from inspector.datasets.metadata.records import Manifest, Record
 from inspector.datasets.stores.sidecars import METADATA_NAME
@@ -64,9 +65,9 @@ class Listing(ABC):
 class FolderListing(Listing):
     """A file's id is its path in the folder, without the suffix unless two files differ only in that."""
 
-    def __init__(self, name: str, folder: str, sizes: Mapping[str, int | None]) -> None:
-        """`sizes` has the files to list, as `file_sizes` gives them."""
-        self.name, self._folder, self._sizes = name, folder, sizes
+    def __init__(self, name: str, folder: str, sizes: Mapping[str, int | None], others: Collection[str] = ()) -> None:
+        """`sizes` has the files to list, as `file_sizes` gives them. A `.json` among `others` describes its clip."""
+        self.name, self._folder, self._sizes, self._others = name, folder, sizes, others
         self._files = list(sizes)
         self._stems = Counter(self.path_of(row).rpartition(".")[0] for row in range(len(self)))
 
@@ -76,7 +77,8 @@ class FolderListing(Listing):
     def __getitem__(self, row: int) -> Entry:
         file, path = self._files[row], self.path_of(row)
         stem = path.rpartition(".")[0]
-        return Entry(row, stem if self._stems[stem] == 1 else path, {}, SourceSpan(file), size=self._sizes[file])
+        fields = next((clip_fields(each) for each in json_beside(file) if each in self._others), {})
+        return Entry(row, stem if self._stems[stem] == 1 else path, fields, SourceSpan(file), size=self._sizes[file])
 
     def path_of(self, row: int) -> str:
         """The file's path inside the folder."""
@@ -86,8 +88,8 @@ class FolderListing(Listing):
 class DescribedFolder(FolderListing):
     """Each file has its path and its subfolder as fields, and those of its record in a manifest."""
 
-    def __init__(self, name: str, folder: str, sizes: Mapping[str, int | None]) -> None:
-        super().__init__(name, folder, sizes)
+    def __init__(self, name: str, folder: str, sizes: Mapping[str, int | None], others: Collection[str] = ()) -> None:
+        super().__init__(name, folder, sizes, others)
         self._described: dict[str, Entry] = {}  # by file
 
     def describe_by(self, manifest: str, options: LayoutOptions, job: Job) -> None:
@@ -111,7 +113,7 @@ class DescribedFolder(FolderListing):
 
     def __getitem__(self, row: int) -> Entry:
         entry, path = super().__getitem__(row), PurePosixPath(self.path_of(row))
-        id_, fields = entry.id, {"path": str(path)}
+        id_, fields = entry.id, {"path": str(path)} | entry.fields
         if path.parent.name:
             fields["folder"] = str(path.parent)
         if self._described and (described := self._described.get(normal(self._files[row]))):

@@ -64,7 +64,7 @@ def list_inputs(source: str, stated: LayoutOptions, job: Job) -> Listing:
             for warning in listing.warnings:
                 log.warning("%s", warning)
         else:
-            listing = FolderListing(shown(source), location, _media_among(sizes))
+            listing = FolderListing(shown(source), location, _media_among(sizes), sizes)
     elif is_media(base_name(source)):
         listing = FolderListing(shown(source), parent(location), {location: None})
     else:

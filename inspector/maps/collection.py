@@ -76,7 +76,8 @@ class Opener:
         media = {file: size for file, size in sizes.items() if is_media(file) and self.allows(file)}
         if not media:
             return None
-        listing = DescribedFolder(shown(location), folder, media)
+        descriptions = {file for file in sizes if file.endswith(".json") and self.allows(file)}
+        listing = DescribedFolder(shown(location), folder, media, descriptions)
         if (manifest := manifest_in(folder, sizes)) and all(map(self.allows, [manifest, *companions(manifest)])):
             listing.describe_by(manifest, self.options, self.job)
         return listing

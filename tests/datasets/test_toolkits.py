@@ -211,3 +211,5 @@ def test_a_json_beside_each_clip_adds_its_fields():
     own = {"path": "audio/a.wav", "duration": 1}
     assert first == own | {"json_key": "C minor", "genre": "drone", "json_path": "/theirs/a.wav"}
     assert "b.json: is not valid JSON" in second["json_fault"]
+    for rows in (open_dataset("audio"), list_inputs("audio", LayoutOptions(), UNWATCHED)):
+        assert (rows[0].id, rows[0].fields["genre"], heard(rows[0].source)) == ("a", "drone", (300, 1))

@@ -168,7 +168,7 @@ def test_a_host_that_ignores_ranges_gives_one_copy_or_is_refused(host, monkeypat
     host.asked.clear()
     for at, row in enumerate(open_dataset(url)):
         np.testing.assert_array_equal(row.codes.values, rows[at, : 50 + at, 1:])
-    assert {method for method, _ in host.asked} == {"HEAD"}
+    assert {method for method, path in host.asked if url.endswith(path)} == {"HEAD"}
 
 
 @pytest.mark.parametrize("scheme", ["http", "s3", "cloud"])

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from inspector.datasets.metadata.clip_fields import clip_fields, json_beside
 from inspector.datasets.metadata.field_names import FieldNames
+from inspector.datasets.metadata.formats.clip_fields import clip_fields, json_beside
 from inspector.datasets.metadata.formats.json_lines import JsonLines
 from inspector.datasets.metadata.formats.lines import first_text
 from inspector.datasets.metadata.records import Manifest, Record, batched, parse, unbatched

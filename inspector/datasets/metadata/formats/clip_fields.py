@@ -3,7 +3,7 @@
 from pathlib import PurePosixPath
 from typing import Any
 
-from inspector.datasets.metadata.field_names import SOURCE_FIELDS
+from inspector.datasets.metadata.field_names import ID_FIELDS, SOURCE_FIELDS
 from inspector.datasets.metadata.formats.lines import whole_text
 from inspector.datasets.metadata.records import fold, parse
 from inspector.datasets.metadata.spans import CHANNEL_FIELDS, END_FIELDS, OFFSET_FIELDS, START_FIELDS
@@ -13,7 +13,7 @@ from inspector.storage.files import File
 
 MOST_BYTES = 1 << 20
 # In such a file these tell where the clip was cut from, and audiocraft's `key` is the musical one.
-NOT_OF_THE_CLIP = frozenset({*SOURCE_FIELDS, *OFFSET_FIELDS, *START_FIELDS, *END_FIELDS, *CHANNEL_FIELDS, "key"})
+NOT_OF_THE_CLIP = frozenset({*SOURCE_FIELDS, *OFFSET_FIELDS, *START_FIELDS, *END_FIELDS, *CHANNEL_FIELDS, *ID_FIELDS})
 
 
 def json_beside(clip: str) -> list[str]:
