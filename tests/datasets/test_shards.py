@@ -177,7 +177,7 @@ def test_a_parquet_cell_is_read_exactly_however_it_was_written(options):
             assert open_file(f"a.parquet#row={row}&column=audio").read(0, 1 << 20) == cell
 
 
-@pytest.mark.parametrize("compression", ["none", "snappy"])
+@pytest.mark.parametrize("compression", ["none", pytest.param("snappy", marks=pytest.mark.slow)])
 def test_little_more_than_a_cell_is_read_of_a_large_page_and_no_audio_is_cached(compression, monkeypatch):
     monkeypatch.setattr(parquet, "SMALL_PAGE_BYTES", 1000)
     monkeypatch.setenv("INSPECTOR_CACHE", "cache")
