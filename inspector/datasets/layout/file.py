@@ -42,6 +42,10 @@ def read_layout_file(location: str | Path) -> NamedDataset:
     return NamedDataset(path=resolve(saved.store, location), **options)
 
 
+def is_preset_file(location: str) -> bool:
+    return "store" not in _read_values(location)
+
+
 def read_preset_file(location: str, *, may_name_checkpoint: bool) -> LayoutOptions:
     """A layout file's conventions. What it says of one store's files is left out, so any layout file will do."""
     saved = validated(LayoutFile, _read_values(location) | {"store": ""}, shown(location))

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from inspector.datasets.layout.file import read_layout_file
+from inspector.datasets.layout.file import is_preset_file, read_layout_file
 from inspector.datasets.metadata.formats import FORMATS
 from inspector.datasets.stores.registry import store_suffixes
 from inspector.datasets.stores.token_lines import has_codes
@@ -31,7 +31,7 @@ def files_in(location: str, *, beside: bool) -> list[str]:
 def layout_beside(store: str) -> NamedDataset | None:
     by_name = {base_name(location): location for location in files_in(store, beside=True)}
     for name in (layout_name(store), "layout.json"):
-        if name in by_name:
+        if name in by_name and not is_preset_file(by_name[name]):
             saved = read_layout_file(by_name[name])
             if _is_same(saved.path, store):
                 return saved
