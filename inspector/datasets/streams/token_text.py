@@ -2,8 +2,10 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import count
 
 import numpy as np
 
@@ -14,7 +16,7 @@ from inspector.text import listed
 WORDS = -1  # the id that stands for words, or for a token whose id is unknown, among token strings
 MOST_CODEBOOKS = 64  # lines of numbers are a table only if one side is no longer than this
 
-_NUMBERED_TOKEN = re.compile(r"<\|?[A-Za-z_]+[_:-]?[0-9]{1,15}\|?>")
+_NUMBERED_TOKEN = re.compile(r"(<\|?[A-Za-z_]+[:-]?)([0-9]{1,15})(\|?>)")
 _TOKEN_END = re.compile(r"[^>\s]{1,60}>")
 # What NumPy and PyTorch print around the numbers.
 _CALL = re.compile(r"[A-Za-z][\w.]{0,40}\(")
@@ -117,7 +119,8 @@ def _lines(text: str, name: str, columns: int | None) -> np.ndarray:
 def _token_strings(text: str, name: str, names: Mapping[str, int]) -> TokenText:
     # Each piece is a token and what follows it. Few of them differ, so each different one is read once.
     pieces = f"start>{text}".split("<")
-    numbers = {piece: number for number, piece in enumerate(dict.fromkeys(pieces))}
+    numbers: dict[str, int] = defaultdict(count().__next__)
+    in_order = np.fromiter(map(numbers.__getitem__, pieces), np.int64, len(pieces))
     parts = [_token_and_words(piece) for piece in numbers]
     parts[0] = ("", parts[0][1])
     token_ids = np.array([_token_id(token, names) for token, _ in parts])
@@ -125,7 +128,6 @@ def _token_strings(text: str, name: str, names: Mapping[str, int]) -> TokenText:
         raise InspectorError(f"{name}: has none of the preset's token strings ({listed(names)}). Choose another.")
     if not names and len(forms := {_form(parts[at][0]) for at in np.flatnonzero(token_ids != WORDS)}) > 1:
         raise InspectorError(f"{name}: mixes {listed(sorted(forms))}. Give a preset whose token_names number them.")
-    in_order = np.fromiter(map(numbers.get, pieces), np.int64, len(pieces))
     places, sides = np.nonzero(np.array([[bool(token), bool(words)] for token, words in parts])[in_order])
     ids = np.where(sides == 0, token_ids[in_order[places]], WORDS)
     return TokenText(ids, {at: parts[in_order[places[at]]][sides[at]] for at in np.flatnonzero(ids == WORDS).tolist()})
@@ -144,13 +146,14 @@ def _without_calls(text: str) -> str:
 
 
 def _form(token: str) -> str:
-    return re.sub(r"[0-9]+(?=\|?>)", "N", token)
+    return _NUMBERED_TOKEN.sub(r"\1N\3", token)
 
 
 def _token_id(token: str, names: Mapping[str, int]) -> int:
     """With no names at all, a numbered token is its own number."""
     if token in names:
         return names[token]
-    if not _NUMBERED_TOKEN.fullmatch(token) or (names and _form(token) not in names):
+    if not (match := _NUMBERED_TOKEN.fullmatch(token)):
         return WORDS
-    return names.get(_form(token), 0) + int(re.findall(r"[0-9]+", token)[-1])
+    form = f"{match[1]}N{match[3]}"
+    return names.get(form, 0) + int(match[2]) if form in names or not names else WORDS
