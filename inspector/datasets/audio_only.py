@@ -20,6 +20,7 @@ from inspector.datasets.stores.base import CODES_FIELDS, Store
 from inspector.datasets.stores.clips import CLIP_SUFFIXES
 from inspector.datasets.stores.registry import STORES, holds_codes, store_suffixes
 from inspector.datasets.stores.sidecars import METADATA_NAME, metadata_beside
+from inspector.datasets.stores.webdataset import WebDatasetStore
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.media.containers import is_media
@@ -27,7 +28,7 @@ from inspector.settings import LayoutOptions, NamedDataset
 from inspector.storage import cache
 from inspector.storage.containers.arrow import is_arrow
 from inspector.storage.containers.members import audio_leaf, open_table
-from inspector.storage.containers.tar import is_tar, tar_members
+from inspector.storage.containers.tar import is_tar
 from inspector.storage.files import File, child, is_folder, stamped_files, walk_files
 from inspector.storage.locations import base_name, is_url, shown
 
@@ -97,6 +98,8 @@ def audio_manifest(file: File, stated: LayoutOptions, job: Job) -> Manifest | No
     """The file's records, if they have sources and no codes."""
     name = base_name(file.location).lower()
     if name.endswith((*store_suffixes(), *CLIP_SUFFIXES)) and not name.endswith(SUFFIXES):
+        return None
+    if stated.codes_field != NO_CODES and WebDatasetStore.holds_codes(file):
         return None
     is_container = _is_container(file)
     if is_container and _container_has_codes(file, stated, job):
@@ -224,7 +227,7 @@ def _container_has_codes(file: File, stated: LayoutOptions, job: Job) -> bool:
     if stated.codes_field or not _is_container(file):
         return stated.codes_field not in (None, NO_CODES)
     if is_tar(file):
-        return any(member.name.endswith((*CLIP_SUFFIXES, ".pth")) for member in tar_members(file, job))
+        return WebDatasetStore.holds_codes(file)
     return _are_codes(_lists_in(file, [], job))
 
 

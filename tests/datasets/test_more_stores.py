@@ -16,9 +16,12 @@ from safetensors.numpy import load_file
 import inspector
 from benchmarks.store_writers import write_megatron
 from inspector import InspectorError, open_dataset
+from inspector.audit.rows.scan import scan
+from inspector.jobs import UNWATCHED
 from tests.audit.test_scan import audited, found
 from tests.builders import noise, wav
 from tests.conftest import ROOT
+from tests.datasets import write_store_files as written
 from tests.datasets.test_stores import CLIPS, IDS, Trap
 
 FILES = Path(__file__).parent / "store_files"
@@ -84,7 +87,7 @@ def test_km_shards_are_joined_in_order():
 def test_cosyvoice_tokens_are_rows_with_their_ids_and_sources():
     Path("data").mkdir()
     for name in ("utt2speech_token.pt", "wav.scp"):
-        shutil.copy(FILES / name, "data")
+        shutil.copy(FILES / "cosyvoice" / name, "data")
     torch.save({"u0": [0.5, 0.25]}, "data/utt2embedding.pt")
     for path in ("data", "data/utt2speech_token.pt"):
         rows = list(open_dataset(path))
@@ -158,3 +161,18 @@ def test_a_clip_of_features_says_how_it_was_read():
     assert (len(dataset), dataset[0].codes.values.shape) == (1, (70, 96))
     assert "is read as one clip of 70 frames × 96" in dataset.warnings[0]
     assert open_dataset(FILES / "features.npy", columns=70)[0].codes.values.shape == (96, 70)
+
+
+@pytest.mark.parametrize("name", ["saved", "saved/train", "arrays", "arrays.parquet", "tars", "tensors.tar.gz"])
+def test_what_datasets_and_webdataset_write(name):
+    dataset = open_dataset(FILES / name)
+    assert [row.id for row in dataset] == written.IDS
+    assert codes_of(dataset) == [clip.tolist() for clip in written.CLIPS]
+    assert scan(dataset, np.arange(5), UNWATCHED).summaries["frames"].tolist() == written.LENGTHS
+    if name in ("saved", "tars"):
+        assert [row.open_source().audio.num_samples for row in dataset] == [100 * n for n in written.LENGTHS]
+
+
+def test_a_tars_members_are_chosen_by_name():
+    row = open_dataset(FILES / "tars/train-001.tar", codes_field="stoks")[1]
+    assert (row.fields["text"], row.codes.values.tolist()) == ("in clip4", written.CLIPS[4][::3, :1].tolist())

@@ -107,7 +107,7 @@ def _between_markers(row: np.ndarray, columns: int, markers: Markers) -> tuple[i
 def _next_frame_with(row: np.ndarray, frame: int, columns: int, first_code: int, value: int) -> int:
     for at in range(np.uint64(frame * columns), np.uint64(len(row))):
         if row[at] == value and np.int64(at) % columns >= first_code:
-            return np.int64(at) // columns
+            return int(np.int64(at)) // columns
     return len(row) // columns
 
 

@@ -31,7 +31,7 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 # For the functions that allocate nothing. Counting references to their arrays would cost more than a short row does.
-_helper = njit(_nrt=False)
+_helper = njit(_nrt=False)  # type: ignore[call-overload]
 
 
 class Rules(NamedTuple):

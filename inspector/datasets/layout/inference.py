@@ -266,7 +266,7 @@ def _columns(
     lengths = np.unique(padding.starts % row_size) if padding else np.array([], int)
     multiple = math.gcd(common_divisor(lengths[lengths > 0], quorum=0.9), row_size)
     candidates = [count for count in range(1, MOST_COLUMNS + 1) if multiple % count == 0]
-    if period := period_of(ids, padding and padding.value, candidates):
+    if period := period_of(ids, padding.value if padding else None, candidates):
         return period, "inferred"
     if len(lengths) >= 2 * ENOUGH_ROWS and multiple in candidates:  # a few may all be even by chance
         return multiple, "inferred"

@@ -11,7 +11,6 @@ import numpy as np
 
 from inspector.datasets.layout.inference import Guesses, semantic_columns
 from inspector.datasets.layout.layout import BadRow, Basis, Layout
-from inspector.datasets.metadata.index import ParquetIndex
 from inspector.datasets.metadata.records import Manifest, fold
 from inspector.datasets.stores.hints import Hints
 from inspector.datasets.stores.packed import Packed
@@ -111,20 +110,6 @@ class Store(ABC):
     def has_row(self, row: int) -> bool:
         """Unlike `rows`, this need not wait until every shard is counted."""
         return 0 <= row < self.rows
-
-    @property
-    def rows_so_far(self) -> int:
-        return self.rows
-
-    @property
-    def is_counted(self) -> bool:
-        """Whether `rows` can return without waiting."""
-        return True
-
-    @property
-    def counting(self) -> ParquetIndex | None:
-        """The index that `rows` would wait for."""
-        return None
 
     @property
     def is_large(self) -> bool:

@@ -96,7 +96,8 @@ def _rows(locations: list[str], job: Job) -> Iterator[tuple[str, dict[str, Any]]
     """Each row's file and fields. A file that cannot be read is one row, which says why when it is visited."""
     for done, location in enumerate(locations):
         job.step("Opening .dac files", done / len(locations))
-        channels, fields = 1, {}
+        channels = 1
+        fields: dict[str, Any] = {}
         with suppress(BadRow), as_bad_row(location):
             codes, fields = _read(location)
             channels = len(codes)

@@ -56,6 +56,6 @@ def is_keyed_by_clip(content: Any, stated: LayoutOptions) -> bool:
     values = list(content.values())
     if len(values) == 1:
         return isinstance(values[0], list)
-    arrays = [value for value in values if isinstance(value, list) or getattr(value, "ndim", 0)]
+    arrays = [value for value in values if isinstance(value, list | np.ndarray)]
     forms = {(value.ndim, value.dtype.kind == "f") for value in arrays if isinstance(value, np.ndarray) and value.size}
     return len(arrays) > len(values) / 2 and len(forms) <= 1

@@ -83,7 +83,7 @@ class ListColumnStore(ShardedStore):
 
 
 def number_lists(schema: pa.Schema) -> list[str]:
-    return [field.name for field in schema if holds_numbers(getattr(field.type, "storage_type", field.type))]
+    return [field.name for field in schema if holds_numbers(field.type)]
 
 
 def _array(values: pa.Array, where: str) -> np.ndarray:

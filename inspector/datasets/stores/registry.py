@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 
+from inspector.datasets.stores.arrow import ArrowStore
 from inspector.datasets.stores.base import Store
 from inspector.datasets.stores.clips import ClipStore
 from inspector.datasets.stores.dac_files import DacFiles
@@ -13,6 +14,7 @@ from inspector.datasets.stores.npy import NpyStore
 from inspector.datasets.stores.parquet import ParquetStore
 from inspector.datasets.stores.token_lines import TokenLines
 from inspector.datasets.stores.unit_lines import UnitLines
+from inspector.datasets.stores.webdataset import WebDatasetStore
 from inspector.datasets.streams.store import TokenTextStore
 from inspector.errors import InspectorError
 from inspector.jobs import Job
@@ -30,6 +32,8 @@ STORES: list[type[Store]] = [
     ClipStore,
     KeyedStore,
     ParquetStore,
+    ArrowStore,
+    WebDatasetStore,
     UnitLines,
     TokenLines,
     TokenTextStore,

@@ -48,18 +48,6 @@ class ShardedStore(Store):
     def rows(self) -> int:  # type: ignore[override]
         return self.count(UNWATCHED)
 
-    @property
-    def rows_so_far(self) -> int:
-        return self._starts[-1]
-
-    @property
-    def is_counted(self) -> bool:
-        return self._counted == len(self.files) or self._sizes.is_built
-
-    @property
-    def counting(self) -> ParquetIndex | None:
-        return None if self._counted == len(self.files) else self._sizes
-
     def count(self, job: Job) -> int:
         if self._counted < len(self.files):
             sizes = self._sizes.read(lambda folder: json.loads((folder / "sizes.json").read_bytes()), job)
@@ -101,7 +89,7 @@ class ShardedStore(Store):
                 self._counted += 1
 
     def _write_sizes(self, folder: Path, job: Job) -> None:
-        sizes = []
+        sizes: list[list[int]] = []
         with ThreadPoolExecutor(REMOTE_READERS if self.is_remote else 1) as pool:
             for each in pool.map(lambda file: self.part_sizes(file, UNWATCHED), self.files):
                 job.step("Counting rows", len(sizes) / len(self.files))

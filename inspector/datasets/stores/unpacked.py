@@ -21,12 +21,12 @@ class Unpacked(File):
         self.location = archive.location
         self.name = archive.name
         self.version = archive.version
-        self._copy = self._unpack()
-        self.size = self._copy.stat().st_size
+        self._unpacked = self._unpack()
+        self.size = self._unpacked.stat().st_size
 
     @property
     def path(self) -> Path:  # type: ignore[override]
-        return self._copy if self._copy.exists() else self._unpack()
+        return self._unpacked if self._unpacked.exists() else self._unpack()
 
     @property
     def has_changed(self) -> bool:

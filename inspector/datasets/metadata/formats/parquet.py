@@ -52,6 +52,7 @@ def open_parquet(file: File) -> pq.ParquetFile:
 
 def holds_numbers(kind: pa.DataType) -> bool:
     """Whether it is a list, or a list of lists, of numbers."""
+    kind = getattr(kind, "storage_type", kind)  # such as an Array2D of `datasets`
     if not hasattr(kind, "value_type") or pa.types.is_dictionary(kind):
         return False
     inner = kind.value_type

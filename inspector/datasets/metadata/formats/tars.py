@@ -89,6 +89,16 @@ def tar_records(tar: File, job: Job) -> Iterator[Record]:
             yield Record(0, record.fields, f"has no audio for {texts[None][0].key}")
 
 
+def sample_record(tar: File, sample: dict[str, Member], *, with_audio: bool) -> Record:
+    """One record for a sample that has codes. Its first audio member, if it has any, is its source."""
+    members = list(sample.values())
+    record = _described(tar, [it for it in members if it.name.lower().endswith(TEXT_SUFFIXES)], members[0].key)
+    sounds = [_audio(tar, fragment, member) for fragment, member in sample.items() if is_media(member.name)]
+    if sounds and with_audio:
+        record.fields["audio"] = sounds[0]
+    return record
+
+
 def _samples(tar: File, job: Job) -> list[dict[str, Member]]:
     """The members of each key, by their fragments. A name that comes again begins another sample."""
     samples: list[dict[str, Member]] = []
