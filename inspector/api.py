@@ -8,16 +8,18 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 from cachetools import LRUCache
 from numpy.typing import ArrayLike
-from pydantic import BaseModel, NonNegativeInt, PositiveInt
+from pydantic import NonNegativeInt, PositiveInt
 
 from inspector.datasets import opening
 from inspector.datasets.dataset import Dataset
-from inspector.datasets.row import Row
+from inspector.datasets.row import OnInvalid, Row
+from inspector.datasets.streams.batches import is_token_text, open_generations
+from inspector.datasets.streams.silence import SilencedAudio
 from inspector.describe import describe_models, describe_path
 from inspector.errors import InspectorError
 from inspector.jobs import UNWATCHED
@@ -29,7 +31,7 @@ from inspector.models.decoding import DecodedAudio
 from inspector.models.runtime.runner import Runner
 from inspector.models.specs import ModelSpec, resolve_model
 from inspector.scene import Reconstruction, Scene, row_scenes
-from inspector.settings import Compute, LayoutOptions, load_settings, validated
+from inspector.settings import Compute, LayoutOptions, Section, load_settings, validated
 from inspector.storage import track_files
 from inspector.tracks import Extraction, Track, decodable_track
 
@@ -62,12 +64,15 @@ def open_clip(location: Sound, *, sample_rate: int | None = None) -> Clip:
     return clip_from_array(_numbers(location, "The audio"), sample_rate)
 
 
-def open_dataset(location: Location, **layout: Any) -> Dataset:
-    """Open a store, its folder or its layout file. Keywords such as `max_frames` override what is inferred."""
+def open_dataset(location: Location | ArrayLike, **layout: Any) -> Dataset:
+    """Open a store, its folder or its layout file; or generated ids. Keywords such as `preset` state the layout."""
     paths_as_text = {key: os.fspath(it) if isinstance(it, os.PathLike) else it for key, it in layout.items()}
     stated = validated(LayoutOptions, paths_as_text, "open_dataset")
     settings = load_settings()
-    return opening.open_dataset(os.fspath(location), stated, settings, _runner(settings.overridden_by()), UNWATCHED)
+    runner = _runner(settings.overridden_by())
+    if isinstance(location, os.PathLike) or (isinstance(location, str) and not is_token_text(location)):
+        return opening.open_dataset(os.fspath(location), stated, settings, runner, UNWATCHED)
+    return opening.with_own_codec(open_generations(location, stated), settings, runner, UNWATCHED)
 
 
 def run(
@@ -107,24 +112,41 @@ def run_on_features(
 
 
 def decode(
-    codes: Row | Track,
-    codec: Any,
+    codes: Row | Track | Location | ArrayLike,
+    codec: Any = None,
     *,
+    on_invalid: OnInvalid = "stop",
     options: Mapping[str, Any] | None = None,
     device: str | None = None,
     dtype: str | None = None,
+    **layout: Any,
 ) -> Audio:
-    """The audio of a row, of tokens or of latents. Each part is decoded when it is first read."""
+    """The audio of a row, a track or bare ids. With a codec's name, each part is decoded when it is first read."""
+    if on_invalid not in get_args(OnInvalid):
+        raise InspectorError(f"on_invalid: is {on_invalid!r}. Choose from {', '.join(get_args(OnInvalid))}.")
+    if isinstance(codes, Row | Track) and (layout or on_invalid == "resync"):
+        unused = min(layout, default="resync")
+        raise InspectorError(f"decode: {unused} is for bare ids, but these are frames already. Leave it out.")
+    found = codes if isinstance(codes, Row | Track) else _open_with(codes, codec, layout)
+    codec = getattr(found, "codec", None) if codec is None else codec
+    if codec is None:
+        raise InspectorError("decode: ids do not tell which codec made them. Give codec, or a preset that names one.")
     spec, runner = _prepare_codec(codec, options, device, dtype)
-    track, name = (codes.codes, codes.name) if isinstance(codes, Row) else (codes, "The track")
-    audio = DecodedAudio(runner.decoder(spec), track, name)
+    if isinstance(found, Dataset):
+        if len(found) != 1:
+            raise InspectorError(f"{found.store.name}: has {len(found):,} rows. Decode one at a time.")
+        found = found.with_codec(spec, runner).row(0, on_invalid=on_invalid)
+    if isinstance(found, Row):
+        replace(found, on_invalid=on_invalid).check_playable()
+    track, name = (found.codes, found.name) if isinstance(found, Row) else (found, "The track")
+    audio = (DecodedAudio if on_invalid == "stop" else SilencedAudio)(runner.decoder(spec), track, name)
     if not isinstance(codec, str):
         audio.decode_all()  # now, before the next training step changes the weights
     return audio
 
 
 def audit(
-    dataset: Dataset | Location,
+    dataset: Dataset | Location | ArrayLike,
     *,
     codec: Any = None,
     rows: str | None = None,
@@ -136,10 +158,7 @@ def audit(
     from inspector.audit import run as audits
 
     asked = validated(_AuditOptions, {"rows": rows, "sample": sample, "listen": listen}, "audit")
-    if not isinstance(dataset, Dataset):
-        dataset = open_dataset(dataset, **layout, **({"codec": codec} if isinstance(codec, str) else {}))
-    elif layout:
-        raise InspectorError(f"audit: the dataset is open already, so give {min(layout)} to open_dataset.")
+    dataset = _open_with(dataset, codec, layout)
     if codec is None and listen:
         codec = dataset.codec
         if codec is None:
@@ -183,7 +202,8 @@ def scene_of(shown: Row | Extraction) -> Scene:
     if isinstance(shown, Row):
         settings = load_settings()
         codec = resolve_model(shown.codec, settings) if shown.codec else None
-        *_, scene = row_scenes(shown, codec, _runner(settings.overridden_by()), UNWATCHED)
+        playable = replace(shown, on_invalid="silence")
+        *_, scene = row_scenes(playable, codec, _runner(settings.overridden_by()), UNWATCHED)
         return scene
     with _origins_lock:
         origin = _origins.get(id(shown))
@@ -197,10 +217,18 @@ def scene_of(shown: Row | Extraction) -> Scene:
     return replace(scene, reconstructions=(Reconstruction(spec, runner.decoder(spec), track, clip.name),))
 
 
-class _AuditOptions(BaseModel):
+class _AuditOptions(Section):
     rows: str | None
     sample: PositiveInt | None
     listen: NonNegativeInt | Literal["all"]
+
+
+def _open_with(source: Dataset | Location | ArrayLike, codec: Any, layout: Mapping[str, Any]) -> Dataset:
+    if not isinstance(source, Dataset):
+        return open_dataset(source, **layout, **({"codec": codec} if isinstance(codec, str) else {}))
+    if layout:
+        raise InspectorError(f"{source.store.name}: is open already. Give {min(layout)} to open_dataset.")
+    return source
 
 
 def _prepare_codec(

@@ -51,7 +51,7 @@ class Reconstruction:
 
     def of(self, tokens: Tokens, spec: ModelSpec) -> "Reconstruction":
         """What the same codec makes of other tokens. `spec` gives it a name of its own."""
-        return Reconstruction(spec, self._decoder, tokens, self._name)
+        return Reconstruction(spec, self._decoder, tokens, self._name, silences=True)
 
     def excerpt(self, start: float, end: float, codebooks: int | None) -> "Reconstruction":
         """The audio between two times. Its number of codebooks is fixed from then on."""

@@ -22,6 +22,16 @@ def open_dataset(
 ) -> Dataset:
     """`options` holds models' options by name, as `--set` gives them."""
     dataset = Dataset(locate(location, settings).overridden_by(stated), job)
+    return with_own_codec(dataset, settings, runner, job, options)
+
+
+def with_own_codec(
+    dataset: Dataset,
+    settings: Settings,
+    runner: Runner,
+    job: Job,
+    options: Mapping[str, Mapping[str, Any]] | None = None,
+) -> Dataset:
     if dataset.codec is None or not dataset.needs_codec:
         return dataset
     try:

@@ -87,6 +87,11 @@ def resolve_model(text: str, settings: Settings) -> ModelSpec:
     return replace(_resolve(model, settings), name=name).with_options(named.options)
 
 
+def shipped_codec(text: str) -> ModelSpec:
+    """The codec that a shipped preset names. It is known to be one, so the Hub is not asked until it is used."""
+    return _resolve(text, Settings(), hf_kind="codec")
+
+
 def apply_options(specs: Sequence[ModelSpec], options: Mapping[str, Mapping[str, Any]]) -> list[ModelSpec]:
     """`options` holds the options of some of the models, by name. Those under "hf" are for every `hf=` model."""
     specs = told_apart(specs)
@@ -108,12 +113,12 @@ def told_apart(specs: Sequence[ModelSpec]) -> list[ModelSpec]:
     return named
 
 
-def _resolve(text: str, settings: Settings) -> ModelSpec:
+def _resolve(text: str, settings: Settings, hf_kind: hf_config.Kind | None = None) -> ModelSpec:
     name, _, checkpoint = text.partition("=")
     if name in BUILT_IN:
         info = BUILT_IN[name]
     elif name == HF and checkpoint:
-        info = HF_KINDS[hf_config.kind_of(checkpoint)]
+        info = HF_KINDS[hf_kind or hf_config.kind_of(checkpoint)]
     elif plugin := PLUGIN.fullmatch(name):
         info = describe_file(plugin["file"], plugin["name"])
     elif name in installed_plugins():

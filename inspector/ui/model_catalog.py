@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
+from inspector.datasets.streams.presets import SHIPPED, load_preset
 from inspector.errors import InspectorError
 from inspector.models.info import Option
 from inspector.models.loading.download import download_status
-from inspector.models.specs import ModelSpec, apply_options, model_names, resolve_model, shown_model
+from inspector.models.specs import ModelSpec, apply_options, model_names, resolve_model, shipped_codec, shown_model
 from inspector.settings import Settings
 
 
@@ -42,6 +43,9 @@ class ModelCatalog:
         self.extractors = {name: spec for name, spec in self._by_name.items() if spec.info.extracts}
         self.ticked = [self._by_text[text].name for text in ticked]
         decoders = [self._by_text[text] for text in own_codecs] + list(self._by_name.values())
+        for preset in SHIPPED:  # some name a checkpoint of their own
+            if (text := load_preset(preset).codec) and "=" in text:
+                decoders.append(self._by_text.setdefault(text, shipped_codec(text)))
         self.codecs = {spec.label: spec for spec in decoders if spec.info.decodes}
         named = [self._by_text[name] for name in model_names(settings)]
         self.portable_codecs = [spec.label for spec in named]  # those that a layout file may name

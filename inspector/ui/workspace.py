@@ -13,6 +13,7 @@ from inspector.datasets.listing import media_files
 from inspector.datasets.metadata.formats import companions
 from inspector.datasets.stores.locate import DEMOS, locate
 from inspector.datasets.stores.sidecars import metadata_beside
+from inspector.datasets.streams.presets import SHIPPED
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.media.clip import open_clip
@@ -57,6 +58,10 @@ class Workspace:
         self.datasets = _named_datasets(datasets, layout, settings)
         self.opening_tab = settings.open.tab or ("dataset" if datasets else "inspect")
 
+        own_presets = filter(None, [layout.preset, *(each.preset for each in self.datasets.values())])
+        self.presets = {name: name for name in SHIPPED} | {base_name(preset): preset for preset in own_presets}
+        self.tokenizer = layout.tokenizer  # for pasted tokens
+
         codecs = [layout.codec, *(each.codec for each in self.datasets.values())]
         self.models = ModelCatalog(settings, models, list(filter(None, codecs)), options or {})
         if layout.codec:
@@ -72,6 +77,12 @@ class Workspace:
         if choice == self.opening_clip:
             return self.clips[choice]
         return self.folders.check(self.clips.get(choice, choice))
+
+    def preset_named(self, name: str) -> str:
+        """A preset may be a path, so a visitor picks one by name."""
+        if name not in self.presets:
+            raise InspectorError(f"{name}: no such preset. Choose from {', '.join(self.presets)}.")
+        return self.presets[name]
 
     def inspect(
         self, location: str, name: str | None, specs: Sequence[ModelSpec], prompts: Sequence[str], job: Job
@@ -152,7 +163,7 @@ def _folder(text: str) -> Path:
 
 
 def _named_datasets(given: Sequence[str], layout: LayoutOptions, settings: Settings) -> dict[str, NamedDataset]:
-    if not given and layout.model_dump(exclude_none=True, exclude={"codec"}):
+    if not given and layout.model_dump(exclude_none=True, exclude={"codec", "preset", "tokenizer"}):
         raise InspectorError("Layout flags describe a dataset, but none is named. Add it: inspector serve DATASET.")
     datasets = {shown(text): locate(text, settings).overridden_by(layout) for text in given}
     for name in settings.datasets:

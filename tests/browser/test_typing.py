@@ -109,6 +109,18 @@ def test_every_box_on_every_tab_takes_typing(app):
         viewer.press("p")  # the concordance comes with a picked token
         expect(viewer.viewer.get_by_label("Tokens to find")).to_be_visible()
 
+    def show_token_boxes():
+        viewer = Tab(page, "inspect")
+        viewer.drag("Waveform", 0.5, 0.51)
+        viewer.button("Edit tokens").click()
+        viewer.viewer.get_by_role("button", name="0", exact=True).click()
+        viewer.button("Text").click()
+        expect(viewer.viewer.get_by_label("Ids to edit")).not_to_have_value("")
+        typist.try_new_boxes()
+        page.get_by_role("button", name="Paste tokens").click()
+        typist.try_new_boxes()
+        viewer.press("Escape")
+
     def show_dataset():
         expect(tab.shows("Row 0").viewer.get_by_label("Tokens to find")).to_be_visible()
 
@@ -123,7 +135,7 @@ def test_every_box_on_every_tab_takes_typing(app):
         expect(typist.panel.get_by_label(box)).to_be_visible()
 
     views = {
-        "Inspect": [show_inspect],
+        "Inspect": [show_inspect, show_token_boxes],
         "Dataset": [show_dataset],
         "Audit": [show_audit],
         "Map": [lambda: show_map("mert", "Layer"), lambda: show_map("pe-av", "Search by text")],

@@ -1,6 +1,7 @@
 """A codec that the caller already has in memory, perhaps in the middle of its training."""
 
 import inspect
+import math
 import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -15,15 +16,18 @@ from inspector.models.specs import ModelSpec
 
 
 def borrowed_codec(codec: Any) -> ModelSpec:
-    """Takes an instance of a plug-in's class, or a codec from transformers."""
+    """Takes an instance of a plug-in's class, a codec from transformers, or a SNAC."""
     if inspect.isclass(codec) or not callable(getattr(codec, "decode", None)):
         given = codec.__name__ if inspect.isclass(codec) else f"of the type {type(codec).__name__}"
         raise InspectorError(
             f"The codec is {given}. Name one, such as 'mimi', or give an object with a method decode(codes)."
         )
     name = type(codec).__name__
-    is_from_transformers = "audio_codes" in inspect.signature(codec.decode).parameters
-    wrapper: Any = _FromTransformers if is_from_transformers else _Borrowed
+    wrapper = _Borrowed
+    if "audio_codes" in inspect.signature(codec.decode).parameters:
+        wrapper = _FromTransformers
+    elif hasattr(codec, "vq_strides"):
+        wrapper = _FromSnac
     info = ModelInfo(
         name,
         lambda setup: PluginModel(lambda: wrapper(codec), setup),  # type: ignore[arg-type]
@@ -75,6 +79,20 @@ class _FromTransformers(_Borrowed):
             arguments = {"audio_codes": codes.T[None, None], "audio_scales": [None]}
         output = self._codec.decode(**arguments)
         return output["audio_values"] if isinstance(output, Mapping) else output[0]
+
+
+class _FromSnac(_Borrowed):
+    def __init__(self, codec: Any) -> None:
+        super().__init__(codec)
+        self.sample_rate, self.codebooks = codec.sampling_rate, len(codec.vq_strides)
+
+    def _decode(self, codes: torch.Tensor) -> Any:
+        """It takes each codebook at its own rate, and its attention needs whole windows."""
+        strides = self._codec.vq_strides
+        period = math.lcm(*strides, self._codec.attn_window_size or 1)
+        padded = torch.cat([codes, codes[-1:].repeat(-len(codes) % period, 1)])
+        audio = self._codec.decode([padded[None, ::stride, at] for at, stride in enumerate(strides)])
+        return audio[..., : audio.shape[-1] // len(padded) * len(codes)]
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from inspector.ui.dataset import review_routes
 from inspector.ui.dataset import routes as dataset_routes
 from inspector.ui.http import TASK, ThisSession, json_response
 from inspector.ui.map import routes as map_routes
-from inspector.ui.viewer import edit_routes
+from inspector.ui.viewer import edit_routes, faults
 from inspector.ui.viewer import routes as viewer_routes
 from inspector.ui.widget import FILES
 
@@ -34,7 +34,16 @@ def explain(_: Request, error: Exception) -> Response:
 
 
 router = APIRouter(prefix="/inspector", dependencies=[Depends(_widen_thread_pool)])
-for module in (viewer_routes, edit_routes, dataset_routes, review_routes, audit_routes, map_routes, concordance_routes):
+for module in (
+    viewer_routes,
+    edit_routes,
+    faults,
+    dataset_routes,
+    review_routes,
+    audit_routes,
+    map_routes,
+    concordance_routes,
+):
     router.include_router(module.router, prefix=SESSION)
 
 

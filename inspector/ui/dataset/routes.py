@@ -28,6 +28,7 @@ from inspector.scene import Scene, row_scenes
 from inspector.ui.http import ThisSession, ThisWorkspace, json_response
 from inspector.ui.sessions import DatasetPosition, Session
 from inspector.ui.tasks import Progress, Task
+from inspector.ui.viewer.faults import BadIds, Remedy, playable_row
 from inspector.ui.viewer.scene_task import MakeScenes, SceneTask
 
 TAB = "dataset"
@@ -189,7 +190,8 @@ def show(
     current = session.move(browsing.position.opening, row=row)
     if not again and browsing.dataset.is_stale:
         return json_response({"stale": True})
-    makers = {each: partial(_scenes, current, each, workspace.runner) for each in [row, *after]}
+    remedy = session.state(BadIds).remedy
+    makers = {each: partial(_scenes, current, each, remedy, workspace.runner) for each in [row, *after]}
     url, *ahead = session.state(RowScenes).prepare(session, makers, again)
     upcoming = ShownRow(after[0], following, ahead[0]) if ahead else None
     return json_response(ShownRow(row, position, url, upcoming))
@@ -204,13 +206,13 @@ def show_failure(session: Session, message: str) -> str:
     return session.tasks.start(TAB, SceneTask("Opening a dataset", scenes))
 
 
-def _scenes(position: DatasetPosition, row: int, runner: Runner, job: Job) -> Iterator[Scene]:
+def _scenes(position: DatasetPosition, row: int, remedy: Remedy, runner: Runner, job: Job) -> Iterator[Scene]:
     assert position.dataset
     general = (
         *position.dataset.warnings_so_far,
         *(position.warnings or _codec_advice(position.dataset, position.codec)),
     )
-    for scene in row_scenes(position.dataset.row(row, job=job), position.codec, runner, job):
+    for scene in row_scenes(playable_row(position.dataset, row, remedy, job), position.codec, runner, job):
         yield replace(scene, warnings=general + scene.warnings)
 
 

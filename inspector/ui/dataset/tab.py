@@ -2,14 +2,18 @@
 
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, TypedDict
 
 import gradio as gr
 
 from inspector.datasets.dataset import Dataset
+from inspector.datasets.layout.layout import Layout
 from inspector.datasets.metadata.field_names import ID_FIELDS, SOURCE_FIELDS
 from inspector.datasets.review.review import Review
 from inspector.datasets.search.selection import Selection
+from inspector.datasets.streams.pasted import suggested_preset
+from inspector.datasets.streams.rows import convention_of
 from inspector.errors import InspectorError
 from inspector.models.specs import ModelSpec
 from inspector.settings import LayoutOptions, validated
@@ -22,6 +26,7 @@ from inspector.ui.workspace import Workspace
 
 NO_CODEC = "None: tokens and source only"
 FORM = (  # each line of the form, with its fields' labels
+    {"preset": "Preset", "stream": "Stream"},
     {"meta": "Metadata file"},
     {"max_frames": "Max frames", "columns": "Columns"},
     {"semantic_columns": "Semantic cols", "dtype": "Dtype"},
@@ -34,6 +39,7 @@ FORM = (  # each line of the form, with its fields' labels
     {"offset_field": "Offset field", "duration_field": "Duration field"},
 )
 UNLESS_STATED = {
+    "stream": "0",
     "codebook_size": "unknown",
     "codes_field": "found by name",
     "id_field": ID_FIELDS[0],
@@ -56,6 +62,7 @@ class TableValue(TypedDict, total=False):
     rows: int
     row: int | None  # None for the first that the filter picks
     about: list[str]
+    suggestion: str | None  # a preset that the ids fit
     filter: str  # if it is left out, the page does not search again
 
 
@@ -71,7 +78,7 @@ class DatasetTab:
                     self.fields = []
                     for line in FORM:
                         with gr.Row():
-                            self.fields += [gr.Textbox(label=text, max_lines=1, min_width=60) for text in line.values()]
+                            self.fields += [_field(key, label, workspace) for key, label in line.items()]
                     apply = gr.Button("Apply corrections", size="sm")
                 self.table = widget("dataset/table", elem_id="rows")
             with gr.Column(min_width=480, elem_classes="stack"):
@@ -81,8 +88,11 @@ class DatasetTab:
         self.outputs = [self.table, self.codec, self.layout, *self.fields]
         self.opening = with_progress_on(self.table)
         self.choice.change(self.open, self.choice, self.outputs, **self.opening)
-        corrections = [apply.click, self.table.submit, *(field.submit for field in self.fields)]
+        preset, *boxes = self.fields
+        corrections = [apply.click, self.table.submit, *(box.submit for box in boxes)]
         gr.on(corrections, self.correct, [self.choice, *self.fields], self.outputs, **self.opening)
+        preset.select(self.use_preset, [self.choice, *self.fields], self.outputs, **self.opening)
+        self.table.select(self.use_suggestion, [self.choice, *boxes], self.outputs, **self.opening)
         self.codec.input(self.use_codec, self.codec, [self.table, *self.fields], **self.opening)
 
     def open_first(self, choice: str, request: gr.Request, progress: gr.Progress = gr.Progress()) -> list[Any]:
@@ -125,13 +135,14 @@ class DatasetTab:
         position = session.position
         try:
             stated = {key: text.strip() for key, text in zip(KEYS, typed, strict=True) if text and text.strip()}
+            if "preset" in stated:
+                stated["preset"] = self._workspace.preset_named(stated["preset"])
             corrections = validated(LayoutOptions, stated, "Layout")
             dataset = self._workspace.open_dataset(choice or "", corrections, progress_job(progress), position.codec)
         except InspectorError as error:
             session.move(position.opening, warnings=(str(error),))
-            fields = [
-                gr.update(value=text) if position.dataset else gr.update(value=text, placeholder="") for text in typed
-            ]
+            hints = [gr.update() if position.dataset else _hint(key, "") for key in KEYS]
+            fields = [hint | {"value": text} for hint, text in zip(hints, typed, strict=True)]
             table = (
                 _table(session) if position.dataset else _failure(session)
             )  # a slip in the form leaves what was open
@@ -154,6 +165,28 @@ class DatasetTab:
         layout = gr.update(open=True) if dataset.metadata_choices else gr.skip()
         fields = [hint | {"value": text} for hint, text in zip(_placeholders(dataset), typed, strict=True)]
         return [table, codec.label if codec else NO_CODEC, layout, *fields]
+
+    def use_preset(
+        self, request: gr.Request, progress: gr.Progress = gr.Progress(), choice: str = "", *typed: str
+    ) -> list[Any]:
+        """A preset brings its own codec, unless the visitor has chosen one."""
+        session = self._sessions.of(request)
+        position = session.position
+        with suppress(InspectorError):
+            own = position.dataset and position.dataset.codec
+            if own and position.codec is self._workspace.models.codec_named(own):
+                session.move(position.opening, codec=None)
+        return self.correct(request, progress, choice, *typed)
+
+    def use_suggestion(
+        self,
+        event: gr.EventData,
+        request: gr.Request,
+        progress: gr.Progress = gr.Progress(),
+        choice: str = "",
+        *typed: str,
+    ) -> list[Any]:
+        return self.use_preset(request, progress, choice, str(event.preset), *typed)
 
     def use_codec(self, label: str, request: gr.Request, progress: gr.Progress = gr.Progress()) -> Any:
         """The row and the filter stay. The filter is run again if the codec changes the rows' seconds."""
@@ -194,12 +227,13 @@ def _table(session: Session) -> TableValue:
         "codec": None if is_usual or position.codec is None else position.codec.label,
         "rows": len(dataset),
         "row": position.row,
+        "suggestion": suggested_preset(dataset) if any("--preset" in it for it in dataset.store.warnings) else None,
         "about": _about(dataset),
     }
 
 
 def _about(dataset: Dataset) -> list[str]:
-    rows, layout = counted(len(dataset), "row"), dataset.layout
+    rows, layout = counted(len(dataset), "row"), _as_stored(dataset)
     if not dataset.has_codes:
         return [f"{rows}; {dataset.store.kind}", "No codes: a codec encodes each row"]
     padding = "No pad" if layout.pad is None else f"Pad {layout.pad}"
@@ -214,14 +248,29 @@ def _failure(session: Session) -> TableValue:
 
 def _placeholders(dataset: Dataset) -> list[Any]:
     """A Gradio update for each field of the form."""
-    return [
-        gr.update(placeholder=_in_use(dataset, key), visible=dataset.has_codes or _is_of_records(key)) for key in KEYS
-    ]
+    return [_hint(key, _in_use(dataset, key)) | {"visible": dataset.has_codes or _is_of_records(key)} for key in KEYS]
 
 
 def _is_of_records(key: str) -> Any:
     """The other fields describe codes. Gradio keeps a field that is "hidden" in the page, so it is still sent."""
     return key.endswith("_field") or key in ("meta", "root") or "hidden"
+
+
+def _field(key: str, label: str, workspace: Workspace) -> Any:
+    if key == "preset":
+        choices = [("default", ""), *((name, name) for name in workspace.presets)]
+        return gr.Dropdown(choices, value="", label=label, filterable=False, min_width=60)
+    return gr.Textbox(label=label, max_lines=1, min_width=60)
+
+
+def _hint(key: str, text: str) -> Any:
+    """The preset is chosen from a menu, which has no placeholder."""
+    return gr.update() if key == "preset" else gr.update(placeholder=text)
+
+
+def _as_stored(dataset: Dataset) -> Layout:
+    """With a preset, the dataset's own layout describes its frames after the offsets and delays are undone."""
+    return convention_of(dataset.store, dataset.layout).stored
 
 
 def _in_use(dataset: Dataset, key: str) -> str:
@@ -231,7 +280,7 @@ def _in_use(dataset: Dataset, key: str) -> str:
     if key == "meta":
         choices = " or ".join(map(base_name, dataset.metadata_choices))
         return choices or (base_name(dataset.metadata.name) if dataset.metadata else "none found")
-    value = getattr(dataset.layout if key in dataset.basis else dataset.stated, key)
+    value = getattr(_as_stored(dataset) if key in dataset.basis else dataset.stated, key)
     if value is None:
         return UNLESS_STATED.get(key, "none")
     text = ",".join(map(str, value)) if isinstance(value, tuple) else str(value).removesuffix(".0")

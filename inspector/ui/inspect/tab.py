@@ -1,6 +1,6 @@
 """The Inspect tab: one clip, and what the ticked models make of it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NotRequired, TypedDict
 
 import gradio as gr
@@ -8,6 +8,8 @@ import gradio as gr
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.scene import Scene
+from inspector.settings import validated
+from inspector.ui.inspect.generations import EXAMPLE_LABELS, Choices, Generations
 from inspector.ui.sessions import Sessions
 from inspector.ui.viewer.scene_task import SceneTask
 from inspector.ui.widget import INSTANT, upload_target, widget
@@ -35,9 +37,13 @@ class InspectTab:
         with gr.Row(elem_classes="workbench"):
             with gr.Column(elem_classes="sidebar", scale=0, min_width=272):
                 self.clip = gr.Dropdown(
-                    list(workspace.clips), value=workspace.opening_clip, label="Clip", allow_custom_value=True
+                    [*workspace.clips, *EXAMPLE_LABELS],
+                    value=workspace.opening_clip,
+                    label="Clip",
+                    allow_custom_value=True,
                 )
                 uploader = widget("shared/uploader")
+                reading = widget("inspect/reading", elem_id="reading")
                 self.picker = widget("inspect/models", elem_id="models")
             with gr.Column(min_width=480):
                 self.viewer = widget("viewer/viewer", elem_id="inspect-viewer")
@@ -45,6 +51,8 @@ class InspectTab:
         page.load(self.start, None, [uploader, self.picker, self.viewer, self.clip], **INSTANT)
         changes = [self.clip.change, self.picker.input, self.viewer.submit]
         gr.on(changes, self.show, [self.clip, self.picker], self.viewer, **INSTANT)
+        self.clip.change(self.reading_form, self.clip, reading, **INSTANT)
+        reading.select(self.read_again, [self.clip, self.picker], [reading, self.viewer], **INSTANT)
         uploader.upload(self.choose_upload, None, self.clip, **INSTANT)
 
     def start(self, request: gr.Request) -> tuple[Any, ...]:
@@ -52,8 +60,9 @@ class InspectTab:
         picked: Picked = {"ticked": models.ticked, "options": {}, "prompts": "\n".join(workspace.settings.open.prompts)}
         linked = dict(request.query_params).get("clip")
         viewer = self.show(linked or workspace.opening_clip, picked, request)
+        examples = [(label, example.title) for label, example in EXAMPLE_LABELS.items()]
         return (
-            upload_target(self._sessions.of(request)),
+            {**upload_target(self._sessions.of(request)), "examples": examples},
             {"models": models.describe(), **picked},
             viewer,
             linked or gr.skip(),
@@ -65,6 +74,8 @@ class InspectTab:
         def scenes(job: Job) -> Iterator[Scene]:
             if not choice:
                 raise InspectorError("No clip is chosen. Pick one, type its path, or upload a file.")
+            if choice in session.state(Generations):
+                return session.state(Generations).scenes(workspace, session, choice, job)
             path, name = session.uploads.get(choice) or (workspace.clip_location(choice), None)
             specs, errors = workspace.models.pick(picked["ticked"], picked.get("options", {}))
             prompts = picked.get("prompts", "").strip().splitlines()
@@ -75,4 +86,18 @@ class InspectTab:
         return {"url": url, "link": {"clip": choice if is_linkable else None}}
 
     def choose_upload(self, upload: gr.EventData, request: gr.Request) -> Any:
-        return gr.update(choices=[*self._sessions.of(request).uploads, *self._workspace.clips], value=upload.label)
+        session = self._sessions.of(request)
+        session.state(Generations).notice(session, upload.label, upload.isTokens)
+        return gr.update(choices=[*session.uploads, *self._workspace.clips, *EXAMPLE_LABELS], value=upload.label)
+
+    def reading_form(self, choice: str | None, request: gr.Request) -> Mapping[str, object]:
+        """Empty for a clip of audio or video."""
+        session = self._sessions.of(request)
+        generations = session.state(Generations)
+        return generations.form(self._workspace, session, choice) if choice and choice in generations else {}
+
+    def read_again(
+        self, choice: str | None, picked: Picked, event: gr.EventData, request: gr.Request
+    ) -> tuple[Mapping[str, object], ViewerValue]:
+        self._sessions.of(request).state(Generations).choose(event.label, validated(Choices, event.choices, "Tokens"))
+        return self.reading_form(choice, request), self.show(choice, picked, request)

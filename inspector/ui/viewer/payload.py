@@ -13,6 +13,7 @@ from inspector.media.audio import Audio
 from inspector.media.channels import STEREO_VIEWS, channel_view, for_speakers
 from inspector.scene import ROW, Reconstruction, Scene
 from inspector.tracks import MAIN_TRACKS, Extraction, Regular, Tokens, Track
+from inspector.ui.viewer.faults import FaultsDescription, describe_faults
 from inspector.ui.viewer.pictures import Picture, PictureDescription
 from inspector.ui.viewer.track_kinds import KindFields, shown_track
 
@@ -89,6 +90,7 @@ class SceneDescription(TypedDict):
     duration: float
     warnings: tuple[str, ...]
     errors: tuple[str, ...]
+    faults: FaultsDescription | None
     models: list[ModelDescription]
     video: VideoDescription | None
     audio: AudioDescription | None
@@ -144,6 +146,8 @@ class ViewerPayload:
     def description(self) -> SceneDescription:
         scene, clip, row = self.scene, self.scene.clip, self.scene.row
         video = clip.video if clip else None
+        faults = describe_faults(row)
+        listed = {each["message"] for each in faults["first"]} if faults else set()  # these have a panel of their own
         return {
             "revision": self.revision,
             "subject": clip.digest if clip and not row else scene.title,
@@ -153,8 +157,9 @@ class ViewerPayload:
             "hasCodes": bool(row and row.tracks),
             "fields": [(key, as_shown(value)) for key, value in row.fields.items()] if row else [],
             "duration": scene.duration,
-            "warnings": scene.warnings,
+            "warnings": tuple(each for each in scene.warnings if each not in listed),
             "errors": scene.errors,
+            "faults": faults,
             "models": [_describe_model(each) for each in scene.extractions if each.model != ROW],
             "video": {"width": video.width, "height": video.height, "duration": video.duration} if video else None,
             "audio": self._describe_audio() if self._sounds else None,

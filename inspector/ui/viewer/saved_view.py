@@ -26,6 +26,7 @@ from inspector.plots import View
 from inspector.scene import Scene
 from inspector.storage.atomic import atomic_path
 from inspector.storage.cache import cache_root
+from inspector.ui.viewer.faults import describe_faults
 from inspector.ui.viewer.payload import AudioDescription, ViewerPayload
 from inspector.ui.viewer.summaries import compare, grade, summarise
 from inspector.ui.widget import FILES
@@ -55,6 +56,7 @@ def view_page(scene: Scene, view: View, listening: Mapping[str, str], job: Job) 
     payload = ViewerPayload(scene.excerpt(start, end, codebooks), 1)
     description = payload.description
     description["saved"] = True
+    description["faults"] = describe_faults(scene.row, start, end)
     answers = dict(_track_answers(payload))
     if description["audio"]:
         description["audio"].update({"channels": [view.channel], "channel": view.channel})

@@ -107,10 +107,12 @@ export default async function rowsWidget({ element, props, trigger, watch }) {
 
   browse.reopen = () => trigger("submit");
   browse.on("dataset", () => {
+    const preset = browse.dataset?.suggestion;
     root.hidden = !browse.dataset;
     fill(
       about,
       browse.dataset?.about.map((text) => el("div", {}, text)),
+      preset && el("button.suggestion", { onclick: () => trigger("select", { preset }) }, `Use the preset ${preset}`),
     );
     heading.firstChild.style.width = `${clamp(String(browse.dataset?.rows).length, 3, 12) + 2}ch`;
   });

@@ -1,3 +1,4 @@
+import { pasteDialog } from "../inspect/paste.js";
 import { el, fill, mount, on } from "./dom.js";
 import { clock } from "./format.js";
 import { address } from "./server.js";
@@ -5,19 +6,20 @@ import { address } from "./server.js";
 // A model should hear the microphone, not the browser's voice processing.
 const MICROPHONE = { audio: { echoCancellation: false, noiseSuppression: false, autoGainControl: false } };
 
-/** Upload, drop or record a clip. Its value is {url, limit} with the limit in MB. */
-export default async function uploaderWidget({ element, props, trigger }) {
+/** Upload, drop or record a clip. Its value is {url, limit} with the limit in MB. With `examples`, it takes tokens too. */
+export default async function uploaderWidget({ element, props, trigger, watch }) {
   const root = await mount(element, new URL("sidebar.css", import.meta.url));
   const picker = el("input", { type: "file", hidden: true, "aria-label": "Audio or video file" });
   const choose = el("button", { onclick: () => picker.click() }, "Upload");
   const record = el("button", { onclick: () => toggleRecording().catch(complain) }, "Record");
+  const paste = el("button", { hidden: true, title: "Hear what a language model generated" }, "Paste tokens");
   const status = el("div");
   const rest = () => fill(status, el("p.muted.hint", {}, "Or drop audio or video on the page."));
   const complain = (error) => fill(status, el("p.error", { role: "alert" }, error.message));
   let recorder = null;
   let sending = null;
 
-  function send(file) {
+  function send(file, isTokens = false) {
     const { url, limit } = props.value;
     if (file.size > limit * 1e6) {
       return complain(Error(`${file.name}: is over the limit of ${limit} MB. Raise max_upload_mb in inspector.toml.`));
@@ -33,7 +35,7 @@ export default async function uploaderWidget({ element, props, trigger }) {
       const { label, detail = `${file.name}: the upload failed. Is Inspector still running?` } = request.response ?? {};
       if (!label) return complain(Error(detail));
       rest();
-      trigger("upload", { label });
+      trigger("upload", { label, isTokens });
     });
     request.open("POST", address(`${url}?${new URLSearchParams({ name: file.name })}`));
     request.responseType = "json";
@@ -75,5 +77,16 @@ export default async function uploaderWidget({ element, props, trigger }) {
       if (type === "drop") send(event.dataTransfer.files[0]);
     });
   }
-  fill(root, el("div.buttons", {}, choose, record), picker, rest());
+  fill(root, el("div.buttons", {}, choose, record, paste), picker, rest());
+
+  function offerPaste() {
+    if (!paste.hidden || !props.value?.examples) return;
+    const open = (label) => trigger("upload", { label, isTokens: true });
+    const dialog = pasteDialog(props.value.examples, (file) => send(file, true), open);
+    root.append(dialog);
+    on(paste, "click", () => dialog.showModal());
+    paste.hidden = false;
+  }
+  watch("value", offerPaste);
+  offerPaste();
 }

@@ -9,6 +9,7 @@ import { BlindTest } from "./panels/blind-test.js";
 import { CodecTable } from "./panels/codec-table.js";
 import { Editor } from "./panels/editor.js";
 import { EmbeddingPanel } from "./panels/embedding-panel.js";
+import { FaultPanel } from "./panels/fault-panel.js";
 import { heading } from "./panels/heading.js";
 import { MatchPanel } from "./panels/match-panel.js";
 import { ScoresPanel } from "./panels/scores-panel.js";
@@ -67,6 +68,7 @@ class Viewer {
     this.screen = new Screen(state);
     this.toolbar = new Toolbar(state, () => blindTest.open());
     this.editor = new Editor(state, (url) => this.follow(url));
+    this.faults = new FaultPanel(state, onRetry);
     this.tokens = new TokenPanel(state);
     this.embeddings = new EmbeddingPanel(state);
     this.scores = new ScoresPanel(state);
@@ -83,6 +85,7 @@ class Viewer {
     fill(
       this.scene,
       el("div.top", {}, this.screen.element, this.#heading),
+      this.faults.element,
       this.toolbar.element,
       this.match.element,
       this.codecs.element,
@@ -198,6 +201,7 @@ class Viewer {
     if (stale.has("heading")) fill(this.#heading, heading(state));
     if (stale.has("layout")) {
       timeline.setLanes(lanesOf(state));
+      this.faults.layout();
       for (const part of [toolbar, this.screen, this.codecs, this.scores, this.tokens, this.embeddings]) part.layout();
       if (!scene.saved) for (const part of [this.editor, this.match, this.concordance]) part.layout(); // these need the server
       stale.add("lanes").add("controls");

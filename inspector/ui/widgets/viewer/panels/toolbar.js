@@ -80,7 +80,7 @@ export class Toolbar {
 function editButton(state) {
   const onclick = () => state.set({ editing: !state.editing });
   const about = { title: "Change the tokens, and hear the result (E)", "aria-label": "Edit tokens" };
-  return el("button", { ...about, "aria-pressed": state.editing, onclick }, "Edit tokens");
+  return el("button", { ...about, "aria-pressed": state.editing, onclick }, "Edit");
 }
 
 function codecLine({ source, decoded, comparison }) {

@@ -1,3 +1,4 @@
+import { faultLane } from "./faults.js";
 import { filmstripLane } from "./filmstrip.js";
 import { differenceLane, embeddingLane, melLane, spectrogramLane } from "./heatmaps.js";
 import { rulerLane } from "./ruler.js";
@@ -23,6 +24,8 @@ export const hasLane = ({ kind, frames }) => frames >= TRACK_KINDS[kind].fewestF
 export function lanesOf(state) {
   const { client, scene, viewport } = state;
   const lanes = [rulerLane(viewport)];
+  const isEdited = state.decoded?.about.codec.isEdited; // the faults' times are those of the original
+  if (scene.faults && !isEdited) lanes.push(faultLane(scene.faults, viewport));
   if (scene.video) lanes.push(filmstripLane(client, scene.video));
   if (scene.audio) lanes.push(...soundLanes(state));
   for (const track of drawnTracks(state).filter(hasLane)) lanes.push(TRACK_KINDS[track.kind].lane(track, state));

@@ -42,7 +42,7 @@ export function tokenLane(track, state) {
   const { columns, vocabulary, labels } = track;
   const rowHeight = columns === 1 ? 30 : columns <= 4 ? 18 : 13;
   const idAt = (frame, column) => track.values[frame * columns + column];
-  const isFault = (id, column) => vocabulary[column] !== null && (id < 0 || id >= vocabulary[column]);
+  const isFault = (id, column) => id < 0 || id >= (vocabulary[column] ?? Infinity);
   const cellPixels = ({ start, end, width }, column) =>
     (width * strideOf(track, column)) / ((end - start) * track.axis.rate);
 

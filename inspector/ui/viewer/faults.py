@@ -1,0 +1,79 @@
+"""Where a row's ids go wrong, and what the page does about it. In the page, a row always plays."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Literal, TypedDict
+
+import numpy as np
+from fastapi import APIRouter
+
+from inspector.datasets.dataset import Dataset
+from inspector.datasets.row import Fault, Row
+from inspector.datasets.streams.loops import find_loop
+from inspector.datasets.streams.rows import holds_generations
+from inspector.jobs import Job
+from inspector.ui.http import TASK, ThisSession
+
+SHORTEST_LOOP_SECONDS = 2  # as in the audit, whose module is too slow to import here
+MOST_FAULTS = 100
+MOST_SILENCES = 5000
+
+Remedy = Literal["silence", "resync"]
+
+router = APIRouter(prefix=TASK)
+
+
+@dataclass
+class BadIds:
+    """A session's choice. It holds for every row, in both tabs."""
+
+    remedy: Remedy = "silence"
+
+
+class FaultDescription(TypedDict):
+    at: float
+    message: str
+
+
+class FaultsDescription(TypedDict):
+    first: list[FaultDescription]
+    count: int
+    silences: list[list[float]]  # the start and end of each, in seconds
+    remedy: str | None  # None if the frames are in step, so that there is nothing to choose
+
+
+def playable_row(dataset: Dataset, index: int, remedy: Remedy, job: Job) -> Row:
+    """A generation's longest loop is listed among its faults. One frame that repeats is only silence."""
+    row = dataset.row(index, job=job, on_invalid=remedy)
+    if not (row.tracks and holds_generations(dataset.store)):
+        return row
+    rate = row.codes.rate
+    loop = find_loop(row.codes.values, round(SHORTEST_LOOP_SECONDS * rate))
+    if loop is None or loop.period == 1:
+        return row
+    first, stop, period = (frames / rate for frames in loop)
+    message = f"a phrase of {period:.2f} s is said again and again, from {first:.1f} s to {stop:.1f} s"
+    faults = sorted([*row.faults, Fault("stuck", loop.first, first, message)], key=lambda fault: fault.at)
+    return replace(row, faults=tuple(faults))
+
+
+def describe_faults(row: Row | None, start: float = 0, end: float = math.inf) -> FaultsDescription | None:
+    """The faults between two times, timed from `start`."""
+    faults = [fault for fault in row.faults if start <= fault.at <= end] if row else []
+    if row is None or not faults:
+        return None
+    edges = np.flatnonzero(np.diff(row.silent_frames, prepend=False, append=False))
+    silences = (edges.reshape(-1, 2) / row.codes.rate).clip(start, end)
+    is_out_of_step = any(fault.kind in ("slip", "stray") for fault in faults)
+    return {
+        "first": [{"at": fault.at - start, "message": f"{fault.message}."} for fault in faults[:MOST_FAULTS]],
+        "count": len(faults),
+        "silences": (silences[:MOST_SILENCES] - start).tolist(),
+        "remedy": row.on_invalid if is_out_of_step else None,
+    }
+
+
+@router.post("/remedy/{remedy}")
+async def choose_remedy(session: ThisSession, remedy: Remedy) -> None:
+    """The viewer then asks its tab for the scene again."""
+    session.state(BadIds).remedy = remedy
