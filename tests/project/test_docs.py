@@ -12,6 +12,7 @@ import pytest
 import torch
 
 import inspector
+from inspector.datasets.stores import registry
 from inspector.settings import ASSETS, load_settings
 from inspector.ui.app.server import Server
 from tests.builders import SPEECH, encode, noise, store, tone_checkpoint, tone_rows, wav
@@ -147,8 +148,17 @@ def test_layout_file(text):
     assert inspector.open_dataset(".")[0].id == "0"
 
 
+@blocks("py")
+def test_the_store_on_the_architecture_page(text, monkeypatch):
+    names = {}
+    exec(text, names)
+    monkeypatch.setattr(registry, "STORES", [names["HexStore"], *registry.STORES])
+    Path("rows.hex").write_text("010203\n0a0b\n")
+    assert [row.codes.values.ravel().tolist() for row in inspector.open_dataset("rows.hex")] == [[1, 2, 3], [10, 11]]
+
+
 def test_every_block_has_a_test_and_every_link_a_target():
-    assert {kind for _, kind, _ in BLOCKS} == {"sh", "python", "toml", "json"}
+    assert {kind for _, kind, _ in BLOCKS} == {"sh", "python", "py", "toml", "json", "mermaid"}
     for page in PAGES:
         for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
             target = page.parent / name if name else page

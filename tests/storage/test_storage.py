@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import inspector
 from inspector import Embeddings, Extraction, InspectorError, Regular, Scores, Spans, Spectrogram, Tokens
 from inspector.settings import load_settings
-from inspector.storage import cache, locations
+from inspector.storage import cache, locations, track_files
 from inspector.storage.atomic import atomic_path
 from inspector.storage.files import name_inside
 from inspector.storage.locations import resolve, shown
@@ -46,7 +46,7 @@ def test_version_1_of_the_track_format_opens_and_a_later_one_is_refused():
     Path("t.json").write_text(json.dumps(content))
     tokens = inspector.load_tracks("t.json")[0].tracks["tokens"]
     assert (tokens.values.tolist(), tokens.end) == ([[3], [7]], 0.16)
-    Path("t.json").write_text(json.dumps(content).replace('"version": 1', '"version": 2'))
+    Path("t.json").write_text(json.dumps(content).replace('"version": 1', f'"version": {track_files.VERSION + 1}'))
     with pytest.raises(InspectorError, match="Upgrade"):
         inspector.load_tracks("t.json")
 
