@@ -89,6 +89,7 @@ class LayoutOptions(Section):
     token_names: dict[str, Annotated[int, Field(ge=0, lt=2**53)]] | None = None
     tokenizer: str | None = None
     codec: str | None = None
+    reader: str | None = None  # a plug-in that reads the store
     codes_field: str | None = None
     id_field: str | None = None
     source_field: str | None = None
@@ -204,6 +205,7 @@ def _anchor_paths(values: dict[str, Any], folder: Path) -> None:
         "tokenizer": anchored_if_there,
         "model": anchored_model,
         "codec": anchored_model,
+        "reader": anchored_model,
     }
     named = [*values.get("models", {}).values(), *values.get("datasets", {}).values()]
     for section in [values.get("open", {}), *named]:

@@ -58,7 +58,7 @@ def decode(
     runner = Runner(settings)
     failed = False
     with terminal.progress() as job:
-        opened = Dataset(locate(dataset, settings).overridden_by(layout), job)
+        opened = Dataset(locate(dataset, settings, layout.reader).overridden_by(layout), job)
         for warning in opened.check(job):
             terminal.warning(warning)
         if not opened.has_codes:

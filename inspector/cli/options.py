@@ -39,6 +39,7 @@ LAYOUT_FLAGS: dict[str, tuple[Any, str]] = {
     ),
     "stream": (int, "Which of several streams to read, such as two speakers. The first is 0."),
     "tokenizer": (str, "The hub id or folder of the tokenizer that shows text ids as words."),
+    "reader": (str, "Your own reader of the store: file.py:Class, or an installed one's name."),
     "max_frames": (int, "Frames in a row."),
     "columns": (int, "Ids in a frame."),
     "semantic_columns": (int, "How many leading columns are not the codec's."),

@@ -18,6 +18,7 @@ from inspector.datasets.metadata.records import Manifest, Record, batched, fold
 from inspector.datasets.row import seconds_of
 from inspector.datasets.stores.base import CODES_FIELDS, Store
 from inspector.datasets.stores.clips import CLIP_SUFFIXES
+from inspector.datasets.stores.plugins import reader_for
 from inspector.datasets.stores.registry import STORES, holds_codes, store_suffixes
 from inspector.datasets.stores.sidecars import METADATA_NAME, metadata_beside
 from inspector.datasets.stores.webdataset import WebDatasetStore
@@ -83,6 +84,8 @@ class AudioStore(Store):
 
 def open_audio(stated: NamedDataset, job: Job) -> AudioStore | None:
     """None if it is a store of codes, or may be one."""
+    if reader_for(stated):
+        return None
     if stated.made_by or stated.dtype or stated.max_frames or stated.codes_field not in (None, NO_CODES):
         return None
     if is_folder(stated.path):

@@ -21,7 +21,7 @@ def open_dataset(
     options: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> Dataset:
     """`options` holds models' options by name, as `--set` gives them."""
-    dataset = Dataset(locate(location, settings).overridden_by(stated), job)
+    dataset = Dataset(locate(location, settings, stated.reader).overridden_by(stated), job)
     return with_own_codec(dataset, settings, runner, job, options)
 
 

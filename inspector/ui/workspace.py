@@ -165,7 +165,7 @@ def _folder(text: str) -> Path:
 def _named_datasets(given: Sequence[str], layout: LayoutOptions, settings: Settings) -> dict[str, NamedDataset]:
     if not given and layout.model_dump(exclude_none=True, exclude={"codec", "preset", "tokenizer"}):
         raise InspectorError("Layout flags describe a dataset, but none is named. Add it: inspector serve DATASET.")
-    datasets = {shown(text): locate(text, settings).overridden_by(layout) for text in given}
+    datasets = {shown(text): locate(text, settings, layout.reader).overridden_by(layout) for text in given}
     for name in settings.datasets:
         datasets.setdefault(name, locate(name, settings))
     for name, folder in DEMOS.items():

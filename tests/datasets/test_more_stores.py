@@ -17,12 +17,14 @@ import inspector
 from benchmarks.store_writers import write_megatron
 from inspector import InspectorError, open_dataset
 from inspector.audit.rows.scan import scan
+from inspector.datasets.stores import base, plugins, registry
 from inspector.jobs import UNWATCHED
+from inspector.settings import NamedDataset
 from tests.audit.test_scan import audited, found
-from tests.builders import noise, wav
+from tests.builders import noise, random_rows, store, wav
 from tests.conftest import ROOT
 from tests.datasets import write_store_files as written
-from tests.datasets.test_stores import CLIPS, IDS, Trap
+from tests.datasets.test_stores import CLIPS, IDS, PADDED, Trap
 
 FILES = Path(__file__).parent / "store_files"
 DAC = ROOT / "tests/golden/dac-mono"
@@ -161,6 +163,87 @@ def test_a_clip_of_features_says_how_it_was_read():
     assert (len(dataset), dataset[0].codes.values.shape) == (1, (70, 96))
     assert "is read as one clip of 70 frames × 96" in dataset.warnings[0]
     assert open_dataset(FILES / "features.npy", columns=70)[0].codes.values.shape == (96, 70)
+
+
+READER = """
+class Hex:
+    suffixes = (".hex",)
+    layout = {"frame_rate": 50, "columns": 2}
+
+    def __init__(self, path):
+        self.lines = [line.split() for line in open(path)]
+
+    def __len__(self):
+        return len(self.lines)
+
+    def __getitem__(self, row):
+        name, digits = self.lines[row]
+        return {"id": name, "path": f"{name}.wav", "codes": list(bytes.fromhex(digits))}
+"""
+
+
+def test_a_reader_is_named_as_a_codec_is(cli):
+    Path("ours.py").write_text(READER)
+    Path("set").mkdir()
+    Path("set/train.hex").write_text("a 01020304\nb xyz\nc 0a0b\n")
+    dataset = open_dataset("set/train.hex", reader="ours.py:Hex")
+    row = dataset[2]
+    assert (row.id, row.source.location, row.codes.values.tolist(), row.duration) == (
+        "c",
+        "set/c.wav",
+        [[10, 11]],
+        0.02,
+    )
+    with pytest.raises(InspectorError, match=r"train\.hex, row 1: Hex cannot read it \(.*hexadecimal"):
+        dataset[1]
+    assert open_dataset("set/train.hex", reader="ours.py:Hex", columns=1)[0].frames == 4
+    assert "unreadable, row 1" in cli("audit", "set/train.hex", "--reader", "ours.py:Hex").stdout
+    Path("set/inspector.toml").write_text('[datasets.ours]\npath = "train.hex"\nreader = "../ours.py:Hex"')
+    assert '"rows": 3' in cli("info", "ours", "--config", "set/inspector.toml", "--json").stdout
+    for reader, reason in [("hex", "not an installed reader"), ("ours.py:No", "has no class No")]:
+        with pytest.raises(InspectorError, match=reason):
+            open_dataset("set/train.hex", reader=reader)
+
+
+def test_a_reader_is_given_a_folder_as_it_was_named():
+    Path("ours.py").write_text(READER.replace("open(path)", "open(path + '/list')"))
+    store("set", PADDED, split="a"), store("set", PADDED, split="b"), wav("set/a.wav", noise(800))
+    Path("set/list").write_text("a 0102\n")
+    assert open_dataset("set", reader="ours.py:Hex")[0].source.location == "set/a.wav"
+
+
+def test_a_layout_file_cannot_name_code_to_run():
+    Path("ours.py").write_text("import os; os.mkdir('ran')")
+    Path("train.hex").write_text("a 0102\n")
+    Path("layout.json").write_text('{"inspector_layout": 1, "store": "train.hex", "reader": "ours.py:Hex"}')
+    with pytest.raises(InspectorError, match="which a layout file may not"):
+        open_dataset("train.hex")
+    assert not Path("ran").exists()
+
+
+def test_an_installed_reader_opens_its_suffix_with_no_flag(monkeypatch, request):
+    Path("site/hexes-1.dist-info").mkdir(parents=True)
+    Path("site/hexes.py").write_text(READER)
+    Path("site/hexes-1.dist-info/METADATA").write_text("Name: hexes\nVersion: 1\n")
+    Path("site/hexes-1.dist-info/entry_points.txt").write_text("[inspector.readers]\nhex = hexes:Hex\nbad = no:No\n")
+    monkeypatch.syspath_prepend(Path("site").absolute())
+    plugins.installed_readers.cache_clear()
+    request.addfinalizer(plugins.installed_readers.cache_clear)
+    Path("set").mkdir(), Path("nothing").mkdir()
+    Path("set/train.hex").write_text("a 0102\n")
+    assert inspector.info("set")["store"] == inspector.info("set/train.hex")["store"] == "hex"
+    with pytest.raises(InspectorError, match=r"holds no store \(.*Megatron.*; hex\)"):
+        registry.open_store(NamedDataset(path="nothing"), UNWATCHED)
+
+
+def test_a_large_store_is_measured_only_when_asked(monkeypatch):
+    monkeypatch.setattr(base, "LARGE_BYTES", 200_000)
+    small, large = (open_dataset(store(f"{n}", random_rows([50] * n))) for n in (1, 2))
+    started = []
+    for dataset in (small, large):
+        monkeypatch.setattr(dataset._lengths, "start", lambda dataset=dataset: started.append(len(dataset)))
+        dataset.start_indexing()
+    assert started == [1]
 
 
 @pytest.mark.parametrize("name", ["saved", "saved/train", "arrays", "arrays.parquet", "tars", "tensors.tar.gz"])

@@ -52,7 +52,8 @@ def read_preset_file(location: str, *, may_name_checkpoint: bool) -> LayoutOptio
     if not may_name_checkpoint:
         _check_names(saved, shown(location))
     _check_codec_version(saved, shown(location))
-    return LayoutOptions(**saved.model_dump(include=set(LayoutOptions.model_fields) - {"meta", "root", "rewrite"}))
+    keys = set(LayoutOptions.model_fields) - {"meta", "root", "rewrite", "reader"}
+    return LayoutOptions(**saved.model_dump(include=keys))
 
 
 def _read_values(location: str) -> dict[str, Any]:
@@ -71,6 +72,8 @@ def _read_values(location: str) -> dict[str, Any]:
 
 def write_layout_file(path: Path, layout: LayoutFile) -> None:
     values = {VERSION_KEY: VERSION, "store": layout.store, **layout.model_dump(exclude_none=True)}
+    if ".py:" in (layout.reader or ""):  # a layout file may not name code
+        del values["reader"]
     lines = [f"  {json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}" for key, value in values.items()]
     with atomic_path(path) as partial:
         partial.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
@@ -89,6 +92,8 @@ def _prefix(prefix: str, beside: str) -> str:
 
 def _check_names(saved: LayoutFile, path: str) -> None:
     """A layout file travels with data, so opening one must never run code or load a checkpoint it names."""
+    if saved.reader and ".py:" in saved.reader:
+        raise InspectorError(f"{path}: names a reader's file, which a layout file may not. Give that with --reader.")
     if saved.codec and ("=" in saved.codec or ".py:" in saved.codec):
         raise InspectorError(
             f"{path}: names a plug-in or checkpoint, which a layout file may not. Give that with --codec, or "

@@ -22,7 +22,8 @@ DEMOS = {file.parent.name: str(file.parent) for file in sorted(ASSETS.glob("demo
 UNFINISHED = "UNFINISHED"  # a file that a writer keeps in its folder until it is done
 
 
-def locate(text: str, settings: Settings) -> NamedDataset:
+def locate(text: str, settings: Settings, reader: str | None = None) -> NamedDataset:
+    """A plug-in `reader` is given the path as it was named, with no search for a store in it."""
     if text == STANDARD_INPUT:
         return NamedDataset(path=text)
     named = settings.datasets.get(text)
@@ -30,7 +31,8 @@ def locate(text: str, settings: Settings) -> NamedDataset:
         return NamedDataset(path=str(EXAMPLE_FILES[text]), preset="demo")
     if named is None:
         named = NamedDataset(path=DEMOS[text] if text in DEMOS and not Path(text).exists() else text)
-    found = _at(named.path if is_url(named.path) else str(Path(named.path).expanduser()))
+    path = named.path if is_url(named.path) else str(Path(named.path).expanduser())
+    found = NamedDataset(path=path) if (reader or named.reader) and is_folder(path) else _at(path)
     return found.overridden_by(named).model_copy(update={"path": found.path})
 
 

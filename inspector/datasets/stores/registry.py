@@ -12,6 +12,7 @@ from inspector.datasets.stores.keyed import KeyedStore
 from inspector.datasets.stores.megatron import MegatronStore
 from inspector.datasets.stores.npy import NpyStore
 from inspector.datasets.stores.parquet import ParquetStore
+from inspector.datasets.stores.plugins import PluginStore, installed_readers, reader_for
 from inspector.datasets.stores.token_lines import TokenLines
 from inspector.datasets.stores.unit_lines import UnitLines
 from inspector.datasets.stores.webdataset import WebDatasetStore
@@ -42,6 +43,8 @@ MOST_SHARD_GROUPS = 100  # the first file of each group is opened, to see whethe
 
 
 def open_store(stated: NamedDataset, job: Job) -> Store:
+    if reader := reader_for(stated):
+        return PluginStore(reader, stated)
     if not is_folder(stated.path):
         return _open_files([File(stated.path)], stated, job)
     job.step(f"Listing {base_name(stated.path)}")
@@ -51,14 +54,14 @@ def open_store(stated: NamedDataset, job: Job) -> Store:
             return kind.open_folder(files, stated, job)
     if shards := _shards(files):
         return _open_files(shards, stated, job)
-    kinds = "; ".join([kind.kind for kind in STORES])
-    raise InspectorError(f"{shown(stated.path)}: holds no store ({kinds}). Name the file itself.")
+    kinds = "; ".join([*(kind.kind for kind in STORES), *installed_readers()])
+    raise InspectorError(f"{shown(stated.path)}: holds no store ({kinds}). Name the file itself, or give --reader.")
 
 
 def store_suffixes() -> tuple[str, ...]:
     """The endings of files that are each a whole store."""
     own = [suffix for kind in STORES for suffix in kind.suffixes]
-    return tuple(own)
+    return (*own, *(suffix for reader in installed_readers().values() for suffix in reader.suffixes))
 
 
 def is_named_like_a_store(name: str) -> bool:
