@@ -9,6 +9,7 @@ import sys
 SELF_CONTAINED = (
     *("timeline", "decoding", "tokenizers", "long_clips", "long_recording", "large_datasets", "slow_network"),
     *("load", "containers", "audit_speed", "many_shards", "map_points", "map_outliers", "startup", "token_text"),
+    "feed",
 )
 ON_RECORDINGS = {
     "intelligibility": "speech",

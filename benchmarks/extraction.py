@@ -20,12 +20,12 @@ import torch
 import transformers
 
 from benchmarks.report import ratio
-from inspector.extract import pipeline
 from inspector.extract.inputs import list_inputs
 from inspector.extract.request import ExtractionRequest
 from inspector.extract.run import extract
 from inspector.extract.workers import Threads
 from inspector.jobs import UNWATCHED
+from inspector.models.runtime import feed
 from inspector.models.runtime.batching import Batcher
 from inspector.models.runtime.runner import Runner
 from inspector.settings import LayoutOptions, Settings
@@ -33,7 +33,7 @@ from tests.loopback import isolated
 
 RATE, HOP = 16_000, 320
 MEMORY_GROWTH = 1.15  # at most, at ten times the files
-STAGES = {"decoding": (pipeline, "open_entry"), "batches": (Batcher, "extract"), "model": (Batcher, "_run")}
+STAGES = {"decoding and resampling": (feed, "prepared"), "model": (Batcher, "_run")}
 
 
 def load(file: str) -> np.ndarray:
@@ -103,7 +103,7 @@ def against_a_loop(media: str, files: list[str], scratch: Path) -> bool:
     assert len(rows) == len(files) and len(same) > 0.98 * len(files) and frames.mean() > 0.99
     met = ratio("`extract -m wav2vec2`, against a plain loop", baseline[0], ours[0], 1.5)
     ratio("The same, in CPU time", baseline[1], ours[1])
-    shares = {"model": spent["model"], "decoding": spent["decoding"], "resampling": spent["batches"] - spent["model"]}
+    shares = {stage: spent[stage] for stage in STAGES}
     shares["loading and writing"] = ours[1] - sum(shares.values())
     print(f"{whole} of {len(files)} files are equal, and {frames.mean():.3%} of ids.")
     print("CPU time:", ", ".join(f"{stage} {seconds / ours[1]:.1%}" for stage, seconds in shares.items()))

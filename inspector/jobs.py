@@ -16,8 +16,9 @@ T = TypeVar("T")
 class Job:
     """The worker calls `step` often; any other thread may call `cancel`."""
 
-    def __init__(self, report: Report | None = None) -> None:
-        self._report = report
+    def __init__(self, report: Report | None = None, parent: "Job | None" = None) -> None:
+        """Cancelling `parent` cancels this job too."""
+        self._report, self._parent = report, parent
         self._cancelled = threading.Event()
 
     def step(self, doing: str, done: float | None = None) -> None:
@@ -31,7 +32,7 @@ class Job:
 
     @property
     def cancelled(self) -> bool:
-        return self._cancelled.is_set()
+        return self._cancelled.is_set() or (self._parent is not None and self._parent.cancelled)
 
 
 UNWATCHED = Job()  # for callers that neither show progress nor cancel

@@ -39,6 +39,15 @@ def open_excerpt(source: SourceSpan, start: float, end: float, job: Job) -> Audi
     return cast(Audio, clip.audio)
 
 
+def source_clip(source: SourceSpan, name: str, may_be_whole: bool, job: Job) -> Clip:
+    """With `may_be_whole`, a span that covers its file keeps the file's pictures."""
+    if may_be_whole and not source.offset:
+        clip = open_clip(source.location, job, channels=source.channels)
+        if clip.duration <= source.duration + SLACK_SECONDS:
+            return clip
+    return replace(source.open(job), name=name)
+
+
 def decoded_row(dataset: Dataset, decoder: Callable[[], Decoder], row: int, zero_bad_ids: bool = False) -> DecodedAudio:
     """An id outside the vocabulary is an error, unless `zero_bad_ids` is set so that the rest can be heard."""
     codes = dataset[row].codes
@@ -78,11 +87,7 @@ class RowAudio:
         source = entry.source
         if source is None:
             return Clip(entry.name, "", self._decoded(entry, job), None)
-        if not self.has_codes and not source.offset:
-            clip = open_clip(source.location, job, channels=source.channels)
-            if clip.duration <= source.duration + SLACK_SECONDS:
-                return clip
-        return replace(source.open(job), name=entry.name)
+        return source_clip(source, entry.name, not self.has_codes, job)
 
     def excerpt(self, entry: Entry, start: float, end: float, job: Job, decoded: bool = False) -> Excerpt:
         """The codec stands in for a source that is missing or cannot be read."""

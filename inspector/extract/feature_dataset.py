@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from dataclasses import replace
+from functools import partial
 from itertools import chain, islice
 from numbers import Integral
 from typing import Any
@@ -17,9 +18,13 @@ from inspector.errors import InspectorError, cause
 from inspector.jobs import UNWATCHED
 from inspector.media.audio import AudioBuffer
 from inspector.media.clip import Clip, open_clip
+from inspector.models.runtime.cores import Cores
+from inspector.models.runtime.feed import Input, opened
 from inspector.models.runtime.group import SLACK_FRAMES, ModelGroup, Results, fitted
+from inspector.models.runtime.preparing import or_its_fault
 from inspector.models.specs import ModelSpec, resolve_model
 from inspector.settings import Section, load_settings, validated
+from inspector.storage.locations import is_url
 from inspector.tracks import Regular, Tokens, main_track
 
 MOST_CHANNELS = 8
@@ -66,9 +71,7 @@ class FeatureDataset(IterableDataset[dict[str, Any]]):
             for name, it in features.items()
         }
         self._settings = load_settings()
-        self._compute = self._settings.overridden_by(device=device, dtype=dtype).model_copy(
-            update={"batch_size": batch_size}
-        )
+        self._compute = self._settings.overridden_by(device=device, dtype=dtype)
         self._specs()  # a wrong name fails here, and not in a worker
         self._source, self._sample_rate, self._audio_key = source, sample_rate, audio_key
         self._batch_size, self._split, self._most_in_a_row = batch_size, split, max_skips_in_a_row
@@ -135,23 +138,28 @@ class FeatureDataset(IterableDataset[dict[str, Any]]):
         self._loaded = self._loaded or self._load()
         models, tracks = self._loaded
         # Each sample is copied as it arrives, as a source may reuse its buffer.
-        opened = (self._opened(name, sample) for name, sample in samples)
-        while batch := list(islice(opened, self._batch_size)):
-            for (fields, _), result in zip(batch, models.run([clip for _, clip in batch], UNWATCHED), strict=True):
-                yield result if isinstance(result, InspectorError) else _attached(fields, tracks, result)
+        inputs = (self._input(name, sample) for name, sample in samples)
+        with Cores(processes=0 if get_worker_info() else None) as cores:  # a loader's workers are the processes
+            clips = opened(inputs, models, cores, UNWATCHED, at_least=self._batch_size)
+            while batch := list(islice(clips, self._batch_size)):
+                for (each, _), result in zip(batch, models.run([clip for _, clip in batch], UNWATCHED), strict=True):
+                    yield result if isinstance(result, InspectorError) else _attached(each.tag, tracks, result)
 
-    def _opened(self, name: str, sample: Any) -> tuple[dict[str, Any], Clip | InspectorError]:
+    def _input(self, name: str, sample: Any) -> Input[dict[str, Any]]:
         if isinstance(sample, InspectorError):
-            return {}, sample
+            return Input({}, lambda _: sample, can_be_sent=False)
         fields = dict(sample) if isinstance(sample, Mapping) else {self._audio_key: sample}
         audio, rate = fields.get(self._audio_key), fields.get("sample_rate", self._sample_rate)
-        if audio is None:
-            return fields, InspectorError(f"{name}: has no {self._audio_key!r}. Check it, and audio_key.")
+        if isinstance(audio, str | os.PathLike):
+            return Input(fields, partial(or_its_fault, open_clip, os.fspath(audio)), downloads=is_url(os.fspath(audio)))
+        clip: Clip | InspectorError
         try:
-            is_path = isinstance(audio, str | os.PathLike)
-            return fields, open_clip(os.fspath(audio)) if is_path else _clip(name, audio, rate)
+            if audio is None:
+                raise InspectorError(f"{name}: has no {self._audio_key!r}. Check it, and audio_key.")
+            clip = _clip(name, audio, rate)
         except InspectorError as error:
-            return fields, error
+            clip = error
+        return Input(fields, lambda _: clip, can_be_sent=False)
 
     def _specs(self) -> dict[str, ModelSpec]:
         """Each feature's model. Features that differ only in their track get one spec, so that it runs once."""
@@ -173,6 +181,7 @@ class FeatureDataset(IterableDataset[dict[str, Any]]):
             if track not in tracks:
                 raise InspectorError(f"The feature {name}: has no track {track!r}. Choose from {', '.join(tracks)}.")
             chosen[name] = spec.name, track
+        models.keep_only(chosen.values())
         return models, chosen
 
 

@@ -9,8 +9,10 @@ import numpy as np
 
 from inspector.datasets.listing import Entry, Listing
 from inspector.errors import InspectorError
-from inspector.extract.pipeline import outcomes
+from inspector.extract.pipeline import input_of
 from inspector.jobs import Job
+from inspector.models.runtime.cores import Cores
+from inspector.models.runtime.feed import outcomes
 from inspector.models.runtime.group import ModelGroup
 from inspector.models.specs import ModelSpec
 from inspector.settings import Compute
@@ -35,7 +37,9 @@ def sample_frames(inputs: Listing, spec: ModelSpec, compute: Compute, frames: in
     if "embeddings" not in models.trial(spec.name):
         raise InspectorError(f"{spec.name}: gives no embeddings to cluster. Choose a model that does.")
     sample, missing = FrameSample(), frames
-    with closing(outcomes(_shuffled(inputs, frames, rng), models, Job())) as results:
+    models.keep_only([(spec.name, "embeddings")])
+    shuffled = (input_of(entry, models) for entry in _shuffled(inputs, frames, rng))
+    with Cores() as cores, closing(outcomes(shuffled, models, cores, Job())) as results:
         for number, (_, outcome) in enumerate(results):
             job.step(f"Sampling the frames of {spec.name}", max(1 - missing / frames, number / len(inputs)))
             if isinstance(outcome, InspectorError):

@@ -1,12 +1,13 @@
 """The same job on Ray Data: one actor for each GPU or CPU slot. Only shard numbers and counts travel through Ray."""
 
 import logging
+import math
 import os
 import pickle
 import secrets
 import socket
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -14,15 +15,17 @@ import numpy as np
 from inspector.errors import InspectorError, cause
 from inspector.extract.agreement import save_agreements
 from inspector.extract.output_folder import open_folder
-from inspector.extract.parts import make_part
+from inspector.extract.parts import make_parts
 from inspector.extract.plan import ExtractionPlan, provenances
 from inspector.extract.request import ExtractionRequest
 from inspector.extract.resume import WORK, Totals, has_frozen_job, stem
 from inspector.jobs import UNWATCHED, Job
+from inspector.models.runtime.cores import Cores
 from inspector.models.runtime.group import ModelGroup, threads_for_each
 from inspector.storage.locations import CONNECT_SECONDS, shown
 
 MOST_ATTEMPTS = 5  # Ray would try for ever on a file that crashes its worker
+MOST_SHARDS_IN_A_TASK = 8  # for a GPU, which waits for decoding only at the start of a task
 
 
 class RayData:
@@ -35,27 +38,46 @@ class RayData:
         except ImportError:
             raise InspectorError("--ray needs Ray. In your clone of Inspector, run: pip install '.[ray]'") from None
         self._address, self._count, self._threads = address, count, threads
+        self._connection, self._resources = ExitStack(), dict[str, float]()
 
     @contextmanager
     def loaded(self, request: ExtractionRequest, job: Job) -> Iterator[ModelGroup]:
         """Loads the models on the CPU, so that this machine needs no GPU, and takes none from an actor."""
-        yield ModelGroup(request.specs(), request.settings.overridden_by(device="cpu", dtype="float32"), job)
+        with self._connection:
+            yield ModelGroup(request.specs(), request.settings.overridden_by(device="cpu", dtype="float32"), job)
+
+    def gpus(self, request: ExtractionRequest) -> int:
+        gpus, count = self._slots(request, self._join())
+        return gpus * count
+
+    def _join(self) -> dict[str, float]:
+        """Connects, once. Returns what the cluster has."""
+        import ray
+
+        if not self._resources:
+            self._connection.enter_context(self._connected())
+            self._resources = ray.cluster_resources()
+        return self._resources
 
     def run(self, plan: ExtractionPlan, dataset: str, shards: Sequence[int]) -> Generator[Totals, None, None]:
         import ray
 
-        with self._connected():
-            gpus, count = self._slots(plan.request, ray.cluster_resources())
+        with self._connection:
+            resources = self._join()
+            gpus, count = self._slots(plan.request, resources)
             count = min(count, len(shards))
+            in_a_task = max(1, min(MOST_SHARDS_IN_A_TASK, len(shards) // (4 * count))) if gpus else 1
+            decoders = int(resources["CPU"] // resources["GPU"]) if gpus else 0  # the GPU's share of the cores
             pool = ray.data.ActorPoolStrategy(
                 min_size=1, max_size=count, initial_size=count, max_tasks_in_flight_per_actor=1
             )
-            numbers = ray.data.from_items([{"shard": it} for it in shards], override_num_blocks=len(shards))
+            tasks = math.ceil(len(shards) / in_a_task)
+            numbers = ray.data.from_items([{"shard": it} for it in shards], override_num_blocks=tasks)
             outcomes = numbers.map_batches(
                 _Actor,
-                batch_size=1,
+                batch_size=None,
                 compute=pool,
-                fn_constructor_args=(plan, dataset, self._threads, secrets.token_hex(4)),
+                fn_constructor_args=(plan, dataset, self._threads, decoders, secrets.token_hex(4)),
                 num_cpus=self._threads,
                 num_gpus=gpus,
             )
@@ -123,20 +145,24 @@ def _not_joined(address: str, reason: str) -> InspectorError:
 
 
 class _Actor:
-    def __init__(self, plan: ExtractionPlan, dataset: str, threads: int, run: str) -> None:
+    def __init__(self, plan: ExtractionPlan, dataset: str, threads: int, decoders: int, run: str) -> None:
         self._plan, self._dataset, self._threads, self._run = plan, dataset, threads, run
         self._models: ModelGroup | None = None
+        self._cores = Cores(processes=decoders)  # its processes end when the actor does
 
     def __call__(self, batch: dict[str, np.ndarray]) -> dict[str, Any]:
-        return {"outcome": [pickle.dumps(self._outcome(shard)) for shard in batch["shard"].tolist()]}
+        return {"outcome": [pickle.dumps(self._outcome(batch["shard"].tolist()))]}
 
-    def _outcome(self, shard: int) -> Totals | InspectorError:
+    def _outcome(self, shards: list[int]) -> Totals | InspectorError:
         """An error is returned, as Ray would bury its message in tracebacks."""
         try:
-            self._count_attempt(shard)
+            total = Totals()
+            for shard in shards:
+                self._count_attempt(shard)
             self._models = self._models or self._load()
             with threads_for_each(self._threads, self._models.uses_torch):
-                return make_part(self._plan, self._dataset, shard, self._models, UNWATCHED)
+                make_parts(self._plan, self._dataset, shards, self._models, self._cores, UNWATCHED, total.add)
+            return total
         except InspectorError as error:
             return error
 

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from inspector.datasets.listing import Entry
 from inspector.datasets.metadata.field_names import SourceSpan
 from inspector.errors import Cancelled, InspectorError, cause
 from inspector.jobs import Job
@@ -23,11 +22,8 @@ EXHAUSTED = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EMFILE, errno.ENFILE
 VIDEO_SUFFIXES = (".avi", ".mkv", ".mov", ".mp4", ".webm")
 
 
-def open_entry(entry: Entry, with_pictures: bool, job: Job) -> Clip | InspectorError:
+def open_source(source: SourceSpan, with_pictures: bool, job: Job) -> Clip | InspectorError:
     """A fault of the file is returned. One of this machine or of S3 is raised, as it would hit good files too."""
-    source = entry.source
-    if source is None:
-        return InspectorError(f"{entry.fault}. Correct it.")
     try:
         return _open(source, with_pictures, job)
     except Cancelled:

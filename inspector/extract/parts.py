@@ -1,47 +1,74 @@
 """One shard becomes one part. The result depends on nothing else, so any worker may do it, any number of times."""
 
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
+from itertools import chain, islice
 from typing import IO, Any
 
 from inspector.datasets.listing import Entry
 from inspector.errors import InspectorError
 from inspector.extract.inputs import work_of
-from inspector.extract.output_folder import open_folder
-from inspector.extract.pipeline import Outcome, outcomes
+from inspector.extract.output_folder import Folder, open_folder
+from inspector.extract.pipeline import input_of
 from inspector.extract.plan import ExtractionPlan
 from inspector.extract.resume import PARTS, Receipt, Totals, json_lines, read_shard, stem, write_receipt
 from inspector.extract.rows import record_of, rows_of
 from inspector.extract.writers import Add
 from inspector.jobs import Job
+from inspector.models.runtime.cores import Cores
+from inspector.models.runtime.feed import Input, Outcome, as_one_lot, outcomes
 from inspector.models.runtime.group import ModelGroup
 from inspector.storage.locations import shown
 
 
-def make_part(
+def make_parts(
     plan: ExtractionPlan,
     dataset: str,
-    shard: int,
+    shards: Iterable[int],
     models: ModelGroup,
+    cores: Cores,
     job: Job,
-    on_file: Callable[[Totals], None] | None = None,
-) -> Totals:
-    folder, total = open_folder(plan.output), Totals()
-    entries = read_shard(folder, shard)
+    on_file: Callable[[Totals], None],
+) -> None:
+    """The next shard is taken, and decoded, while the models still run on the one before."""
+    folder = open_folder(plan.output)
+    models.keep_only((column.model, column.track) for column in plan.columns)
+    taken: deque[tuple[int, int]] = deque()  # each shard, and how many entries it has
+
+    def inputs() -> Iterator[Input[Entry]]:
+        for shard in shards:
+            entries = read_shard(folder, shard)
+            taken.append((shard, len(entries)))
+            yield from as_one_lot([input_of(entry, models) for entry in entries])
+
+    with closing(outcomes(inputs(), models, cores, job)) as results:
+        for first in results:
+            shard, count = taken.popleft()
+            _write_part(plan, dataset, folder, shard, chain([first], islice(results, count - 1)), on_file)
+
+
+def _write_part(
+    plan: ExtractionPlan,
+    dataset: str,
+    folder: Folder,
+    shard: int,
+    results: Iterable[tuple[Entry, Outcome]],
+    on_file: Callable[[Totals], None],
+) -> None:
+    total = Totals()
     names = [stem(shard) + suffix for suffix in (".jsonl", *(store.suffix for store in plan.stores))]
     with ExitStack() as opened:
         files = [opened.enter_context(folder.writing(f"{PARTS}/{name}")) for name in names]
         with ExitStack() as stack:
             adders = [stack.enter_context(it.writer(file)) for it, file in zip(plan.stores, files[1:], strict=True)]
             part = _Part(plan, dataset, files[0], adders)
-            for entry, outcome in stack.enter_context(closing(outcomes(entries, models, job))):
+            for entry, outcome in results:
                 added = part.add(entry, outcome)
                 total.add(added)
-                if on_file:
-                    on_file(added)
+                on_file(added)
         sizes = {name: file.tell() for name, file in zip(names, files, strict=True)}
     write_receipt(folder, shard, Receipt(total, sizes, part.errors))
-    return total
 
 
 class _Part:

@@ -20,6 +20,8 @@ VERSION = 1
 WORK, PARTS = ".work", "shards"
 JOB_FILE = f"{WORK}/job.json"
 LARGEST_SHARD = 1000  # files
+GPU_SHARD_SECONDS = 3600
+BYTES_A_SECOND, USUAL_BYTES = 32_000, 256_000  # to guess a duration that is not stated
 
 
 @dataclass
@@ -74,9 +76,8 @@ def json_lines(records: Iterable[Any]) -> bytes:
     return "".join(json.dumps(record, default=str) + "\n" for record in records).encode()
 
 
-def freeze_job(inputs: Listing, plan: ExtractionPlan, folder: Folder, job: Job) -> FrozenJob:
-    # A small job needs many shards, to keep its workers busy; a large one few, to keep its folder listable.
-    size = plan.request.shard_size or min(LARGEST_SHARD, math.ceil(math.sqrt(len(inputs))))
+def freeze_job(inputs: Listing, plan: ExtractionPlan, folder: Folder, gpus: int, job: Job) -> FrozenJob:
+    size = plan.request.shard_size or _shard_size(inputs, gpus)
     entries, shards, work = iter(inputs), 0, 0.0
     while lines := [_as_line(entry) for entry in islice(entries, size)]:
         job.step("Freezing the input list", shards * size / len(inputs))
@@ -131,6 +132,18 @@ def finished_shards(folder: Folder) -> dict[int, Totals]:
     return {shard: receipt.totals for shard, receipt in receipts if receipt.sizes.items() <= sizes.items()}
 
 
+def _shard_size(inputs: Listing, gpus: int) -> int:
+    # A small job needs many shards, to keep its workers busy; a large one few, to keep its folder listable.
+    size = min(LARGEST_SHARD, math.ceil(math.sqrt(len(inputs))))
+    if not gpus:
+        return size
+    # A batch never spans two shards, or a resumed job would round differently. So a shard must fill many batches.
+    guesses = [stated_seconds(it) or (it.size or USUAL_BYTES) / BYTES_A_SECOND for it in islice(inputs, 100)]
+    filling = min(LARGEST_SHARD, GPU_SHARD_SECONDS * len(guesses) / sum(guesses))
+    shards = max(gpus, round(len(inputs) / max(size, filling)))
+    return min(LARGEST_SHARD, math.ceil(len(inputs) / shards))
+
+
 def _as_line(entry: Entry) -> dict[str, Any]:
     """The keys are a stored format: a job that another release began is resumed from them."""
     source = entry.source
@@ -153,7 +166,7 @@ def _as_entry(line: dict[str, Any]) -> Entry:
     if line["location"] is not None:
         channels = tuple(line.get("channels", ()))
         source = SourceSpan(line["location"], offset or 0.0, duration or math.inf, offset is not None, channels)
-    # The stored fault is a whole sentence, and `open_entry` adds the advice.
+    # The stored fault is a whole sentence, and `input_of` adds the advice.
     fault = line["fault"] and line["fault"].removesuffix(" Correct it.").removesuffix(".")
     size = line["work"] if duration is None else None
     return Entry(line["number"], line["id"], line["fields"], source, fault, line["line"], size)

@@ -51,7 +51,10 @@ def extract(request: ExtractionRequest, workers: Workers, job: Job) -> Summary:
         with workers.loaded(request, job) as models:
             plan, agreements = make_plan(request, models, job), models.agreements
             del models  # on Ray it is not needed again
-            frozen_job = _begin(inputs, plan, folder, job) if inputs is not None else read_frozen_job(plan, folder)
+            if inputs is None:
+                frozen_job = read_frozen_job(plan, folder)
+            else:
+                frozen_job = _begin(inputs, plan, folder, workers.gpus(request), job)
             if LAYOUT not in folder.sizes():
                 _remove_partials(folder)
                 save_agreements(folder, agreements)
@@ -71,11 +74,11 @@ def _refuse_to_overwrite(folder: Folder) -> None:
         raise InspectorError(f"{folder.location}: {holds}, and nothing is overwritten. Name a new folder.")
 
 
-def _begin(inputs: Listing, plan: ExtractionPlan, folder: Folder, job: Job) -> FrozenJob:
+def _begin(inputs: Listing, plan: ExtractionPlan, folder: Folder, gpus: int, job: Job) -> FrozenJob:
     folder.write(UNFINISHED, ADVICE.encode())
     for name in (WORK, PARTS, ERRORS):
         folder.remove(name)
-    return freeze_job(inputs, plan, folder, job)
+    return freeze_job(inputs, plan, folder, gpus, job)
 
 
 def _make_parts(plan: ExtractionPlan, frozen_job: FrozenJob, folder: Folder, workers: Workers, job: Job) -> Totals:

@@ -2,26 +2,36 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import cast
 
 import numpy as np
 
 from inspector.analysis.pooling import HISTOGRAM_BINS, summary, windows
 from inspector.datasets.listing import Entry
-from inspector.datasets.row_audio import RowAudio
+from inspector.datasets.row_audio import RowAudio, source_clip
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.maps.extracted import TRACKS, as_made, holds_embeddings_of, made_by
+from inspector.media.audio import AudioBuffer
 from inspector.media.clip import Clip
 from inspector.models.base import Extractor
+from inspector.models.runtime.cores import Cores
+from inspector.models.runtime.feed import Input, outcomes
+from inspector.models.runtime.group import ModelGroup
+from inspector.models.runtime.preparing import or_its_fault
 from inspector.models.specs import ModelSpec
+from inspector.models.windows import has_sound
 from inspector.storage import cache
 from inspector.storage.containers.members import open_file
+from inspector.storage.locations import is_url
 from inspector.tracks import Embeddings, Spans, Track, main_track
 
 SILENT_PEAK = 1e-4  # −80 dB
+DECODED_SECONDS = 60  # at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +40,9 @@ class Embedded:
     spans: np.ndarray  # float64 [W, 2] seconds in the entry
     track: str  # vectors of different tracks cannot be compared
     silent: bool = False
+
+
+EmbeddedEntries = Generator[Embedded | InspectorError, None, None]
 
 
 class Embedder(ABC):
@@ -45,7 +58,8 @@ class Embedder(ABC):
         """A cache key that changes when the entry does."""
 
     @abstractmethod
-    def embed(self, entry: Entry, window: float, job: Job) -> Embedded: ...
+    def embed(self, entries: Sequence[Entry], window: float, cores: Cores, job: Job) -> EmbeddedEntries:
+        """In order: each entry's vectors, or why it has none."""
 
     def embed_clip(self, clip: Clip, track: str, job: Job) -> np.ndarray:
         """One vector [D] for the whole of a clip that is not on the map."""
@@ -88,12 +102,38 @@ class ByModel(Embedder):
             return cache.digest(source, open_file(source.location).version, *source.channels)
         return cache.digest(entry.row, dataset and dataset.version, codec and self.audio.runner.identity(codec))
 
-    def embed(self, entry: Entry, window: float, job: Job) -> Embedded:
+    def embed(self, entries: Sequence[Entry], window: float, cores: Cores, job: Job) -> EmbeddedEntries:
+        models = ModelGroup([self.model], self.audio.runner, job)
+        if models.formats:  # a model that only listens gives every clip the same tracks
+            models.keep_only([(self.model.name, main_track(models.trial(self.model.name), prefer=TRACKS))])
+        # With no batches to fill, each result is passed on at once, so a map that is cancelled loses none.
+        inputs = (replace(self._input(entry), ends_group=not models.fills_batches) for entry in entries)
+        with closing(outcomes(inputs, models, cores, job)) as results:
+            for entry, outcome in results:
+                if isinstance(outcome, InspectorError):
+                    yield outcome
+                else:
+                    yield or_its_fault(self._embedded, entry, outcome[0], outcome[1][self.model.name], window)
+
+    def _input(self, entry: Entry) -> Input[Entry]:
+        if (source := entry.source) is None:
+            return Input(entry, partial(or_its_fault, self._decoded, entry), can_be_sent=False)
+        opener = partial(or_its_fault, source_clip, source, entry.name, not self.audio.has_codes)
+        return Input(entry, opener, downloads=is_url(source.location))
+
+    def _decoded(self, entry: Entry, job: Job) -> Clip:
+        """Decoded here, so that a fault in the codes is this entry's alone."""
         clip = self.audio.clip(entry, job)
-        tracks = self._run(clip, job)
+        assert clip.audio
+        buffer = AudioBuffer(clip.audio.sample_rate, clip.audio.channels)
+        for block in clip.audio.blocks(DECODED_SECONDS):
+            buffer.write(buffer.num_samples, block)
+        return replace(clip, audio=buffer)
+
+    def _embedded(self, entry: Entry, clip: Clip, tracks: Mapping[str, Track], window: float) -> Embedded:
         name = main_track(tracks, prefer=TRACKS)
         vectors, spans = _pooled({name: tracks[name]}, window, entry)
-        silent = bool(entry.source) and clip.audio is not None and clip.peak < SILENT_PEAK
+        silent = bool(entry.source) and has_sound(clip) and clip.peak < SILENT_PEAK
         return Embedded(vectors, spans.clip(max=clip.duration), name, silent)
 
 
@@ -112,7 +152,10 @@ class Stored(Embedder):
     def key(self, entry: Entry) -> str:
         return str(entry.row)
 
-    def embed(self, entry: Entry, window: float, job: Job) -> Embedded:
+    def embed(self, entries: Sequence[Entry], window: float, cores: Cores, job: Job) -> EmbeddedEntries:
+        return (or_its_fault(self._embedded, entry, window) for entry in entries)
+
+    def _embedded(self, entry: Entry, window: float) -> Embedded:
         dataset, layout = self._dataset, self._dataset.layout
         if layout.frame_rate < 1 and entry.source and math.isfinite(entry.source.duration):
             # One vector for each window of a model: the layout has only their average rate.

@@ -2,10 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -18,12 +17,15 @@ from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.maps.embedders import ByModel, Embedded, Embedder
 from inspector.maps.vector_cache import VectorCache
+from inspector.models.runtime.cores import Cores
+from inspector.models.runtime.preparing import or_its_fault
 from inspector.text import counted, listed
 
 WINDOW_SECONDS = 30.0
 MOST_POINTS = 20_000
 PILOT = 32  # entries that are embedded first, to learn how many points each gives
 PATIENCE = 200  # entries that may fail before any has worked
+LOT = 2000  # entries that are looked up in the cache, before the missing ones are embedded together
 
 ProjectionName = Literal["pca", "tsne"]
 
@@ -66,21 +68,28 @@ def embed(
     skipped: dict[int, str] = {}
     order = np.random.default_rng(0).choice(len(collection), min(len(collection), 2 * most + PATIENCE), False).tolist()
     points = tried = 0
-    with closing(VectorCache(embedder.identity, window)) as kept:
+
+    def step() -> None:
+        done = len(found) + len(skipped)
+        share = max(done / len(collection), points / most)
+        job.step(f"Mapping with {embedder.about}: {counted(done, collection.noun)} done", share)
+
+    watched = Job(lambda *_: step(), parent=job)  # whatever is being done, the bar shows the whole map's progress
+    with closing(VectorCache(embedder.identity, window)) as kept, Cores() as cores:
         while points < most and tried < len(order) and (found or tried < PATIENCE):
             # The first few show how many more are needed. Stores are quickest to read in order.
             count = math.ceil((most - points) * tried / points) if points else min(PILOT, most)
-            for row in sorted(order[tried : tried + count]):
-                done = max(tried / len(collection), points / most)
-                step = partial(job.step, f"Mapping with {embedder.about}: {counted(tried, collection.noun)} done", done)
-                step()
-                entry = collection[row]
-                tried += 1
-                try:
-                    found[row] = entry, _cached(kept, embedder, entry, window, step)
-                    points += len(found[row][1].spans)
-                except InspectorError as error:
-                    skipped[row] = str(error)
+            rows = sorted(order[tried : tried + count])
+            tried += len(rows)
+            for first in range(0, len(rows), LOT):
+                entries = (collection[row] for row in rows[first : first + LOT])
+                with closing(_cached(kept, embedder, entries, window, cores, watched)) as results:
+                    for entry, embedded in results:
+                        if isinstance(embedded, InspectorError):
+                            skipped[entry.row] = str(embedded)
+                        else:
+                            found[entry.row] = entry, embedded
+                            points += len(embedded.spans)
     if not found:
         reason = skipped[min(skipped)] if skipped else "It is empty. Choose another."
         if embedder.audio.has_codes and isinstance(embedder, ByModel):
@@ -92,12 +101,28 @@ def embed(
     return _assembled(collection, embedder, found, skipped)
 
 
-def _cached(kept: VectorCache, embedder: Embedder, entry: Entry, window: float, step: Callable[[], None]) -> Embedded:
-    key = embedder.key(entry)
-    if (embedded := kept.get(key)) is None:
-        embedded = embedder.embed(entry, window, Job(lambda *_: step()))  # cancels, but leaves the bar alone
-        kept.put(key, embedded)
-    return embedded
+def _cached(
+    kept: VectorCache, embedder: Embedder, entries: Iterator[Entry], window: float, cores: Cores, job: Job
+) -> Generator[tuple[Entry, Embedded | InspectorError], None, None]:
+    """First the entries that the cache holds, and then the others."""
+    missing: dict[Entry, str] = {}  # each with its key
+    for entry in entries:
+        job.step("Mapping")
+        key = or_its_fault(embedder.key, entry)
+        if isinstance(key, InspectorError):
+            yield entry, key
+        elif embedded := kept.get(key):
+            yield entry, embedded
+        else:
+            missing[entry] = key
+    if not missing:
+        return
+    with closing(embedder.embed(list(missing), window, cores, job)) as results:
+        for (entry, key), result in zip(missing.items(), results, strict=True):
+            if isinstance(result, Embedded):
+                kept.put(key, result)
+            yield entry, result
+            job.step("Mapping")
 
 
 def _assembled(

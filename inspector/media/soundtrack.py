@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -21,6 +22,9 @@ from inspector.text import channel_layout, counted, kilohertz
 BLOCK_SAMPLES = 1 << 16
 SHORTEST_SECONDS = 0.025  # one analysis window of most speech models
 DROPOUT_SECONDS = (0.1, 60.0)  # a smaller jump in timestamps is jitter, a larger one a reset of the clock
+# The usual sample formats, with their type and full scale. Frames in these are gathered and converted a block at a
+# time, as converting each one takes longer than decoding it.
+PLAIN_FORMATS = {"s16": (np.int16, 2**15), "s32": (np.int32, 2**31), "flt": (np.float32, 1)}
 
 
 @dataclass(frozen=True)
@@ -95,6 +99,8 @@ class Recorder:
         self._next_time = first.time
         self._form: tuple[int, str, str] | None = None
         self._converter: av.AudioResampler | None = None
+        self._plain: tuple[type, int] | None = None
+        self._gathered = av.AudioFifo()
         self._pending: list[np.ndarray] = []
         self._pending_samples = 0
         self._changes: list[float] = []  # seconds
@@ -140,10 +146,14 @@ class Recorder:
 
     def _start_converter(self, frame: av.AudioFrame) -> None:
         self._convert(None)
-        # Float keeps samples that are over full scale. The layout stays, as FFmpeg's downmix would change the level.
-        self._converter = av.AudioResampler("flt", frame.layout, self.buffer.sample_rate)
-        if (frame.sample_rate, frame.layout.nb_channels) != (self.buffer.sample_rate, self._file_channels):
+        is_changed = (frame.sample_rate, frame.layout.nb_channels) != (self.buffer.sample_rate, self._file_channels)
+        if is_changed:
             self._changes.append((self._position + self._pending_samples) / self.buffer.sample_rate)
+        # FFmpeg keeps more than seven planes in another way, so those are left to it.
+        self._plain = None if is_changed or self._file_channels >= 8 else PLAIN_FORMATS.get(frame.format.packed.name)
+        self._gathered = av.AudioFifo()
+        # Float keeps samples that are over full scale. The layout stays, as FFmpeg's downmix would change the level.
+        self._converter = None if self._plain else av.AudioResampler("flt", frame.layout, self.buffer.sample_rate)
 
     def _keep_in_sync(self, time: float, seconds: float) -> None:
         gap = time - self._next_time if self._next_time is not None else 0
@@ -153,14 +163,34 @@ class Recorder:
         self._next_time = time + seconds
 
     def _convert(self, frame: av.AudioFrame | None) -> None:
+        if frame is None:
+            self._take_gathered()
+        elif self._plain:
+            self._gathered.write(frame)
+            self._pending_samples += frame.samples
         for converted in self._converter.resample(frame) if self._converter else ():
             samples = converted.to_ndarray().reshape(converted.samples, -1)  # [N, C]
             if samples.shape[1] != self._file_channels:
                 samples = samples.mean(axis=1, keepdims=True).repeat(self._file_channels, axis=1)
-            self._pending.append(samples[:, self._kept] if self._kept else samples)
+            self._keep(samples)
             self._pending_samples += len(samples)
 
+    def _take_gathered(self) -> None:
+        if not self._plain or (frame := self._gathered.read()) is None:
+            return
+        (dtype, full_scale), count, channels = self._plain, frame.samples, self._file_channels
+        planes: Any = frame.planes  # their stubs do not say that they are buffers
+        if frame.format.is_planar and channels > 1:
+            values = np.array([np.frombuffer(plane, dtype, count) for plane in planes]).T
+        else:
+            values = np.frombuffer(planes[0], dtype, count * channels).reshape(count, channels)
+        self._keep(np.multiply(values, 1 / full_scale, dtype=np.float32))
+
+    def _keep(self, samples: np.ndarray) -> None:
+        self._pending.append(samples[:, self._kept] if self._kept else samples)
+
     def _write(self) -> None:
+        self._take_gathered()
         if not self._pending:
             return
         samples = np.ascontiguousarray(np.concatenate(self._pending).T)  # [C, N]
@@ -172,11 +202,15 @@ class Recorder:
             return
         end = max(0, start) + samples.shape[1]
         check_size(end / self.buffer.sample_rate, self.buffer.sample_rate * self.buffer.channels, self._name)
-        not_finite = ~np.isfinite(samples)
-        samples[not_finite] = 0
-        self._not_finite += int(not_finite.sum())
-        self._peaks = np.maximum(self._peaks, np.abs(samples).max(axis=1))
-        self._peak_of_mean = max(self._peak_of_mean, float(np.abs(samples.mean(axis=0)).max()))
+        peaks = np.abs(samples).max(axis=1)
+        if not np.isfinite(peaks).all():
+            not_finite = ~np.isfinite(samples)
+            samples[not_finite] = 0
+            self._not_finite += int(not_finite.sum())
+            peaks = np.abs(samples).max(axis=1)
+        self._peaks = np.maximum(self._peaks, peaks)
+        peak_of_mean = peaks[0] if len(samples) == 1 else np.abs(samples.mean(axis=0)).max()
+        self._peak_of_mean = max(self._peak_of_mean, float(peak_of_mean))
         self.buffer.write(max(0, start), samples)
 
     def _warnings(self, cancel: bool) -> Iterator[str]:

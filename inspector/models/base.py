@@ -1,9 +1,10 @@
 """What a model is. An extractor turns a clip into tracks, a decoder a track into audio; a codec is both."""
 
 import copy
+import math
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -15,7 +16,7 @@ import numpy as np
 from inspector.errors import InspectorError
 from inspector.media.clip import Clip
 from inspector.models.devices import Arithmetic, inference
-from inspector.models.windows import AudioInput, Piece, Windows
+from inspector.models.windows import AudioInput, Piece, Windows, usual_length
 from inspector.settings import FloatType
 from inspector.tracks import Track
 
@@ -66,8 +67,49 @@ class Model:
         return int(value)
 
 
+class Staged(list[Piece]):
+    """A batch, with what `Extractor.stage` has made of it."""
+
+    inputs: Any = None
+
+
 class Extractor(Model, ABC):
-    batch_size = 4
+    batch_size = 4  # full windows, on a GPU
+    masks_padding = False  # a piece's result is the same beside longer ones
+    _wanted: Collection[str] | None = None
+
+    @property
+    def listens_to(self) -> AudioInput | None:
+        """The format of the sound, if `cut` needs nothing else of a clip."""
+        return None
+
+    @property
+    def full_length(self) -> int | None:
+        """The samples in a full window, if a shorter piece costs that much less. Batches are then sized by seconds."""
+        return None
+
+    def giving(self, tracks: Collection[str]) -> Self:
+        """The same weights and lock, for a caller that will use only these tracks."""
+        twin = copy.copy(self)
+        twin._wanted = tracks
+        return twin
+
+    def wants(self, track: str) -> bool:
+        """`run` need not compute, or copy from the device, a track that is not wanted."""
+        return self._wanted is None or track in self._wanted
+
+    def stage(self, pieces: Sequence[Piece]) -> Any:
+        """The part of `run` that needs no device. It may be done ahead, on another thread."""
+        return None
+
+    def staged(self, pieces: Sequence[Piece]) -> Any:
+        return pieces.inputs if isinstance(pieces, Staged) else self.stage(pieces)
+
+    def padded_length(self, lengths: Sequence[int], multiple_of: int = 1) -> int:
+        """The length of a batch, for a model that masks its padding. A CPU gains nothing from padding one piece."""
+        if not (self.masks_padding and self.full_length) or (len(lengths) == 1 and self.setup.device == "cpu"):
+            return max(lengths)
+        return math.ceil(usual_length(max(lengths), self.full_length) / multiple_of) * multiple_of
 
     @abstractmethod
     def cut(self, clip: Clip) -> Iterator[Piece]:
@@ -79,7 +121,7 @@ class Extractor(Model, ABC):
 
     def batch_key(self, piece: Piece) -> Hashable:
         """Pieces with equal keys may share a batch. Padding changes most models' output, hence the shape."""
-        return piece.data.shape
+        return None if self.masks_padding else piece.data.shape
 
     def notes(self, clip: Clip) -> list[str]:
         """What is done to this clip before the model sees it."""
@@ -95,6 +137,15 @@ class AudioExtractor(Extractor):
 
     input: AudioInput
     windows: Windows
+
+    @property
+    def listens_to(self) -> AudioInput:
+        return self.input
+
+    @property
+    def full_length(self) -> int | None:
+        pads_for_itself = type(self).batch_key is not Extractor.batch_key  # to a full window, as Whisper does
+        return None if pads_for_itself else self.windows.length
 
     def cut(self, clip: Clip) -> Iterator[Piece]:
         return self.windows.cut(self.input.prepare(clip))

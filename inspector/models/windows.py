@@ -1,8 +1,8 @@
 """Shared ways to prepare a clip and cut it into pieces."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any, Literal
 
@@ -14,6 +14,9 @@ from inspector.media.channels import for_speakers
 from inspector.media.clip import Clip
 from inspector.text import channel_layout, kilohertz
 from inspector.tracks import AnyTrack, Embeddings, Regular, Spans, Track
+
+LENGTHS_AN_OCTAVE = 12  # to which batches are padded
+OCTAVES = 6  # under a full window; a shorter piece is padded as one of that length is
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +45,8 @@ class AudioInput:
     resampler: Resampler = soxr_resampler
 
     def prepare(self, clip: Clip) -> Audio:
+        if isinstance(clip, PreparedClip) and self in clip.sounds:
+            return clip.sounds[self]
         return self._mix(clip)[0].resampled(self.sample_rate, self.resampler)
 
     def notes(self, clip: Clip) -> Iterator[str]:
@@ -73,6 +78,27 @@ class AudioInput:
         return audio.mixed(np.ones((self.channels, 1))), f"{note}, copied to {self.channels} channels"
 
 
+@dataclass(frozen=True, eq=False)
+class PreparedClip(Clip):
+    """A clip of which only the sound is left, already in the formats that some models listen to."""
+
+    sounds: Mapping[AudioInput, Audio] = field(default_factory=dict)
+    seconds: float = 0.0
+
+    @classmethod
+    def of(cls, clip: Clip, sounds: Mapping[AudioInput, Audio]) -> "PreparedClip":
+        facts: dict[str, Any] = vars(clip) | {"audio": None, "video": None}
+        return cls(**facts, sounds=sounds, seconds=clip.duration)
+
+    @property
+    def duration(self) -> float:
+        return self.seconds
+
+
+def has_sound(clip: Clip) -> bool:
+    return bool(clip.sounds if isinstance(clip, PreparedClip) else clip.audio)
+
+
 @dataclass(frozen=True)
 class Windows:
     """Windows of at most `length` samples, of which `context` at each inner edge are run but not kept.
@@ -90,13 +116,17 @@ class Windows:
         return cls(round(seconds * sample_rate / hop) * hop, round(context * sample_rate / hop) * hop)
 
     def cut(self, audio: Audio) -> Iterator[Piece]:
+        for start, stop, keep in self.spans(audio.num_samples, audio.sample_rate):
+            yield Piece(audio.read(start, stop), Fraction(start, audio.sample_rate), keep)
+
+    def spans(self, length: int, rate: int) -> Iterator[tuple[int, int, tuple[Fraction, Fraction]]]:
+        """Where each window starts and stops in `length` samples, and the seconds that are kept of it."""
         kept = 0
-        while kept < audio.num_samples:
+        while kept < length:
             start = max(0, kept - self.context)
-            stop = min(start + self.length, audio.num_samples)
-            end = stop if stop == audio.num_samples or self.causal else stop - self.context
-            seconds = [Fraction(sample, audio.sample_rate) for sample in (start, kept, end)]
-            yield Piece(audio.read(start, stop), seconds[0], (seconds[1], seconds[2]))
+            stop = min(start + self.length, length)
+            end = stop if stop == length or self.causal else stop - self.context
+            yield start, stop, (Fraction(kept, rate), Fraction(end, rate))
             kept = end
 
     def notes(self, audio: Audio) -> Iterator[str]:
@@ -116,6 +146,14 @@ def one_vector_each(vectors: np.ndarray, pieces: Sequence[Piece]) -> list[dict[s
     return [{"embeddings": Embeddings(vector[None], time)} for vector, time in zip(vectors, times, strict=True)]
 
 
-def similar_length(piece: Piece) -> int:
-    """A batch key for models that mask their padding: it is the same for lengths within a tenth."""
-    return round(math.log(piece.data.shape[-1], 1.1))
+def by_piece(tracks: Mapping[str, Sequence[Track]], pieces: Sequence[Piece]) -> list[dict[str, Track]]:
+    """A batch of each track, as the tracks of each piece."""
+    return [{name: batch[at] for name, batch in tracks.items()} for at in range(len(pieces))]
+
+
+def usual_length(length: int, full: int) -> int:
+    """The next of a few lengths that lead up to a `full` window. A GPU's libraries plan anew for each new shape."""
+    if length >= full:
+        return length
+    steps = min(math.floor(math.log2(full / length) * LENGTHS_AN_OCTAVE), OCTAVES * LENGTHS_AN_OCTAVE)
+    return max(length, math.ceil(full / 2 ** (steps / LENGTHS_AN_OCTAVE)))

@@ -48,7 +48,9 @@ def draw(cli):
 def embedded(monkeypatch):
     """The names of the items that a model is run on."""
     names, embed = [], ByModel.embed
-    monkeypatch.setattr(ByModel, "embed", lambda self, item, *rest: names.append(item.name) or embed(self, item, *rest))
+    monkeypatch.setattr(
+        ByModel, "embed", lambda self, items, *rest: names.extend(it.name for it in items) or embed(self, items, *rest)
+    )
     return names
 
 

@@ -1,9 +1,10 @@
 """Decode a row, compare it with the source that a record names, and judge whether it is that source."""
 
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Literal
 
 import numpy as np
@@ -25,8 +26,10 @@ from inspector.datasets.dataset import Dataset
 from inspector.datasets.metadata.field_names import SourceSpan
 from inspector.datasets.row_audio import open_excerpt, search_span
 from inspector.errors import InspectorError
-from inspector.jobs import Job
+from inspector.jobs import UNWATCHED, Job
 from inspector.media.audio import Audio
+from inspector.models.decoding import DecodedAudio, decode_together
+from inspector.models.runtime.cores import Cores, result_of
 
 EXCERPTS, EXCERPT_SECONDS = 3, 4  # a row that is longer than these together is compared in excerpts
 FILLS_SECONDS = 0.08  # a row and its source are equally long if they differ by no more
@@ -120,6 +123,29 @@ class SourceMatcher:
         self._excerpts = lru_cache(ROWS_KEPT)(self._decode)
         signatures: LRUCache = LRUCache(SOURCE_BYTES_KEPT, getsizeof=_bytes_counted)
         self._source = cached(signatures, lock=threading.Lock())(self._read_source)
+        self._cores: Cores | None = None
+        self._decoded: dict[int, Audio] = {}  # by row, until it is compared
+
+    @contextmanager
+    def on_every_core(self) -> Iterator[Cores]:
+        """For many rows. In this context, sources may be read by other processes."""
+        try:
+            with Cores() as self._cores:
+                yield self._cores
+        finally:
+            self._cores = None
+            self._decoded.clear()
+
+    def expect(self, pairs: Iterable[tuple[int, int]]) -> None:
+        """These rows and records are about to be compared. On a GPU, the short rows are decoded in batches."""
+        audios = {}
+        for row, record in pairs:
+            if (row, record) not in self.matches and not self.lacks_source(record):
+                with suppress(InspectorError):  # `compare` meets the fault again, and reports it
+                    audios[row] = self._audio_of(row)
+        short = (it for it in audios.values() if it.duration <= EXCERPTS * EXCERPT_SECONDS)
+        decode_together([audio for audio in short if isinstance(audio, DecodedAudio)])
+        self._decoded |= audios
 
     @property
     def tail(self) -> Stretch:
@@ -174,7 +200,7 @@ class SourceMatcher:
         return _with_channels(match, [each for _, each in found if each.stereo])
 
     def _decode(self, row: int) -> tuple[float, Excerpts]:
-        audio = self._audio_of(row)
+        audio = self._decoded.pop(row, None) or self._audio_of(row)
         if audio.duration <= EXCERPTS * EXCERPT_SECONDS:
             return audio.duration, [(0, signature(audio))]
         starts = np.linspace(0, audio.duration - EXCERPT_SECONDS, EXCERPTS).tolist()
@@ -182,11 +208,19 @@ class SourceMatcher:
         return audio.duration, list(zip(starts, map(signature, cuts), strict=True))
 
     def _read_source(self, span: SourceSpan) -> Signature | str:
-        """Its signature, or why it cannot be read."""
-        try:
-            return signature(open_excerpt(span, 0, span.duration, self._job))
-        except InspectorError as error:
-            return str(error)
+        if (cores := self._cores) is None:
+            return _signature_of(span, self._job)
+        if cores.has_processes:
+            return result_of(cores.in_a_process(_signature_of, span), self._job)
+        return cores.measured(partial(_signature_of, span, self._job), _signature_of)
+
+
+def _signature_of(span: SourceSpan, job: Job = UNWATCHED) -> Signature | str:
+    """Or why it cannot be read."""
+    try:
+        return signature(open_excerpt(span, 0, span.duration, job))
+    except InspectorError as error:
+        return str(error)
 
 
 def _bytes_counted(source: Signature | str) -> int:

@@ -1,10 +1,10 @@
 """Find shifts by ear: try the neighbours of a record that does not fit, then bisect to where the offset changes."""
 
 from collections import deque
-from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from itertools import groupby, pairwise
+from itertools import groupby, islice, pairwise
 
 import numpy as np
 
@@ -13,7 +13,8 @@ from inspector.audit.pairing.audio_match import MatchBaseline, SourceMatch, Sour
 from inspector.audit.pairing.shifts import FEWEST_ROWS, Stretch, records_of
 from inspector.jobs import Job
 
-BATCH, FETCHERS = 16, 4  # rows heard at once, so that fetching sources and decoding overlap
+FETCHERS = 4  # rows heard at once, at least, so that fetching sources and decoding overlap
+BATCH = 16  # rows that a GPU may decode together
 CONVINCING, CONVINCING_IF_BRIEF = 0.85, 0.93  # at such a score, no further neighbour is tried
 PATIENCE = 8  # after so many searches in a row have found nothing, only one in so many is made
 PROBES = 32  # rows tried in a gap before it is given up
@@ -49,17 +50,26 @@ class ShiftSearch:
     def _label_all(self, rows: np.ndarray) -> None:
         offsets = (records_of(self._prior, rows) - rows).tolist()
         drift = 0  # by how much the latest label differs from the prior
-        with ThreadPoolExecutor(FETCHERS) as pool:
-            for start in range(0, len(rows), BATCH):
-                batch = list(zip(rows[start : start + BATCH].tolist(), offsets[start : start + BATCH], strict=True))
-                futures = [pool.submit(self._matcher.compare, row, row + offset) for row, offset in batch]
-                try:
-                    for done, ((row, offset), future) in enumerate(zip(batch, futures, strict=True), start):
-                        self._job.step("Listening", done / len(rows))
-                        drift = self._label_near(row, offset, drift, future.result().is_doubted)
-                finally:
-                    for future in futures:
-                        future.cancel()
+        pairs = list(zip(rows.tolist(), offsets, strict=True))
+        with self._matcher.on_every_core() as cores:
+            fetchers = max(FETCHERS, cores.processes)
+            pool = ThreadPoolExecutor(fetchers)
+
+            def begun() -> Iterator[Future[SourceMatch]]:
+                for start in range(0, len(pairs), BATCH):
+                    batch = [(row, row + offset) for row, offset in pairs[start : start + BATCH]]
+                    self._matcher.expect(batch)
+                    yield from (pool.submit(self._matcher.compare, *pair) for pair in batch)
+
+            try:
+                upcoming = begun()
+                coming = deque(islice(upcoming, max(BATCH, 2 * fetchers)))
+                for done, (row, offset) in enumerate(pairs):
+                    self._job.step("Listening", done / len(rows))
+                    drift = self._label_near(row, offset, drift, coming.popleft().result().is_doubted)
+                    coming.extend(islice(upcoming, 1))
+            finally:
+                pool.shutdown(cancel_futures=True)
 
     def _label_near(self, row: int, offset: int, drift: int, doubted: bool) -> int:
         """Labels the row or, as its true record may have no source, one beside it. Returns the new drift."""

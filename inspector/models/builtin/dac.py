@@ -1,6 +1,7 @@
 """The Descript Audio Codec, mono or stereo, from Descript's .pth or a transformers folder."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
 from typing import Any
@@ -16,9 +17,10 @@ from inspector.models.builtin import dac_network
 from inspector.models.builtin.dac_network import Sizes, as_signal, convolution, folded
 from inspector.models.builtin.dac_tuning import tune
 from inspector.models.devices import Arithmetic
-from inspector.models.layers.tensors import nearest, stacked, to_numpy
+from inspector.models.layers.batches import host_batch, on_device
+from inspector.models.layers.tensors import nearest, to_numpy
 from inspector.models.loading.weights import Weights, checkpoint_file, read_json, read_weights
-from inspector.models.windows import AudioInput, Piece, Windows, padded
+from inspector.models.windows import AudioInput, Piece, Windows, by_piece, padded
 from inspector.tracks import Embeddings, Regular, Tokens, Track
 
 WINDOW_SECONDS = 10
@@ -28,6 +30,7 @@ class DacBase(AudioExtractor, BatchDecoder):
     """What DAC and DAC-VAE share."""
 
     network: Any
+    masks_padding = True
 
     @contextmanager
     def running(self, dtype: Arithmetic | None = None) -> Iterator[None]:
@@ -51,6 +54,40 @@ class DacBase(AudioExtractor, BatchDecoder):
         frames = WINDOW_SECONDS * rate // sizes.hop + 2 * sizes.context_frames
         self.windows = Windows(frames * sizes.hop, sizes.context_frames * sizes.hop, exact=True)
 
+    def _whole_frames(self, samples: np.ndarray) -> np.ndarray:
+        return padded(samples, multiple_of=self._hop)
+
+    def batch_key(self, piece: Piece) -> Hashable:
+        """A piece that is all end, for `_latents`, shares a batch only with its equals."""
+        frames = math.ceil(piece.data.shape[1] / self._hop)
+        return frames if frames * self._hop < 2 * self.windows.context else None
+
+    @property
+    def full_length(self) -> int:
+        return self.windows.length
+
+    def stage(self, pieces: Sequence[Piece]) -> tuple[torch.Tensor, torch.Tensor | None]:
+        """The batch and, if it is padded, a batch of each piece's end."""
+        waves, end = [self._whole_frames(piece.data) for piece in pieces], 2 * self.windows.context
+        lengths = [wave.shape[1] for wave in waves]
+        length = self.padded_length(lengths, self._hop) if min(lengths) >= end else max(lengths)
+        batch = host_batch(waves, length, self.setup.device)
+        if min(lengths) == length:
+            return batch, None
+        return batch, host_batch([wave[:, -end:] for wave in waves], end, self.setup.device)
+
+    def _latents(self, pieces: Sequence[Piece]) -> torch.Tensor:
+        """[B, D, 1, T]. Padding changes a piece's last frames, as far as the context reaches, so those run again."""
+        batch, ends = self.staged(pieces)
+        latents = self.network.encoder(as_signal(on_device(batch, self.setup.device)))
+        if ends is not None:
+            context = self.windows.context // self._hop
+            again = self.network.encoder(as_signal(on_device(ends, self.setup.device)))
+            for row, piece in enumerate(pieces):
+                frames = math.ceil(piece.data.shape[1] / self._hop)
+                latents[row, :, :, frames - context : frames] = again[row, :, :, context:]
+        return latents
+
 
 class Dac(DacBase):
     accepts_fewer_codebooks = True
@@ -70,17 +107,18 @@ class Dac(DacBase):
         self._load(network, weights, sizes)
 
     def run(self, pieces: Sequence[Piece]) -> list[dict[str, Track]]:
-        audio = stacked([padded(piece.data, multiple_of=self._hop) for piece in pieces], self.setup.device)
-        latents = residual = self.network.encoder(as_signal(audio))
-        codes = []
-        for stage in self.network.quantizer.quantizers[: self._encoded]:
-            codes.append(stage.encode(residual))
-            residual = residual - stage.decode(codes[-1])
-        vocabulary = (self.codebook_size,) * self._encoded
-        return [
-            {"tokens": Tokens(ids, self._time, vocabulary), "embeddings": Embeddings(vectors.T, self._time)}
-            for ids, vectors in zip(to_numpy(torch.stack(codes, dim=2)), to_numpy(latents[:, :, 0]), strict=True)
-        ]
+        latents = residual = self._latents(pieces)
+        tracks: dict[str, list[Track]] = {}
+        if self.wants("tokens"):
+            codes = []
+            for stage in self.network.quantizer.quantizers[: self._encoded]:
+                codes.append(stage.encode(residual))
+                residual = residual - stage.decode(codes[-1])
+            vocabulary = (self.codebook_size,) * self._encoded
+            tracks["tokens"] = [Tokens(ids, self._time, vocabulary) for ids in to_numpy(torch.stack(codes, dim=2))]
+        if self.wants("embeddings"):
+            tracks["embeddings"] = [Embeddings(vectors.T, self._time) for vectors in to_numpy(latents[:, :, 0])]
+        return by_piece(tracks, pieces)
 
     def decode_batch(self, values: np.ndarray) -> np.ndarray:
         codes = torch.from_numpy(values).to(self.setup.device).unbind(2)

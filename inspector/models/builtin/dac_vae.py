@@ -12,7 +12,7 @@ from inspector.models.base import Setup
 from inspector.models.builtin import dac_network
 from inspector.models.builtin.dac import DacBase
 from inspector.models.builtin.dac_network import Residual, Sizes, as_signal, convolution, folded
-from inspector.models.layers.tensors import stacked, to_numpy
+from inspector.models.layers.tensors import to_numpy
 from inspector.models.loading.weights import Weights, checkpoint_file, read_weights
 from inspector.models.windows import Piece
 from inspector.tracks import Embeddings, Track
@@ -41,8 +41,7 @@ class DacVae(DacBase):
         self._load(network, weights, sizes)
 
     def run(self, pieces: Sequence[Piece]) -> list[dict[str, Track]]:
-        audio = stacked([self._reflected(piece.data) for piece in pieces], self.setup.device)
-        means = self.network.quantizer.in_proj(self.network.encoder(as_signal(audio)))[:, : self.latent_width, 0]
+        means = self.network.quantizer.in_proj(self._latents(pieces))[:, : self.latent_width, 0]
         scale = self.setup.options["scale"]
         return [{"embeddings": Embeddings(each.T * scale, self._time)} for each in to_numpy(means)]
 
@@ -56,7 +55,7 @@ class DacVae(DacBase):
         latents = torch.from_numpy(values / self.setup.options["scale"]).to(self.setup.device)
         return self.network.decoder.model(self.network.quantizer.out_proj(as_signal(latents.mT)))
 
-    def _reflected(self, samples: np.ndarray) -> np.ndarray:
+    def _whole_frames(self, samples: np.ndarray) -> np.ndarray:
         missing = -samples.shape[1] % self._hop
         return np.pad(samples, [(0, 0), (0, missing)], "reflect" if missing < samples.shape[1] else "constant")
 

@@ -13,11 +13,13 @@ from inspector.analysis.projections import pooled
 from inspector.errors import InspectorError
 from inspector.media.clip import Clip
 from inspector.models.base import AudioExtractor, Setup
-from inspector.models.layers.tensors import stacked, to_numpy
+from inspector.models.layers.batches import host_batch, on_device
+from inspector.models.layers.masked_waves import run_masked
+from inspector.models.layers.tensors import to_numpy
 from inspector.models.layers.wave_encoder import encode_in_blocks
 from inspector.models.loading.pretrained import model_folder
 from inspector.models.loading.weights import checkpoint_files, read_json, read_weights
-from inspector.models.windows import AudioInput, Piece, Windows, padded
+from inspector.models.windows import AudioInput, Piece, Windows
 from inspector.tracks import Embeddings, Regular, Track
 
 SAMPLE_RATE = 24_000
@@ -29,6 +31,7 @@ RECEPTIVE_FIELD = 400  # samples; the shortest input
 class Mert(AudioExtractor):
     input = AudioInput(SAMPLE_RATE)
     batch_size = 16
+    masks_padding = True
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
@@ -63,13 +66,19 @@ class Mert(AudioExtractor):
             elif not start or piece.data.shape[1] >= RECEPTIVE_FIELD:
                 yield replace(piece, data=audio.cut(start, start + self.windows.length + RECEPTIVE_FIELD - HOP).read())
 
-    def run(self, pieces: Sequence[Piece]) -> list[dict[str, Track]]:
+    def stage(self, pieces: Sequence[Piece]) -> torch.Tensor:
         waves = [piece.data[0] for piece in pieces]
         if self._normalises:
             waves = [(wave - wave.mean()) / np.sqrt(wave.var() + 1e-7) for wave in waves]
-        output = self.network(stacked([padded(wave, RECEPTIVE_FIELD) for wave in waves], self.setup.device))
+        length = self.padded_length([max(len(wave), RECEPTIVE_FIELD) for wave in waves])
+        return host_batch(waves, length, self.setup.device)
+
+    def run(self, pieces: Sequence[Piece]) -> list[dict[str, Track]]:
+        lengths = [max(piece.data.shape[1], RECEPTIVE_FIELD) for piece in pieces]
+        output = run_masked(self.network, on_device(self.staged(pieces), self.setup.device), lengths)
         time = Regular(Fraction(NATIVE_RATE, self._pooling))
-        states = to_numpy(output.last_hidden_state)
+        frames = self.network._get_feat_extract_output_lengths(torch.tensor(lengths)).tolist()
+        states = [each[:count] for each, count in zip(to_numpy(output.last_hidden_state), frames, strict=True)]
         return [{"embeddings": Embeddings(pooled(each, self._pooling), time)} for each in states]
 
 

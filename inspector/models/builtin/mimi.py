@@ -9,14 +9,16 @@ from transformers import MimiModel
 
 from inspector.errors import InspectorError
 from inspector.models.base import AudioExtractor, Decoder, DecoderOutput, Setup
-from inspector.models.layers.tensors import stacked, to_numpy
+from inspector.models.layers.batches import host_batch, is_padding, on_device
+from inspector.models.layers.tensors import to_numpy
 from inspector.models.loading.pretrained import load_pretrained
-from inspector.models.windows import AudioInput, Piece, Windows
+from inspector.models.windows import AudioInput, Piece, Windows, by_piece
 from inspector.tracks import Embeddings, Regular, Tokens, Track
 
 STEPS = 2  # of the transformer, for each frame
 BLOCK_FRAMES = 1500  # for the decoder's transformer
 CONVOLVED_FRAMES = 500  # at once, as the encoder's convolutions take 20 MB for each second
+BATCH_SECONDS = 120
 EXACT_WINDOW_FRAMES = 2000  # kept from each window when the option "window" is 0
 
 
@@ -35,6 +37,8 @@ class Mimi(AudioExtractor, Decoder):
         self.input = AudioInput(config.sampling_rate, config.audio_channels)
         self._hop = config.frame_size
         self.windows = self._windows(setup.options["window"])
+        self.masks_padding = config.use_causal_conv and config.pad_mode == "constant"
+        self.batch_size = max(1, round(BATCH_SECONDS * config.sampling_rate / self.windows.length))
 
     def _windows(self, seconds: float) -> Windows:
         if seconds == 0:
@@ -45,25 +49,52 @@ class Mimi(AudioExtractor, Decoder):
             raise InspectorError(f"{self.setup.name}.window: is {seconds:g} s. Give at least 1, or 0 for one pass.")
         return Windows.of_seconds(seconds, self.input.sample_rate, self._hop, context=seconds / 10)
 
-    def run(self, pieces: Sequence[Piece]) -> list[dict[str, Track]]:
-        latents = self._latents(stacked([piece.data for piece in pieces], self.setup.device))
-        codes = self.network.quantizer.encode(latents, self._encoded).permute(1, 2, 0)  # [B, T, K]
-        time, vocabulary = Regular(self.fixed_output.frame_rate), (self.codebook_size,) * self._encoded
-        return [
-            {"tokens": Tokens(ids, time, vocabulary), "embeddings": Embeddings(vectors, time)}
-            for ids, vectors in zip(to_numpy(codes), to_numpy(latents.mT), strict=True)
-        ]
+    def stage(self, pieces: Sequence[Piece]) -> torch.Tensor:
+        length = self.padded_length([piece.data.shape[1] for piece in pieces], self._hop)
+        return host_batch([piece.data for piece in pieces], length, self.setup.device)
 
-    def _latents(self, audio: torch.Tensor) -> torch.Tensor:
-        """[B, C, N] to the quantiser's input, [B, D, T]."""
+    def run(self, pieces: Sequence[Piece]) -> list[dict[str, Track]]:
+        audio, lengths = on_device(self.staged(pieces), self.setup.device), [piece.data.shape[1] for piece in pieces]
+        is_padded = min(lengths) < audio.shape[2]
+        latents = self._latents(audio, torch.tensor(lengths, device=audio.device) if is_padded else None)
+        time, vocabulary = Regular(self.fixed_output.frame_rate), (self.codebook_size,) * self._encoded
+        tracks: dict[str, list[Track]] = {}
+        if self.wants("tokens"):
+            codes = self.network.quantizer.encode(latents, self._encoded).permute(1, 2, 0)  # [B, T, K]
+            tracks["tokens"] = [Tokens(ids, time, vocabulary) for ids in to_numpy(codes)]
+        if self.wants("embeddings"):
+            tracks["embeddings"] = [Embeddings(vectors, time) for vectors in to_numpy(latents.mT)]
+        return by_piece(tracks, pieces)
+
+    def _latents(self, audio: torch.Tensor, lengths: torch.Tensor | None = None) -> torch.Tensor:
+        """[B, C, N] to the quantiser's input, [B, D, T]. `lengths` are the clips' own, if they are padded.
+
+        Mimi is causal, so padding reaches only a clip's last frame. There, each layer that has a stride is given
+        what it would itself add to the clip alone: zeros or, for the last one, the final step again.
+        """
         encoder, length = self.network.encoder, CONVOLVED_FRAMES * self._hop
         blocks = []
         for first in range(0, audio.shape[2], length):
             start = max(0, first - self.context_frames * self._hop)
-            states = encoder.encoder_seanet(audio[:, :, start : first + length])
+            states = self._convolved(audio[:, :, start : first + length], None if lengths is None else lengths - start)
             blocks.append(states[:, :, (first - start) // self._hop * STEPS :])
         states = encoder.encoder_transformer(torch.cat(blocks, dim=2).mT, use_cache=False).last_hidden_state
+        if lengths is not None:
+            last = (lengths[:, None] - 1) // (self._hop // STEPS)
+            steps = torch.minimum(torch.arange(states.shape[1], device=states.device), last)
+            states = states.take_along_dim(steps[:, :, None], dim=1)
         return encoder.downsample(states.mT)
+
+    def _convolved(self, x: torch.Tensor, lengths: torch.Tensor | None) -> torch.Tensor:
+        seanet = self.network.encoder.encoder_seanet
+        if lengths is None:
+            return seanet(x)
+        for layer in seanet.layers:
+            if hasattr(layer, "conv") and (stride := layer.conv.stride[0]) > 1:
+                x = x.masked_fill(is_padding(lengths, x.shape[2]), 0)
+                lengths = (lengths + stride - 1) // stride
+            x = layer(x)
+        return x
 
     def prepare(self, values: np.ndarray) -> np.ndarray:
         """The transformer sees 80 s back, too far to repeat for each window. Gives [T, STEPS * D]."""

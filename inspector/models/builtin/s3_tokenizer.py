@@ -1,10 +1,10 @@
 """The S3 speech tokenizer of CosyVoice and Chatterbox. The network is the s3tokenizer package's."""
 
-import functools
 import math
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import s3tokenizer
@@ -15,11 +15,12 @@ from inspector.errors import InspectorError
 from inspector.media.audio import Audio
 from inspector.media.clip import Clip
 from inspector.models.base import Extractor, Setup
-from inspector.models.builtin.whisper_mel import BANDS, EDGE, FREQUENCIES, HOP, SAMPLE_RATE, log_mel, normalised
+from inspector.models.builtin.whisper_mel import EDGE, FLOOR, FREQUENCIES, HOP, SAMPLE_RATE, log_mel, normalised
+from inspector.models.layers.batches import host_batch, on_device
 from inspector.models.layers.resamplers import torchaudio_resampler
-from inspector.models.layers.tensors import stacked, to_numpy
+from inspector.models.layers.tensors import to_numpy
 from inspector.models.loading.weights import Weights, checkpoint_file, read_weights
-from inspector.models.windows import AudioInput, Piece, Windows, similar_length
+from inspector.models.windows import AudioInput, Piece, Windows, by_piece
 from inspector.text import listed
 from inspector.tracks import Embeddings, Regular, Spectrogram, Tokens, Track
 
@@ -35,8 +36,17 @@ INPUTS = {
 WINDOWS = Windows(30 * MEL_RATE, context=2 * MEL_RATE)
 
 
+@dataclass(frozen=True, eq=False)
+class _Window(Piece):
+    """Its data is the samples [N + 2 * EDGE] of N // HOP mel frames."""
+
+    loudest: float = FLOOR  # of the clip's whole mel, if this is only a part of it
+
+
 class S3Tokenizer(Extractor):
-    batch_size = 16
+    batch_size = 4
+    masks_padding = True
+    full_length = WINDOWS.length * HOP + 2 * EDGE
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
@@ -51,11 +61,26 @@ class S3Tokenizer(Extractor):
         self._weight_notes = _default_the_norms(weights, self.network) if is_converted else []
         weights.into(self.network, setup.device)
 
+    @property
+    def listens_to(self) -> AudioInput:
+        return self._input
+
     def cut(self, clip: Clip) -> Iterator[Piece]:
         audio, options = self._input.prepare(clip), self.setup.options
         length = math.ceil(audio.num_samples / TOKEN_SAMPLES) * TOKEN_SAMPLES if options["pad"] else audio.num_samples
-        mel = _MelFrames(audio, max(length, EDGE + 1))
-        return WINDOWS.cut(mel.cut(0, 4 * options["max_len"]) if options["max_len"] else mel)
+        length = max(length, EDGE + 1)
+        frames = min(length // HOP, 4 * (options["max_len"] or length))
+        loudest = self._loudest(audio, length) if length // HOP > min(frames, WINDOWS.length) else FLOOR
+        for first, stop, keep in WINDOWS.spans(frames, MEL_RATE):
+            yield _Window(_samples_of(audio, length, first, stop), Fraction(first, MEL_RATE), keep, loudest)
+
+    def _loudest(self, audio: Audio, length: int) -> float:
+        peaks = []
+        for first, stop, _ in Windows(WINDOWS.length).spans(length // HOP, MEL_RATE):
+            samples = host_batch([_samples_of(audio, length, first, stop)], self.full_length, self.setup.device)
+            with self.running():
+                peaks.append(float(log_mel(on_device(samples, self.setup.device))[:, :, : stop - first].max()))
+        return max(peaks)
 
     def notes(self, clip: Clip) -> list[str]:
         most = self.setup.options["max_len"]
@@ -67,42 +92,42 @@ class S3Tokenizer(Extractor):
             notes.append("run in windows of 30 s")
         return notes + self._weight_notes
 
-    def batch_key(self, piece: Piece) -> Hashable:
-        return similar_length(piece)
+    def stage(self, pieces: Sequence[Piece]) -> torch.Tensor:
+        lengths = [len(piece.data) for piece in pieces]
+        takes_any_length = not self.setup.options["variant"].startswith("v1")  # v1's masks end with its longest clip
+        length = self.padded_length(lengths) if takes_any_length else max(lengths)
+        return host_batch([piece.data for piece in pieces], length, self.setup.device)
 
     def run(self, pieces: Sequence[Piece]) -> list[dict[str, Track]]:
-        mels = [piece.data for piece in pieces]
-        lengths = torch.tensor([mel.shape[1] for mel in mels], device=self.setup.device)
-        states, _ = self.network.encoder(stacked(mels, self.setup.device), lengths)
-        with torch.autocast(states.device.type, enabled=False):
-            ids = self.network.quantizer.encode(states.float())
-        return [self._tracks(*each) for each in zip(to_numpy(ids[..., None]), to_numpy(states), mels, strict=True)]
+        device = self.setup.device
+        frames = torch.tensor([(len(piece.data) - 2 * EDGE) // HOP for piece in pieces], device=device)
+        loudest = torch.tensor([float(cast(_Window, piece).loudest) for piece in pieces], device=device)
+        mel = normalised(log_mel(on_device(self.staged(pieces), device)), frames, loudest)
+        states, _ = self.network.encoder(mel, frames)
+        tracks: dict[str, list[Track]] = {}
+        if self.wants("tokens") or self.wants("digits"):
+            with torch.autocast(states.device.type, enabled=False):
+                ids = to_numpy(self.network.quantizer.encode(states.float())[..., None])
+            tracks["tokens"] = [Tokens(each, self._time, (self.network.config.n_codebook_size,)) for each in ids]
+            if self.setup.options["digits"]:
+                digits = ids // 3 ** np.arange(DIGITS, dtype=np.int32) % 3
+                tracks["digits"] = [Tokens(each, self._time, (3,) * DIGITS) for each in digits]
+        if self.wants("embeddings"):
+            tracks["embeddings"] = [Embeddings(each, self._time) for each in to_numpy(states)]
+        if self.wants("mel"):
+            tracks["mel"] = [Spectrogram(each, Regular(Fraction(MEL_RATE)), FREQUENCIES) for each in to_numpy(mel.mT)]
+        return by_piece(tracks, pieces)
 
-    def _tracks(self, ids: np.ndarray, states: np.ndarray, mel: np.ndarray) -> dict[str, Track]:
-        tracks: dict[str, Track] = {"tokens": Tokens(ids, self._time, (self.network.config.n_codebook_size,))}
-        if self.setup.options["digits"]:
-            tracks["digits"] = Tokens(ids // 3 ** np.arange(DIGITS, dtype=np.int32) % 3, self._time, (3,) * DIGITS)
-        tracks["embeddings"] = Embeddings(states, self._time)
-        return tracks | {"mel": Spectrogram(mel.T, Regular(Fraction(MEL_RATE)), FREQUENCIES)}
 
-
-class _MelFrames(Audio):
-    """The input mel of the first `length` samples, as a signal [BANDS, frames] that can be cut into windows."""
-
-    def __init__(self, audio: Audio, length: int) -> None:
-        super().__init__(MEL_RATE, BANDS, length // HOP)
-        self._audio, self._length = audio, length
-        self._log_mel = functools.lru_cache(1)(self._compute)  # one window is the whole of most clips
-        starts = range(0, self.num_samples, WINDOWS.length)
-        self._loudest = max(self._log_mel(at, min(at + WINDOWS.length, self.num_samples)).max() for at in starts)
-
-    def _read(self, start: int, stop: int) -> np.ndarray:
-        return normalised(self._log_mel(start, stop), self._loudest).T
-
-    def _compute(self, first: int, stop: int) -> np.ndarray:
-        start, end = first * HOP - EDGE, stop * HOP + EDGE
-        inside = self._audio.read(max(start, 0), min(end, self._length))[0]
-        return log_mel(np.pad(inside, (max(-start, 0), max(end - self._length, 0)), "reflect"))
+def _samples_of(audio: Audio, length: int, first: int, stop: int) -> np.ndarray:
+    """What these mel frames see of the first `length` samples, which are mirrored at both ends."""
+    start, end = first * HOP - EDGE, stop * HOP + EDGE
+    samples = audio.read(start, end)[0]
+    if start < 0:
+        samples[:-start] = samples[-2 * start : -start : -1]
+    if (over := end - length) > 0:
+        samples[-over:] = samples[-over - 2 : -2 * over - 2 : -1]
+    return samples
 
 
 def build_network(variant: str, weights: Weights) -> Any:

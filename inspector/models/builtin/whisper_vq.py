@@ -1,6 +1,7 @@
 """GLM-4-Voice's speech tokenizer: half a Whisper encoder made block-causal, then pooling and one codebook."""
 
-from collections.abc import Hashable, Sequence
+import math
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -12,10 +13,11 @@ from torch.nn import functional
 from inspector.errors import InspectorError
 from inspector.models.base import AudioExtractor, Setup
 from inspector.models.builtin.whisper_mel import EDGE, HOP, SAMPLE_RATE, log_mel, normalised
+from inspector.models.layers.batches import host_batch, on_device
 from inspector.models.layers.resamplers import torchaudio_resampler
-from inspector.models.layers.tensors import nearest, stacked, to_numpy
+from inspector.models.layers.tensors import nearest, to_numpy
 from inspector.models.loading.weights import checkpoint_files, read_json, read_weights
-from inspector.models.windows import AudioInput, Piece, Windows, padded, similar_length
+from inspector.models.windows import AudioInput, Piece, Windows, by_piece, padded
 from inspector.tracks import Embeddings, Regular, Tokens, Track
 
 FRAME = 2 * HOP  # samples, after the strided convolution
@@ -32,7 +34,7 @@ TRAINING_ONLY = r"ema_|embed_positions2\.|layer_norm\."
 class WhisperVq(AudioExtractor):
     input = AudioInput(SAMPLE_RATE, downmix="first", resampler=torchaudio_resampler)
     windows = Windows(30 * SAMPLE_RATE)
-    batch_size = 16
+    masks_padding = True
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
@@ -52,24 +54,27 @@ class WhisperVq(AudioExtractor):
         with torch.device("meta"):
             network = WhisperVqNetwork(config)
         self.network = weights.into(network, setup.device)
+        self._hop = FRAME * self.network.pooling
 
-    def batch_key(self, piece: Piece) -> Hashable:
-        return similar_length(piece)
+    def stage(self, pieces: Sequence[Piece]) -> torch.Tensor:
+        waves = [padded(piece.data[0], multiple_of=self._hop) for piece in pieces]
+        length = self.padded_length([piece.data.shape[1] for piece in pieces])
+        length = math.ceil(length / self._hop) * self._hop + 2 * EDGE
+        return host_batch([np.pad(wave, EDGE, "reflect") for wave in waves], length, self.setup.device)
 
     def run(self, pieces: Sequence[Piece]) -> list[dict[str, Track]]:
-        hop, codebook = FRAME * self.network.pooling, self.network.codebook.weight
-        lengths = [piece.data.shape[1] for piece in pieces]
-        mels = [log_mel(np.pad(padded(piece.data[0], multiple_of=hop), EDGE, "reflect")) for piece in pieces]
-        batch = stacked([normalised(mel, mel.max()).T for mel in mels], self.setup.device)
-        states = self.network(batch, torch.tensor(lengths, device=batch.device))
-        time = Regular(Fraction(SAMPLE_RATE, hop))
-        return [
-            {
-                "tokens": Tokens(to_numpy(nearest(each, codebook)), time, (len(codebook),)),
-                "embeddings": Embeddings(to_numpy(each), time),
-            }
-            for each in states
-        ]
+        device, codebook = self.setup.device, self.network.codebook.weight
+        lengths = torch.tensor([piece.data.shape[1] for piece in pieces], device=device)
+        frames = (lengths + self._hop - 1) // self._hop * (self._hop // HOP)
+        states = self.network(normalised(log_mel(on_device(self.staged(pieces), device)), frames), lengths)
+        time = Regular(Fraction(SAMPLE_RATE, self._hop))
+        tracks: dict[str, list[Track]] = {}
+        if self.wants("tokens"):
+            ids = to_numpy(nearest(states.flatten(0, 1), codebook).view(len(pieces), -1, 1))
+            tracks["tokens"] = [Tokens(each, time, (len(codebook),)) for each in ids]
+        if self.wants("embeddings"):
+            tracks["embeddings"] = [Embeddings(each, time) for each in to_numpy(states)]
+        return by_piece(tracks, pieces)
 
 
 class WhisperVqNetwork(nn.Module):

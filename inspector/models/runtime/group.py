@@ -1,6 +1,6 @@
 """Several models over the same clips, where one bad clip does not take the others with it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -16,6 +16,7 @@ from inspector.models.runtime.batching import Tracks
 from inspector.models.runtime.pool import weight_bytes
 from inspector.models.runtime.runner import Runner, agreement_of
 from inspector.models.specs import ModelSpec
+from inspector.models.windows import AudioInput
 from inspector.settings import ASSETS, Compute
 
 TRIAL_RATE = 48_000
@@ -25,8 +26,9 @@ Results = dict[str, Tracks]  # by model
 
 
 class ModelGroup:
-    def __init__(self, specs: Sequence[ModelSpec], compute: Compute, job: Job = UNWATCHED) -> None:
-        runner = Runner(compute)
+    def __init__(self, specs: Sequence[ModelSpec], compute: Compute | Runner, job: Job = UNWATCHED) -> None:
+        """Given a runner, it shares that one's loaded models."""
+        runner = compute if isinstance(compute, Runner) else Runner(compute)
         self._batchers = {spec.name: runner.batcher(spec, job) for spec in specs}
         self.agreements: dict[str, Agreement] = {  # of the models that run below float32
             spec.name: found for spec in specs if (found := agreement_of(spec, self._batchers[spec.name].model))
@@ -40,7 +42,27 @@ class ModelGroup:
 
     @property
     def on_cpu(self) -> bool:
-        return all(batcher.model.setup.device == "cpu" for batcher in self._batchers.values())
+        return not any(batcher.on_accelerator for batcher in self._batchers.values())
+
+    @property
+    def devices(self) -> set[str]:
+        return {batcher.model.setup.device for batcher in self._batchers.values()}
+
+    @property
+    def fills_batches(self) -> bool:
+        return any(batcher.fills for batcher in self._batchers.values())
+
+    @property
+    def formats(self) -> list[AudioInput]:
+        """What the models listen to. It is empty if one of them needs whole clips."""
+        formats = [batcher.model.listens_to for batcher in self._batchers.values()]
+        return list(dict.fromkeys(filter(None, formats))) if all(formats) else []
+
+    def keep_only(self, tracks: Iterable[tuple[str, str]]) -> None:
+        """From now on, only these tracks are made. Each is a model's name and the track's."""
+        wanted = list(tracks)
+        for name, batcher in self._batchers.items():
+            batcher.keep_only([track for model, track in wanted if model == name])
 
     @property
     def weight_bytes(self) -> int:
@@ -61,7 +83,6 @@ class ModelGroup:
         results: list[Results | InspectorError] = [it if isinstance(it, InspectorError) else {} for it in clips]
         for name in self._batchers:
             good = {at: it for at, it in enumerate(clips) if isinstance(it, Clip) and isinstance(results[at], dict)}
-            good = dict(sorted(good.items(), key=lambda pair: pair[1].duration))  # so that batches fill
             for at, tracks in zip(good, self._run(name, list(good.values()), job), strict=True):
                 if isinstance(tracks, InspectorError):
                     results[at] = tracks

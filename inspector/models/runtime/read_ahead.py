@@ -1,7 +1,7 @@
 """Prepare a model's next input while it works on this one. Order is kept, and memory is bounded."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -9,7 +9,7 @@ Given = TypeVar("Given")
 Made = TypeVar("Made")
 
 
-def ahead(values: Iterator[Made]) -> Iterator[Made]:
+def ahead(values: Iterator[Made]) -> Generator[Made, None, None]:
     """Each value is made, on a thread, while the one before is in use. None of them may be None."""
     with ThreadPoolExecutor(1) as thread:
         coming = thread.submit(lambda: next(values, None))

@@ -65,11 +65,10 @@ class Runner:
         setup = self._setup(spec, job)
         model = cast(Extractor, self._loader(spec, setup, job)())
         agreement_of(spec, model, job)  # refuses a precision that gives nonsense
-        usual_size = 1 if model.setup.device == "cpu" else model.batch_size  # on a CPU a batch only adds padding
         file = setup.options.get("centroids") if spec.info.embeds else None
         free_memory = partial(self._pool.keep_only, _weights_key(spec, setup))
         centroids = Centroids(file, spec.info.decodes) if file else None
-        return Batcher(model, self.compute.batch_size or usual_size, free_memory, centroids)
+        return Batcher(model, self.compute.batch_size, free_memory, centroids)
 
     def provenance(self, spec: ModelSpec, job: Job = UNWATCHED) -> Provenance:
         setup = self._setup(spec, job)
