@@ -112,12 +112,18 @@ def check_client(names):
     assert inspector.open_clip(names["wav"]).duration == pytest.approx(inspector.open_dataset("demo")[3].duration)
 
 
+def check_validation_hook(names):
+    assert [(each["kind"], each["rows"]) for each in names["findings"]] == [("slip", [[1, 1]])]
+    assert inspector.open_clip("sample.wav").duration == pytest.approx(len(names["codes"]) / 25)
+
+
 CHECKS = {  # by a phrase of the example that each is for
     "FeatureDataset(": check_stream,
     "class StereoVae": check_plugin,
     "first_second =": check_saved_tracks,
     "np.load(": check_plain_arrays,
     "client.predict(": check_client,
+    "inspector.audit(": check_validation_hook,
 }
 
 

@@ -214,7 +214,7 @@ def test_an_upload_cannot_make_the_server_read_another_file(serve, secret):
         assert "is a playlist" in visitor.open(visitor.upload(name, text).json()["label"])
     label = visitor.upload("metas.jsonl", json.dumps({"path": secret})).json()["label"]
     for meta in (label, *map(str, cache_root().glob("visit-*/*"))):
-        view = visitor.event("correct", ["demo", meta, *[""] * (len(KEYS) - 1)]).json()["data"][0]
+        view = visitor.event("correct", ["demo", *(meta if key == "meta" else "" for key in KEYS)]).json()["data"][0]
         assert view.keys() == {"failure", "name"}
 
 
