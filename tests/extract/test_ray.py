@@ -36,10 +36,10 @@ def test_without_ray_the_way_to_get_it_is_given(cli, media, monkeypatch):
 
 def test_an_actor_gives_up_on_a_shard_that_kills_every_worker_and_on_storage_that_is_not_shared(monkeypatch):
     monkeypatch.setattr(on_ray._Actor, "_load", sys.exit)  # so Ray itself is never reached
-    actor = on_ray._Actor(SimpleNamespace(output="out"), "media", 1, "run")
-    assert "cannot be seen from" in str(actor._outcome(3))
+    actor = on_ray._Actor(SimpleNamespace(output="out"), "media", 1, 0, "run")
+    assert "cannot be seen from" in str(actor._outcome([3]))
     open_folder("out").write(JOB_FILE, b"{}")
     for _ in range(5):
         with pytest.raises(SystemExit):
-            actor._outcome(3)
-    assert "000003.jsonl: 5 workers died" in str(actor._outcome(3))
+            actor._outcome([3])
+    assert "000003.jsonl: 5 workers died" in str(actor._outcome([3]))
