@@ -154,17 +154,27 @@ def test_layout_file(text):
     assert inspector.open_dataset(".")[0].id == "0"
 
 
-@blocks("py")
-def test_the_store_on_the_architecture_page(text, monkeypatch):
+CLASSES = [(page.stem, text) for page, kind, text in BLOCKS if kind == "py"]
+
+
+def test_the_store_on_the_architecture_page(monkeypatch):
     names = {}
-    exec(text, names)
+    exec(dict(CLASSES)["architecture"], names)
     monkeypatch.setattr(registry, "STORES", [names["HexStore"], *registry.STORES])
     Path("rows.hex").write_text("010203\n0a0b\n")
     assert [row.codes.values.ravel().tolist() for row in inspector.open_dataset("rows.hex")] == [[1, 2, 3], [10, 11]]
 
 
+def test_the_reader_on_the_plug_ins_page(cli):
+    Path("our_reader.py").write_text(dict(CLASSES)["plugins"])
+    Path("train.hex").write_text("a 01020304\nb 0a0b\n")
+    result = cli("info", "train.hex", "--reader", "our_reader.py:HexLines", "--json")
+    assert (json.loads(result.stdout)["rows"], json.loads(result.stdout)["frame_rate"]) == (2, 50)
+
+
 def test_every_block_has_a_test_and_every_link_a_target():
     assert {kind for _, kind, _ in BLOCKS} == {"sh", "python", "py", "toml", "json", "mermaid"}
+    assert [page for page, _ in CLASSES] == ["architecture", "plugins"]
     for page in PAGES:
         for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
             target = page.parent / name if name else page
