@@ -23,6 +23,7 @@ from inspector.datasets.metadata.records import Record
 from inspector.datasets.row import OnInvalid, Row
 from inspector.datasets.search.fields import Fields, fields_index
 from inspector.datasets.stores.base import Store
+from inspector.datasets.stores.hints import Hints
 from inspector.datasets.stores.sidecars import metadata_beside, named_alike
 from inspector.datasets.streams.presets import with_preset
 from inspector.datasets.streams.rows import open_streams, with_faults
@@ -54,9 +55,9 @@ class Dataset:
         self._given: Metadata | None  # from a metadata file
         if store is None and stated.path != STANDARD_INPUT:
             store = open_audio(stated, job)
-        self.store = store = store if isinstance(store, AudioStore) else open_streams(stated, job, store)
-        self.layout = store.layout
-        self.basis = store.basis
+        store = store if isinstance(store, AudioStore) else open_streams(stated, job, store)
+        self._as_opened = store  # before its metadata has any say in its shape
+        self._use(store)
 
         if isinstance(store, AudioStore):  # its records are its rows, so nothing is paired
             self.metadata_choices, self.meta, self._given = [], stated.meta, None
@@ -64,12 +65,8 @@ class Dataset:
         else:
             self._pair(store, job)
 
-        lengths_key = cache.digest(store.version, store.layout)  # it counts frames, so every codec shares it
-        self._lengths = ParquetIndex(
-            "lengths", lengths_key, lambda to, job: np.save(to / "lengths.npy", store.lengths(job))
-        )
         self._fields = fields_index(self.metadata) if self.metadata else None
-        self._opening_warnings = (*store.warnings, *self._pairing_warnings())
+        self._opening_warnings = (*self.store.warnings, *self._pairing_warnings())
         self._codec_warnings: tuple[str, ...] = ()
 
     def __len__(self) -> int:
@@ -129,7 +126,7 @@ class Dataset:
 
     def frames(self, index: int) -> np.ndarray:
         """[T, K] values as they are stored, offsets included."""
-        if not 0 <= index < len(self):
+        if not self.store.has_row(index):
             raise InspectorError(f"{self.store.name}: has no row {index}. Choose from 0 to {len(self) - 1}.")
         return self.store.frames(index)
 
@@ -203,10 +200,24 @@ class Dataset:
         self._given = Metadata(meta, job) if meta else None  # from a metadata file
         self.metadata = self._given  # one record for each row, perhaps joined with the store's own fields
         self.field_names = FieldNames(stated, meta or (store.manifest.location if store.manifest else stated.path))
+        store = self._settled(stated.frame_rate, job)
+        self._use(store)
         if store.manifest and not self._given:
             self.metadata = Metadata(store.manifest, job)
         elif store.manifest and self._given and not stated.made_by:  # `extract` writes both in one order
             self.metadata = Metadata(joined(store.manifest, self._given, self.field_names), job)
+
+    def _settled(self, frame_rate: float | None, job: Job = UNWATCHED) -> Store:
+        if self._given is None:
+            return self._as_opened
+        return self._as_opened.settled_by(Hints(self._given, self.field_names, job, frame_rate))
+
+    def _use(self, store: Store) -> None:
+        self.store: Store = store
+        self.layout = store.layout
+        self.basis = store.basis
+        key = cache.digest(store.version, store.layout)  # it counts frames, so every codec shares it
+        self._lengths = ParquetIndex("lengths", key, lambda to, job: np.save(to / "lengths.npy", store.lengths(job)))
 
     def _unstated(self) -> list[str]:
         layout = self.store.layout
@@ -219,8 +230,10 @@ class Dataset:
         figures: dict[str, Any] = {key: value for key in self._unstated() if (value := getattr(found, key))}
         basis: dict[str, Basis] = dict.fromkeys(figures, "inferred")
         dataset = copy.copy(self)
-        dataset.layout = replace(self.store.layout, **figures)
-        dataset.basis = self.store.basis | basis
+        if self._as_opened.doubt:  # the codec's frame rate and the durations may settle it
+            dataset._use(self._settled(self.stated.frame_rate or found.frame_rate))
+        dataset.layout = replace(dataset.store.layout, **figures)
+        dataset.basis = dataset.store.basis | basis
         dataset._codec_warnings = ()
         return dataset
 
@@ -248,7 +261,9 @@ class Dataset:
             return
         # The record count confirms the size of a row, but not how that divides into frames.
         usual = self.layout.columns == REFERENCE.columns or self.basis["columns"] != "assumed"
-        if self.basis["max_frames"] == "assumed" and not (usual and records == len(self)) and not self.store.warnings:
+        if self.store.doubt:
+            yield self.store.doubt
+        elif self.basis["max_frames"] == "assumed" and not (usual and records == len(self)) and not self.store.warnings:
             yield f"{self.store.name}: too few rows are padded to be sure of the shape {self.layout.shape}. Check it."
         if self.metadata is not None and records is not None and records != len(self):
             yield (

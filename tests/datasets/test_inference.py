@@ -172,6 +172,37 @@ def test_a_shape_is_right_or_is_doubted_beside_the_right_one(seeds):
     assert opened > 70
 
 
+@pytest.mark.parametrize(
+    ("frames", "columns", "step", "rate", "wrong"),
+    [(1000, 1, 2, 50, "500 × 2"), (750, 1, 25, 25, "30 × 25"), (1000, 8, 2, 75, "500 × 16")],
+)
+def test_durations_decide_between_shapes_that_fit_the_bytes(frames, columns, step, rate, wrong):
+    lengths = [step * count for count in (3, 7, 10, 11, 16, 19, 21, 22, 26, 29)]
+    rows = random_rows(lengths, frames, columns, 0)
+    alone = open_dataset(store("alone", rows))
+    assert alone.basis["columns"] == "assumed"
+    assert wrong in alone.warnings[0] and f"{frames} × {columns}" in alone.warnings[0]
+    path = store("timed", rows, [{"duration": length / rate} for length in lengths])
+    dataset = open_dataset(path, frame_rate=rate)
+    assert (shape_of(dataset)[1:3], dataset.basis["columns"], dataset.warnings) == ((frames, columns), "inferred", ())
+
+
+def test_the_codec_settles_a_few_padded_rows_of_mimi():
+    lengths = [20, 34, 41, 55, 55, 63, 70, 70, 88]
+    path = store(".", random_rows(lengths, 100, 8, 0), [{"duration": length / 12.5} for length in lengths])
+    assert "100 × 8" in open_dataset(path).warnings[0] and "too few" not in open_dataset(path).warnings[0]
+    dataset = open_dataset(path, codec="mimi")
+    assert (dataset.layout.shape, dataset.warnings, dataset.lengths().tolist()) == ("100 × 8 uint16", (), lengths)
+
+
+def test_the_record_count_decides_whether_rows_between_padded_ones_are_full():
+    lengths = [101, 30, 101, 41, 101, 52, 101, 63, 101, 75]
+    rows = random_rows(lengths, 101, 1, 0)
+    assert "also fit 101 × 1" in open_dataset(store("alone", rows)).warnings[0]
+    dataset = open_dataset(store("counted", rows, [{}] * 10))
+    assert (dataset.lengths().tolist(), dataset.basis["max_frames"], dataset.warnings) == (lengths, "inferred", ())
+
+
 @pytest.mark.parametrize(("base", "size"), [(300_000, 4096), (0, 2_000_000), (2**30, 60_000)])
 def test_large_ids_are_not_read_as_pairs_of_small_ones(base, size):
     lengths = [50, 61, 72, 83, 94, 105]

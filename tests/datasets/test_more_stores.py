@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import torch
 from numpy.lib import format as npy
@@ -18,13 +19,14 @@ from benchmarks.store_writers import write_megatron
 from inspector import InspectorError, open_dataset
 from inspector.audit.rows.scan import scan
 from inspector.datasets.stores import base, plugins, registry
+from inspector.datasets.stores.parquet import ParquetStore
 from inspector.jobs import UNWATCHED
 from inspector.settings import NamedDataset
 from tests.audit.test_scan import audited, found
 from tests.builders import noise, random_rows, store, wav
 from tests.conftest import ROOT
 from tests.datasets import write_store_files as written
-from tests.datasets.test_stores import CLIPS, IDS, PADDED, Trap
+from tests.datasets.test_stores import CLIPS, IDS, LENGTHS, PADDED, Trap
 
 FILES = Path(__file__).parent / "store_files"
 DAC = ROOT / "tests/golden/dac-mono"
@@ -165,6 +167,14 @@ def test_a_clip_of_features_says_how_it_was_read():
     assert open_dataset(FILES / "features.npy", columns=70)[0].codes.values.shape == (96, 70)
 
 
+def test_rows_of_one_column_are_not_taken_for_one_clip():
+    np.save("padded.npy", PADDED[:, :, 0])
+    assert open_dataset("padded.npy").lengths().tolist() == LENGTHS
+    np.save("full.npy", PADDED[:, :30, 0])
+    Path("rows.csv").write_text("id\n" + "\n".join(IDS))
+    assert len(open_dataset("full.npy", meta="rows.csv")) == len(open_dataset("full.npy", max_frames=30)) == 7
+
+
 READER = """
 class Hex:
     suffixes = (".hex",)
@@ -244,6 +254,18 @@ def test_a_large_store_is_measured_only_when_asked(monkeypatch):
         monkeypatch.setattr(dataset._lengths, "start", lambda dataset=dataset: started.append(len(dataset)))
         dataset.start_indexing()
     assert started == [1]
+
+
+def test_the_first_row_of_many_shards_opens_few_of_them(monkeypatch):
+    for number in range(60):
+        pq.write_table(pa.table({"codes": [[number, 1]] * (number % 3)}, SCHEMA), f"train-{number}.parquet")
+    opened, part_sizes = set(), ParquetStore.part_sizes
+    monkeypatch.setattr(ParquetStore, "part_sizes", lambda *it: opened.add(it[1].location) or part_sizes(*it))
+    dataset = open_dataset(".")
+    assert dataset[0].codes.values.tolist() == [[1], [1]] and len(opened) < 20
+    assert (dataset[59].codes.values[0, 0], len(dataset), len(opened)) == (59, 60, 60)
+    opened.clear()
+    assert (len(open_dataset(".")), opened) == (60, set())
 
 
 @pytest.mark.parametrize("name", ["saved", "saved/train", "arrays", "arrays.parquet", "tars", "tensors.tar.gz"])

@@ -87,10 +87,7 @@ def only_store(folder: str, locations: Collection[str]) -> list[str]:
 def _open_files(files: list[File], stated: NamedDataset, job: Job) -> Store:
     """Any bytes may be a headerless memmap, so that is what a file is if no kind recognizes it."""
     kind = next((kind for kind in STORES if kind.recognizes(files[0])), RawStore)
-    store = kind.open(files, stated, job)
-    if store.doubt:
-        store.warnings += (store.doubt,)
-    return store
+    return kind.open(files, stated, job)
 
 
 def _shards(locations: Collection[str]) -> list[File]:
