@@ -228,6 +228,9 @@ class Dataset:
     def _with_format(self, found: CodeFormat) -> Self:
         """A copy with these figures. It starts from the store's layout, so nothing is left of an earlier codec."""
         figures: dict[str, Any] = {key: value for key in self._unstated() if (value := getattr(found, key))}
+        codebooks = self.store.layout.columns - self.store.layout.semantic_columns
+        if found.strides and not self.store.layout.strides and 0 < codebooks <= len(found.strides):
+            figures["strides"] = found.strides[:codebooks]
         basis: dict[str, Basis] = dict.fromkeys(figures, "inferred")
         dataset = copy.copy(self)
         if self._as_opened.doubt:  # the codec's frame rate and the durations may settle it
@@ -315,3 +318,5 @@ def _row_warnings(tracks: dict[str, Codes]) -> Iterator[str]:
     for name, track in tracks.items():
         if isinstance(track, Tokens) and (fault := track.describe_out_of_range()):
             yield f"The {name} tokens have {fault}. Check the layout's pad, offsets and codebook size."
+        if isinstance(track, Tokens) and (fault := track.describe_broken_repeats()):
+            yield f"In the {name} tokens, {fault}. Check the layout's strides, the order of columns, and the codec."

@@ -151,3 +151,11 @@ def test_rows_may_not_end_inside_an_id(cli):
     save_noise("clips/a.wav", 9000)
     result = cli("extract", "clips", "-m", "snac=model", "-o", "out", "--max-frames", "101")
     assert result.returncode == 2 and "such as 104" in result.stderr
+
+
+def test_the_codec_tells_a_store_its_strides_and_ids_that_break_them_are_named():
+    ids = np.random.default_rng(0).integers(0, 4096, (1, 40, 3))
+    np.save("codes.npy", ids)
+    row = inspector.open_dataset("codes.npy", codec="snac", semantic_columns=0)[0]
+    assert row.tracks["acoustic"].rate == 46.875
+    assert "codebook 0 should repeat each id for 4 frames, but changes at frame 1" in row.warnings[0]

@@ -34,6 +34,7 @@ FORM = (  # each line of the form, with its fields' labels
     {"pad": "Pad", "codebook_size": "Codebook size"},
     {"start_id": "Start id", "end_id": "End id"},
     {"offsets": "Id offsets", "delays": "Delays"},
+    {"strides": "Codebook strides"},
     {"frame_rate": "Frame rate", "codes_field": "Codes field"},
     {"id_field": "Id field", "source_field": "Source field"},
     {"offset_field": "Offset field", "duration_field": "Duration field"},
