@@ -87,7 +87,8 @@ def _print(report: dict[str, Any]) -> None:
         terminal.result(f"{report['path']}: {counted(report['rows'], 'row')}, {report['store']}")
         for key, basis in report["basis"].items():
             terminal.result(f"  {key.replace('_', ' '):18}{'none' if report[key] is None else report[key]} ({basis})")
-        records = report["metadata"] and f"{report['metadata']}, {counted(report['metadata_rows'], 'record')}"
+        named = report["metadata"] and ("the rows' own" if report["metadata"].endswith("*") else report["metadata"])
+        records = named and f"{named}, {counted(report['metadata_rows'], 'record')}"
         terminal.result(f"  {'metadata':18}{records or 'none'}")
         terminal.result(f"  {'codec':18}{report['codec'] or 'none named'}")
         if "frames" in report:

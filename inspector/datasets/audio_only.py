@@ -21,14 +21,14 @@ from inspector.datasets.stores.clips import CLIP_SUFFIXES
 from inspector.datasets.stores.plugins import reader_for
 from inspector.datasets.stores.registry import STORES, holds_codes, store_suffixes
 from inspector.datasets.stores.sidecars import METADATA_NAME, metadata_beside
-from inspector.datasets.stores.webdataset import WebDatasetStore
+from inspector.datasets.stores.webdataset import WebDatasetStore, code_endings
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.media.containers import is_media
 from inspector.settings import LayoutOptions, NamedDataset
 from inspector.storage import cache
 from inspector.storage.containers.arrow import is_arrow
-from inspector.storage.containers.members import audio_leaf, open_table
+from inspector.storage.containers.members import audio_leaf, open_table, tar_fragments
 from inspector.storage.containers.tar import is_tar
 from inspector.storage.files import File, child, is_folder, stamped_files, walk_files
 from inspector.storage.locations import base_name, is_url, shown
@@ -36,6 +36,7 @@ from inspector.storage.locations import base_name, is_url, shown
 NO_CODES = "none"  # as --codes-field, for a table whose lists of numbers are something else
 RECORDS_TRIED = 100  # for a source, before a file is taken for a manifest
 MOST_MEASURED = 1000  # rows whose files are opened for their lengths, unasked
+SPEAKER_VECTOR = re.compile(r"(spk|speaker|utt)[_.]?emb\w*|[xdi]_?vectors?", re.IGNORECASE)  # one for a whole clip
 MOST_SETS = 100  # of shards in a folder. The first of each is opened, to see what it holds
 
 
@@ -102,7 +103,7 @@ def audio_manifest(file: File, stated: LayoutOptions, job: Job) -> Manifest | No
     name = base_name(file.location).lower()
     if name.endswith((*store_suffixes(), *CLIP_SUFFIXES)) and not name.endswith(SUFFIXES):
         return None
-    if stated.codes_field != NO_CODES and WebDatasetStore.holds_codes(file):
+    if stated.codes_field != NO_CODES and not is_tar(file) and WebDatasetStore.holds_codes(file):
         return None
     is_container = _is_container(file)
     if is_container and _container_has_codes(file, stated, job):
@@ -229,9 +230,16 @@ def _is_container(file: File) -> bool:
 def _container_has_codes(file: File, stated: LayoutOptions, job: Job) -> bool:
     if stated.codes_field or not _is_container(file):
         return stated.codes_field not in (None, NO_CODES)
+    lists = list(code_endings(file, job)) if is_tar(file) else _lists_in(file, [], job)
+    if lists and all(map(SPEAKER_VECTOR.fullmatch, lists)) and _has_audio_inside(file, job):
+        return False
+    return bool(lists) if is_tar(file) else _are_codes(lists)
+
+
+def _has_audio_inside(file: File, job: Job) -> bool:
     if is_tar(file):
-        return WebDatasetStore.holds_codes(file)
-    return _are_codes(_lists_in(file, [], job))
+        return any(is_media(member.name) for member in tar_fragments(file, job).values())
+    return holds_audio(file, job)
 
 
 def _lists_in(file: File, first: list[Record], job: Job) -> list[str]:

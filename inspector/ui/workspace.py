@@ -12,7 +12,7 @@ from inspector.datasets.dataset import Dataset
 from inspector.datasets.listing import media_files
 from inspector.datasets.metadata.formats import companions
 from inspector.datasets.stores.locate import DEMOS, locate
-from inspector.datasets.stores.sidecars import metadata_beside
+from inspector.datasets.stores.sidecars import metadata_beside, read_with
 from inspector.datasets.streams.presets import SHIPPED
 from inspector.errors import InspectorError
 from inspector.jobs import Job
@@ -131,7 +131,7 @@ class Workspace:
             self._check_metadata(stated.path)  # it may be a manifest, or a list of shards
         by_name = {base_name(location): location for location in metadata_beside(stated.path)}
         if not trusted:
-            inside = list_files(stated.path) if is_folder(stated.path) else []
+            inside = list_files(stated.path) if is_folder(stated.path) else read_with(stated.path)
             links = [location for location in inside if Path(location).is_symlink()]
             for location in [*links, *([stated.meta] if stated.meta else by_name.values())]:
                 self._check_metadata(location)

@@ -17,6 +17,10 @@ def test_audio_with_no_codes_is_browsed_encoded_judged_audited_and_mapped(app):
     expect(page.locator("#rows tbody tr")).to_have_text(
         ["0EN_0one0.3 s", "1EN_1two0.4 s", "2EN_2three0.5 s", "3EN_3four0.6 s"]
     )
+    page.get_by_role("button", name="Layout").click()
+    expect(page.get_by_label("Id field")).to_be_visible()
+    expect(page.locator(".layout .row:visible")).to_have_count(4)  # the lines about codes leave no gap
+    page.get_by_role("button", name="Layout").click()
     tab.choose("Codec", "mel-codec")
     expect(tab.viewer.get_by_role("group", name="Version to hear")).to_contain_text("mel-codec")
     expect(page.get_by_label("Match with the source")).to_be_hidden()

@@ -200,7 +200,7 @@ def test_little_more_than_a_cell_is_read_of_a_large_page_and_no_audio_is_cached(
     ("location", "message"),
     [
         ("a.tar#member=b.wav", "a.tar#member=b.wav: the tar has no such member"),
-        ("a.tar#member=a.wav", "a.tar#member=a.wav: not audio or video"),
+        ("a.tar#member=a.wav", "a.tar#member=a.wav: this is text, not audio or video"),
         ("a.tar#row=0&column=audio", "a.tar: is not a whole Parquet file"),
         ("a.parquet#row=1&column=audio", "no such row"),
         ("a.parquet#row=0&column=text", "no such audio column"),

@@ -82,6 +82,19 @@ def test_processes_write_the_bytes_that_threads_do_and_leave_nothing_behind(cli,
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("shards", ["webdataset", "hub"])
+def test_processes_read_audio_inside_containers(cli, monkeypatch, request, shards):
+    command = ["extract", ROOT / "tests/datasets/shards" / shards, "-m", "mel-codec", "-o"]
+    cli(*command, "threads")
+    request.getfixturevalue("pools")
+    sent, received = [], feed.received
+    monkeypatch.setattr(feed, "received", lambda clip: sent.append(clip) or received(clip))
+    monkeypatch.setattr(feed, "THREADS", 1)
+    assert cli(*command, "processes").returncode == 0
+    assert sent and contents("processes") == contents("threads")
+
+
+@pytest.mark.slow
 def test_a_process_that_dies_stops_the_job_and_blames_no_file(cli, media, pools, monkeypatch):
     send = cores.Cores.in_a_process
     monkeypatch.setattr(cores.Cores, "in_a_process", lambda self, *_: send(self, os._exit, 1))

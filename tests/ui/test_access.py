@@ -230,6 +230,15 @@ def test_links_inside_a_dataset_are_not_followed_out_of_the_folders(secret):
             Workspace(Settings()).open_dataset(folder, LayoutOptions(), UNWATCHED)
 
 
+@pytest.mark.parametrize(("named", "link"), [("a.npy", "a.txt"), ("a.idx", "a.bin"), ("a.bin", "a.idx")])
+def test_a_link_that_is_read_with_a_file_is_not_followed_out_of_the_folders(secret, named, link):
+    with Path(named).open("wb") as file:
+        np.save(file, [1, 2, 3])
+    Path(link).symlink_to(secret)
+    with pytest.raises(InspectorError, match=f"{link}: is hidden, or outside the folders"):
+        Workspace(Settings()).open_dataset(named, LayoutOptions(), UNWATCHED)
+
+
 def test_credentials_in_a_rows_source_are_never_shown(serve, caplog):
     source = f"http://me:hunter2@127.0.0.1:{free_ports(1)[0]}/a.wav?v=7&X-Amz-Signature=hunter2"
     visitor = Visitor(serve(datasets=[store(".", random_rows([5]), [{"url": source}])]))

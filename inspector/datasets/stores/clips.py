@@ -26,7 +26,7 @@ MANY_CLIPS = 20_000
 
 class ClipStore(Store):
     kind = "a file for each clip"
-    shared_suffixes = CLIP_SUFFIXES
+    shared_suffixes = (*CLIP_SUFFIXES, ".pth")  # a .pth that is only found in a folder is more often a model
 
     def __init__(self, folder: str, files: Mapping[str, object], stated: NamedDataset) -> None:
         self.files = ()  # there are too many to watch
@@ -35,6 +35,7 @@ class ClipStore(Store):
         self.version = cache.digest(list(files.items()))
         self._stated = stated
         self._clips = [location for location in files if base_name(location).endswith(CLIP_SUFFIXES)]
+        self._clips = self._clips or list(files)[:1]  # a .pth that was named
         self.rows = len(self._clips)
         self.manifest = Manifest(
             child(folder, "*"), self.version, lambda _: batched(clip_records(folder, self._clips, files))
@@ -43,6 +44,10 @@ class ClipStore(Store):
 
     @classmethod
     def recognizes(cls, file: File) -> bool:
+        return base_name(file.location).endswith(cls.shared_suffixes)
+
+    @classmethod
+    def holds_codes(cls, file: File) -> bool:
         return base_name(file.location).endswith(CLIP_SUFFIXES)
 
     @classmethod

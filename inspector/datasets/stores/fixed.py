@@ -6,6 +6,7 @@ import math
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import PurePosixPath
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.settings import NamedDataset
 from inspector.storage.files import Concatenation, File
+from inspector.storage.locations import base_name
 from inspector.text import counted, listed
 
 OTHER_FORMATS = {
@@ -29,6 +31,17 @@ OTHER_FORMATS = {
     b"OggS": "an Ogg file",
     b"TNTIDX": "an index in fairseq's old form",
     b"version https://git-lfs": "a Git LFS pointer",
+    b"\x89HDF\r\n": "an HDF5 file",
+    b"SQLite format": "an SQLite database",
+    b"\x80\x02\x8a\x0al\xfc\x9cF": "a PyTorch file under another name",
+}
+OTHER_SUFFIXES = {  # a memmap is never named so
+    ".arrow": "named as an Arrow table but has no Arrow header",
+    ".parquet": "named as a Parquet table but has no Parquet header",
+    ".idx": "an index of a kind other than Megatron's",
+    ".ark": "a Kaldi archive",
+    ".safetensors": "a safetensors file",
+    **dict.fromkeys((".pkl", ".pickle"), "a Python pickle, which is never loaded"),
 }
 LOCAL_SAMPLE_BYTES = (8 << 20, 128 << 20)
 REMOTE_SAMPLE_BYTES = (2 << 20, 16 << 20)
@@ -174,6 +187,8 @@ class RawStore(FixedStore):
         if len(head) < 8:
             raise InspectorError(f"{file.name}: the store is empty ({len(head)} bytes). Write or copy it again.")
         kind = next((kind for magic, kind in OTHER_FORMATS.items() if head.startswith(magic)), None)
+        if not kind and not stated.max_frames:
+            kind = OTHER_SUFFIXES.get(PurePosixPath(base_name(file.location)).suffix.lower())
         is_text = re.fullmatch(rb"(\xef\xbb\xbf)?[\t\r\n -~]{32,}", head) and stated.dtype not in ("uint8", "int8")
         if kind or is_text:
             raise InspectorError(f"{file.name}: is {kind or 'text'}, not a store. Name a file or a folder of codes.")

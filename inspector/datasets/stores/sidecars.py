@@ -6,6 +6,7 @@ from pathlib import Path
 
 from inspector.datasets.layout.file import is_preset_file, read_layout_file
 from inspector.datasets.metadata.formats import FORMATS
+from inspector.datasets.stores.clips import TRANSCRIPT_SUFFIXES, ClipStore
 from inspector.datasets.stores.registry import store_suffixes
 from inspector.datasets.stores.token_lines import has_codes
 from inspector.errors import InspectorError
@@ -26,6 +27,13 @@ def files_in(location: str, *, beside: bool) -> list[str]:
     with suppress(InspectorError):
         return list_files(parent(location) if beside else location, recursive=False)
     return []
+
+
+def read_with(store: str) -> list[str]:
+    """The files of its name that opening it may read: the other half of a Megatron pair, or one clip's text."""
+    stem = base_name(store).partition(".")[0] + "."
+    endings = TRANSCRIPT_SUFFIXES if store.endswith(ClipStore.shared_suffixes) else (".bin", ".idx")
+    return [it for it in files_in(store, beside=True) if base_name(it).startswith(stem) and it.endswith(endings)]
 
 
 def layout_beside(store: str) -> NamedDataset | None:

@@ -46,7 +46,7 @@ class WebDatasetStore(ShardedStore):
     def __init__(self, files: Sequence[File], stated: NamedDataset, job: Job) -> None:
         self._stated = stated
         super().__init__(files, stated, job)
-        endings = _code_endings(_readable(files[0]), job)
+        endings = code_endings(_readable(files[0]), job)
         if not endings:
             raise InspectorError(f"{files[0].name}: has no .npy, .npz or .pth members. Name a tar of codes.")
         # With one kind of member, --codes-field names an array inside it.
@@ -64,7 +64,7 @@ class WebDatasetStore(ShardedStore):
     @classmethod
     def holds_codes(cls, file: File) -> bool:
         if not _is_compressed(file):
-            return is_tar(file) and bool(_code_endings(file, UNWATCHED))
+            return is_tar(file) and bool(code_endings(file, UNWATCHED))
         # Only its start is read, as a tar of audio is not worth decompressing.
         with (
             suppress(tarfile.TarError, EOFError, zlib.error),
@@ -129,7 +129,7 @@ def _samples(tar: File, job: Job) -> list[Sample]:
     return [sample for sample in samples.values() if any(member.ending in usual for member in sample.values())]
 
 
-def _code_endings(tar: File, job: Job) -> dict[str, str]:
+def code_endings(tar: File, job: Job) -> dict[str, str]:
     """The endings of the members that may hold codes, by their names for --codes-field: `atoks` for `atoks.npy`."""
     members = [member for sample in _samples(tar, job)[:100] for member in sample.values()]
     found = {match[1] or match[2]: it.ending for it in members if (match := ARRAY_ENDING.fullmatch(it.ending))}

@@ -276,7 +276,7 @@ def _as_stored(dataset: Dataset) -> Layout:
 
 def _in_use(dataset: Dataset, key: str) -> str:
     """What an empty field stands for."""
-    if key == "meta" and not dataset.has_codes:
+    if key == "meta" and (not dataset.has_codes or _has_only_own_fields(dataset)):
         return "its own"
     if key == "meta":
         choices = " or ".join(map(base_name, dataset.metadata_choices))
@@ -286,3 +286,7 @@ def _in_use(dataset: Dataset, key: str) -> str:
         return UNLESS_STATED.get(key, "none")
     text = ",".join(map(str, value)) if isinstance(value, tuple) else str(value).removesuffix(".0")
     return f"{text}, {dataset.basis[key]}" if key in dataset.basis else text
+
+
+def _has_only_own_fields(dataset: Dataset) -> bool:
+    return dataset.metadata is not None and dataset.meta is None and not dataset.metadata_choices
