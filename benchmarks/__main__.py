@@ -10,6 +10,7 @@ SELF_CONTAINED = (
     *("timeline", "decoding", "tokenizers", "long_clips", "long_recording", "large_datasets", "slow_network"),
     *("load", "containers", "audit_speed", "many_shards", "map_points", "map_outliers", "startup", "token_text"),
     "feed",
+    "curating",
 )
 ON_RECORDINGS = {
     "intelligibility": "speech",

@@ -12,7 +12,9 @@ from inspector.tracks import Embeddings, Extraction, Regular, Scores, Spans, Spe
 if TYPE_CHECKING:
     from inspector.api import (
         audit,
+        clean,
         decode,
+        diff,
         info,
         list_models,
         load_tracks,
@@ -44,7 +46,9 @@ __all__ = [
     "Spectrogram",
     "Tokens",
     "audit",
+    "clean",
     "decode",
+    "diff",
     "info",
     "list_models",
     "load_tracks",

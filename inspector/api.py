@@ -169,6 +169,34 @@ def audit(
     return json.loads(result.as_json())["findings"]
 
 
+def clean(
+    dataset: Dataset | Location,
+    output: Location,
+    *,
+    where: str = "",
+    keep: Sequence[str] = (),
+    dry_run: bool = False,
+    **layout: Any,
+) -> dict[str, Any]:
+    """Write a copy of a store without its faulty rows. Returns what `inspector clean --json` prints."""
+    from inspector.curate import cleaning
+
+    kinds = [keep] if isinstance(keep, str) else keep
+    folder, runner = None if dry_run else os.fspath(output), _runner(load_settings().overridden_by())
+    return cleaning.clean(_open_with(dataset, None, layout), folder, where, kinds, runner, UNWATCHED)
+
+
+def diff(a: Dataset | Location, b: Dataset | Location, **layout: Any) -> dict[str, Any]:
+    """What changed between two tokenizations: what `inspector diff --json` prints."""
+    from inspector.curate import diffing
+
+    first = _open_with(a, None, layout)
+    if not isinstance(b, Dataset):
+        flags = LayoutOptions(**first.stated.model_dump(include=set(layout)))
+        b = open_dataset(b, **diffing.layout_for_second(os.fspath(b), flags, load_settings()).model_dump())
+    return json.loads(json.dumps(diffing.diff(first, b, UNWATCHED).model_dump()))
+
+
 def plot(clip: Clip, extractions: Sequence[Extraction] = (), *, start: float = 0, end: float | None = None) -> "Figure":
     """The clip and the models' tracks on one time axis, from `start` to `end` seconds."""
     from inspector.plots import View, figure

@@ -59,6 +59,8 @@ class Finding(BaseModel):
     message: str
     examples: list[Example] = []  # rows worth hearing, the worst first
     offset: int | None = None  # of a shift: record number minus row
+    offsets: list[int] | None = None  # of several shifts in one finding: one for each range of rows
+    doubtful: list[RowRange] | None = None  # rows at a shift's edges that may belong on its other side
     columns: list[int] | None = None  # of a codebook
 
     @property

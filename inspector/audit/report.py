@@ -37,7 +37,7 @@ ACCENT, MUTED = "#6366f1", "#7c889b"  # legible on light and on dark
 
 
 @dataclass(frozen=True)
-class _Sound:
+class Sound:
     label: str
     audio: str = ""  # data URLs
     picture: str = ""
@@ -45,9 +45,9 @@ class _Sound:
 
 
 @dataclass(frozen=True)
-class _Pair:
+class Pair:
     heading: str
-    sounds: list[_Sound]
+    sounds: list[Sound]
 
 
 def write_report(
@@ -55,19 +55,27 @@ def write_report(
 ) -> None:
     if codec:
         dataset = dataset.with_codec(codec, runner, job)
-    pairs: list[list[_Pair]] = [[] for _ in result.findings]
+    pairs: list[list[Pair]] = [[] for _ in result.findings]
     wanted = list(_examples(result))[:MOST_PAIRS]
     for done, (index, example) in enumerate(wanted):
         job.step("Writing the report", done / len(wanted))
         pairs[index].append(_pair(dataset, example, _offset_of(result, example.row), codec, runner, job))
-    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    page = environment.from_string(TEMPLATE.read_text(encoding="utf-8")).render(
+    write_page(
+        path,
+        TEMPLATE,
         result=result,
         findings=zip(result.findings, pairs, strict=True),
         spans_text=spans_text,
         codec=codec if dataset.has_codes else None,
         plots=_plots(result),
     )
+
+
+def write_page(path: Path, template: Path, **values: object) -> None:
+    """Any report. Its template may extend page.html.jinja, and import the players of sounds.html.jinja."""
+    loader = jinja2.FileSystemLoader([template.parent, TEMPLATE.parent])
+    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    page = environment.get_template(template.name).render(values)
     with atomic_path(path) as partial:
         partial.write_text(page, encoding="utf-8", errors="replace")
 
@@ -87,7 +95,7 @@ def _offset_of(result: AuditResult, row: int) -> int:
     return next((each.offset for each in result.findings if each.offset and covers(each)), 0)
 
 
-def _pair(dataset: Dataset, example: Example, offset: int, codec: ModelSpec | None, runner: Runner, job: Job) -> _Pair:
+def _pair(dataset: Dataset, example: Example, offset: int, codec: ModelSpec | None, runner: Runner, job: Job) -> Pair:
     row, start = example.row, max(0, example.at - RUN_UP_SECONDS)
 
     def whole(row: int) -> Audio:
@@ -112,28 +120,28 @@ def _pair(dataset: Dataset, example: Example, offset: int, codec: ModelSpec | No
         audio = dataset[row].open_source(job).audio
         return audio and audio.between(0, SECONDS)
 
-    sounds = [_sound("Source", own_audio)]
+    sounds = [sound_of("Source", own_audio)]
     if dataset.has_codes:
-        sounds = [_sound("Decoded row", decoded), _sound(f"Source of record {row:,}", lambda: source(row))]
+        sounds = [sound_of("Decoded row", decoded), sound_of(f"Source of record {row:,}", lambda: source(row))]
     if offset:
-        sounds.append(_sound(f"Source of record {row + offset:,}", lambda: source(row + offset)))
+        sounds.append(sound_of(f"Source of record {row + offset:,}", lambda: source(row + offset)))
     record = dataset.record(row)
     heading = f"Row {row:,}"
     if name := record and dataset.field_names.id(record):
         heading += f" · {redacted(name)}"
     if start:
         heading += f", from {start:.1f} s"
-    return _Pair(heading, sounds)
+    return Pair(heading, sounds)
 
 
-def _sound(label: str, open_audio: Callable[[], Audio | None]) -> _Sound:
+def sound_of(label: str, open_audio: Callable[[], Audio | None]) -> Sound:
     try:
         if (audio := open_audio()) is None or not audio.num_samples:
-            return _Sound(label, problem="There is no sound here.")
+            return Sound(label, problem="There is no sound here.")
         audio = for_speakers(audio).resampled(SAMPLE_RATE)
-        return _Sound(label, _flac(audio), _mel_picture(audio))
+        return Sound(label, _flac(audio), _mel_picture(audio))
     except InspectorError as error:
-        return _Sound(label, problem=str(error))
+        return Sound(label, problem=str(error))
 
 
 def _flac(audio: Audio) -> str:

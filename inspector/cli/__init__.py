@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import typer
 
 import inspector
-from inspector.cli import audit, decode, extract, info, map, models, run, serve, terminal
+from inspector.cli import audit, curate, decode, extract, info, map, models, run, serve, terminal
 from inspector.errors import InspectorError
 
 app = typer.Typer(
@@ -24,6 +24,8 @@ for command in (
     run.run,
     decode.decode,
     audit.audit,
+    curate.clean,
+    curate.diff,
     extract.extract,
     extract.kmeans,
 ):

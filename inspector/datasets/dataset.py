@@ -107,6 +107,12 @@ class Dataset:
             return self.without_codec(error)
         return self._with_format(found)
 
+    def with_metadata(self, metadata: Metadata) -> Self:
+        """A copy whose rows have these records."""
+        dataset = copy.copy(self)
+        dataset.metadata, dataset._fields = metadata, fields_index(metadata)
+        return dataset
+
     def without_codec(self, error: InspectorError | None = None) -> Self:
         """A copy with no codec's figures. If a codec's `error` leaves the frame rate a guess, it warns of that."""
         dataset = self._with_format(CodeFormat(None))

@@ -3,14 +3,14 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from inspector.audit.findings import AuditNotes, Kind
+from inspector.audit.findings import AuditNotes, Kind, spans
 from inspector.audit.pairing.audio_check import LISTENING_CHECKS, MatchesByRow, choose_rows, note_matches
 from inspector.audit.pairing.audio_match import MatchBaseline, SourceMatcher
 from inspector.audit.pairing.audio_search import ShiftSearch
 from inspector.audit.pairing.length_check import LengthCheck, durations_of
 from inspector.audit.pairing.orphans import note_orphans, note_row_count, orphans_of
 from inspector.audit.pairing.realign import Realignment
-from inspector.audit.pairing.shifts import FEWEST_ROWS, Stretch, note_shifts, records_of
+from inspector.audit.pairing.shifts import FEWEST_ROWS, Stretch, doubtful_rows, note_shifts, records_of
 from inspector.audit.rows import kernel
 from inspector.audit.rows.file_checks import is_joined
 from inspector.audit.rows.scan import Scan
@@ -49,6 +49,8 @@ class PairingCheck:
         prior = self._lengths.pairing if self._lengths else [self._whole]
         pairing = self._listen(matcher, prior, count, reach) if matcher else self._realigned(prior, [])
         note_shifts(self._notes, pairing, self._metadata, len(self._dataset))
+        if shifts := [each for each in self._notes.findings if each.kind == "shift"]:
+            shifts[0].doubtful = spans(doubtful_rows(pairing, len(self._metadata), self._fits)) or None
         self._note_orphans(pairing, count)
         if self._lengths:
             self._lengths.note(self._notes, pairing)

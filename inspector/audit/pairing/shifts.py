@@ -1,6 +1,8 @@
 """Which record belongs to which row."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -38,6 +40,27 @@ def records_of(pairing: list[Stretch], rows: np.ndarray) -> np.ndarray:
     return records
 
 
+def doubtful_rows(pairing: list[Stretch], records: int, fits: Callable[[int, int], bool | None]) -> np.ndarray:
+    """The rows that would change their records if an edge between two stretches moved as far as the rows allow."""
+
+    def may_fit(row: int, offset: int) -> bool:
+        return 0 <= row + offset < records and fits(row, row + offset) is not False
+
+    rows = []
+    for before, after in pairwise(pairing):
+        if before.offset == after.offset:
+            continue
+        for step in range(before.last - before.first + 1):
+            if not may_fit(after.first - 1 - step, after.offset):
+                break
+            rows.append(before.last - step)
+        for step in range(after.last - after.first + 1):
+            if not may_fit(before.last + 1 + step, before.offset):
+                break
+            rows.append(after.first + step)
+    return np.unique(np.array(rows, np.int64))
+
+
 def note_shifts(notes: AuditNotes, pairing: list[Stretch], metadata: Metadata, rows: int) -> None:
     shifted = [index for index, each in enumerate(pairing) if each.offset]
     for index in shifted[:MOST_LISTED]:
@@ -47,8 +70,8 @@ def note_shifts(notes: AuditNotes, pairing: list[Stretch], metadata: Metadata, r
             f"The offset changes {counted(len(rest), 'more time')}, and ends at {rest[-1].offset:+}. Clips that "
             "failed were probably left out of only one of the two files. Use --rows to list these shifts."
         )
-        spans = [(each.first, each.last) for each in rest]
-        notes.findings.append(Finding(kind="shift", severity="error", rows=spans, message=message))
+        spans, offsets = [(each.first, each.last) for each in rest], [each.offset for each in rest]
+        notes.findings.append(Finding(kind="shift", severity="error", rows=spans, message=message, offsets=offsets))
 
 
 def _shift(pairing: list[Stretch], index: int, metadata: Metadata, rows: int) -> Finding:

@@ -147,7 +147,7 @@ def _check(dataset: Dataset, result: Scan, part: slice, jobs: tuple[Job, Job]) -
     summaries, groups = result.summaries[part], result.groups.of_row[part]
     at, weights = 0, weights_for(dataset.layout.columns)
     counts = np.zeros(result.counts.shape, np.uint32)
-    for values, starts, sizes, faults in _blocks(dataset, result.rows[part]):
+    for values, starts, sizes, faults in read_blocks(dataset, result.rows[part]):
         if any(job.cancelled for job in jobs):
             raise Cancelled
         check_rows(values, starts, sizes, result.rules, weights, groups[at:], counts, summaries[at:])
@@ -157,7 +157,7 @@ def _check(dataset: Dataset, result: Scan, part: slice, jobs: tuple[Job, Job]) -
     return counts
 
 
-def _blocks(dataset: Dataset, rows: np.ndarray) -> Iterator[Block]:
+def read_blocks(dataset: Dataset, rows: np.ndarray) -> Iterator[Block]:
     aligner = Aligner(dataset.layout)
     for first, last in spans(rows):
         for packed in dataset.store.packed(first, last + 1):

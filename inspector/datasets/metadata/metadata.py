@@ -89,6 +89,15 @@ class Metadata:
         page = self._head if len(self._head) else next(self.pages(UNWATCHED), self._head)
         return list(unbatched(page.slice(0, count)))
 
+    def take(self, numbers: np.ndarray) -> pa.Table:
+        """These records as one batch, in the order given."""
+        if self._is_all_in_head:
+            return self._head.take(numbers)
+        pages = self._open(UNWATCHED)
+        page_of = np.searchsorted(pages.starts, numbers, "right") - 1
+        parts = [pages.read(page).take(numbers[page_of == page] - pages.starts[page]) for page in np.unique(page_of)]
+        return pa.concat_tables([SCHEMA.empty_table(), *parts]).take(np.argsort(np.argsort(page_of, kind="stable")))
+
     def pages(self, job: Job) -> Iterator[pa.Table]:
         if self._is_all_in_head:
             return iter([self._head])

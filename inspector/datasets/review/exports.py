@@ -62,16 +62,18 @@ def row_lines(dataset: Dataset, selection: Selection, review: Review, job: Job) 
         yield {"row": row} | theirs | ours
 
 
-def keep_list(dataset: Dataset, selection: Selection, review: Review, job: Job) -> Iterator[str]:
+def keep_list(
+    dataset: Dataset, selection: Selection, review: Review, job: Job, faulty: Iterable[int] = ()
+) -> Iterator[str]:
     """The id, or else the source or the number, of each selected row; and its offset.
 
-    A line stands for every row of that name, so it is left out if any of them is marked bad, selected or not.
+    A line stands for every row of that name, so it is left out if any of them is bad or `faulty`, selected or not.
     """
 
     def name_and_offset(row: int, record: Record) -> tuple[str, float | None]:
         return dataset.field_names.label(record) or str(row), dataset.field_names.offset(record)
 
-    bad_rows = [row for row, verdict in review.verdicts(job).items() if verdict == "bad"]
+    bad_rows = [row for row, verdict in review.verdicts(job).items() if verdict == "bad"] + list(faulty)
     bad = {clip_digest(*name_and_offset(row, dataset.record(row, job) or Record(0, {}))) for row in bad_rows}
     bad |= {entry.clip for entry in review.orphans if entry.verdict == "bad"}
     for row, record in _records(dataset, selection, job):

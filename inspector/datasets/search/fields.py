@@ -99,10 +99,14 @@ class Fields:
         sql = f"SELECT row FROM records ORDER BY {key} {'DESC' if descending else 'ASC'} NULLS LAST, row"
         return self._query(name, sql)["row"].to_numpy()
 
+    def hashes(self, name: str) -> np.ndarray:
+        """A hash of each record's value, or 0 if it has none."""
+        sql = "SELECT row, hash(value) FROM records WHERE value IS NOT NULL"
+        return self._scatter(name, sql, {}, np.zeros(self.count, np.uint64))
+
     def repeats(self, name: str) -> list[np.ndarray]:
         """Each group of records that share a value."""
-        hashes = np.zeros(self.count, np.uint64)
-        self._scatter(name, "SELECT row, hash(value) FROM records WHERE value IS NOT NULL", {}, hashes)
+        hashes = self.hashes(name)
         ordered = np.sort(hashes)
         rows = np.flatnonzero(np.isin(hashes, ordered[1:][(ordered[1:] == ordered[:-1]) & (ordered[1:] != 0)]))
         rows = rows[np.argsort(hashes[rows], kind="stable")]

@@ -9,6 +9,7 @@ from starlette.requests import ClientDisconnect
 
 from inspector.limits import Limit
 from inspector.storage.atomic import atomic_path
+from inspector.ui.audit import curate_routes
 from inspector.ui.audit import routes as audit_routes
 from inspector.ui.concordance import routes as concordance_routes
 from inspector.ui.dataset import review_routes
@@ -41,6 +42,7 @@ for module in (
     dataset_routes,
     review_routes,
     audit_routes,
+    curate_routes,
     map_routes,
     concordance_routes,
 ):

@@ -42,8 +42,8 @@ ThisView = Annotated[AuditView, Depends(_view)]
 
 
 @router.get("/audit")
-def audit_result(view: ThisView, which: Which) -> Response:
-    return json_response(view.describe(which))
+def audit_result(workspace: ThisWorkspace, view: ThisView, which: Which) -> Response:
+    return json_response(view.describe(which, workspace.datasets))
 
 
 @router.get("/audit/audit.json")

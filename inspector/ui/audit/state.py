@@ -1,5 +1,6 @@
 """What a visitor's Audit tab is open on, and what the page is told of its audits."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypedDict
@@ -32,6 +33,7 @@ class ResultInfo(TypedDict):
     headline: str
     outdated: bool
     scope: str
+    isWhole: bool  # whether it read every row
     rows: int
     coverage: list[str]
     findings: list[FindingInfo]
@@ -48,6 +50,7 @@ class AuditInfo(TypedDict):
     codec: str | None
     rows: int
     hasCodes: bool
+    others: list[str]  # the datasets that it may be compared with
     planted: bool  # whether it is the demo with planted faults
     unfinished: bool  # whether an audit has begun and not ended
     saved: list[tuple[str, str]]  # when each audit finished, and which rows it covered
@@ -71,7 +74,7 @@ class AuditView:
             raise InspectorError("That audit is no longer there. Run another.")
         return results[which]
 
-    def describe(self, which: int) -> AuditInfo:
+    def describe(self, which: int, datasets: Iterable[str]) -> AuditInfo:
         dataset = self.opened()
         results = saved(dataset)
         return {
@@ -79,6 +82,7 @@ class AuditView:
             "codec": self.codec.label if self.codec else None,
             "rows": len(dataset),
             "hasCodes": dataset.has_codes,
+            "others": [name for name in datasets if name != self.name],
             "planted": Path(dataset.path).parent == ASSETS / FAULTS_DEMO,
             "unfinished": bool(unfinished(dataset)),
             "saved": [(result.finished.isoformat(), result.scope) for result in results],
@@ -105,6 +109,7 @@ def _describe(result: AuditResult, dataset: Dataset) -> ResultInfo:
         "headline": result.headline,
         "outdated": result.dataset_version != version_of(dataset),
         "scope": result.scope,
+        "isWhole": result.rows_checked == result.rows,
         "rows": result.rows,
         "coverage": result.coverage,
         "findings": findings,

@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Body, Depends, Request, Response
 from pydantic import BaseModel, Field
 
+from inspector.curate.drops import rows_with_errors
 from inspector.datasets.review import exports
 from inspector.datasets.review.database import VerdictEntry
 from inspector.datasets.search.statistics import VerdictCounts, count_verdicts
@@ -21,7 +22,9 @@ from inspector.ui.dataset.routes import Browsing, ThisBrowsing
 from inspector.ui.http import TASK, ThisWorkspace, download_response, json_response, task_in_url
 from inspector.ui.tasks import Task
 
-Export = Literal["rows.jsonl", "rows.csv", "verdicts.jsonl", "verdicts.csv", "keep.txt", "layout.json"]
+Export = Literal[
+    "rows.jsonl", "rows.csv", "verdicts.jsonl", "verdicts.csv", "keep.txt", "keep-clean.txt", "layout.json"
+]
 DATASET = "/datasets/{opening}"
 
 router = APIRouter()
@@ -120,6 +123,8 @@ def _write(kind: Export, path: Path, browsing: Browsing, portable_codecs: list[s
         exports.save_layout(path, dataset, name, beside_store=True)
     elif kind == "keep.txt":
         exports.write_lines(path, exports.keep_list(dataset, selection, review, job))
+    elif kind == "keep-clean.txt":
+        exports.write_lines(path, exports.keep_list(dataset, selection, review, job, rows_with_errors(dataset, job)))
     elif kind.startswith("rows"):
         write(path, exports.row_lines(dataset, selection, review, job))
     else:

@@ -3,6 +3,8 @@ import { counted } from "../shared/format.js";
 import { getJson, request } from "../shared/server.js";
 import { Status } from "../shared/status.js";
 import { cancelTask, followTask } from "../shared/tasks.js";
+import { cleanCard } from "./clean.js";
+import { diffCard } from "./diff.js";
 import { checks, findings } from "./findings.js";
 import { statistics, totals } from "./statistics.js";
 
@@ -28,6 +30,7 @@ export default async function auditWidget({ element, props, trigger, watch }) {
   const run = () => trigger("submit");
   const status = new Status({ onRetry: run, onCancel: () => cancelTask(taskUrl).catch(complain) });
   const body = el("div.body");
+  const diff = diffCard();
   let taskUrl = null;
   let turn = 0; // a later call of `follow` ends the earlier ones
 
@@ -45,7 +48,10 @@ export default async function auditWidget({ element, props, trigger, watch }) {
     }
     root.ariaBusy = true;
     show({});
-    if (!url) return void fill(body);
+    if (!url) {
+      diff.show(url, {});
+      return void fill(body);
+    }
     let about = await load(0);
     let state = {};
     if (task) {
@@ -69,6 +75,7 @@ export default async function auditWidget({ element, props, trigger, watch }) {
     const isDrawn = content === body.content && body.firstChild;
     if (mine === turn && !isDrawn) {
       body.content = content;
+      diff.show(props.value.url, about);
       const planted = about.planted && el("p.note", {}, PLANTED);
       fill(body, planted, about.result ? report(about, which) : invitation(about));
     }
@@ -86,7 +93,7 @@ export default async function auditWidget({ element, props, trigger, watch }) {
     ];
   }
 
-  function report({ name, codec, saved, result }, which) {
+  function report({ name, codec, hasCodes, saved, result }, which) {
     const when = (finished) => new Date(finished).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
     const earlier = saved.map(([finished, scope], index) => [index, `${when(finished)}, ${scope}`]);
     const date =
@@ -110,6 +117,7 @@ export default async function auditWidget({ element, props, trigger, watch }) {
       ),
       totals(result.statistics),
       findings(result, { dataset: name, codec }),
+      hasCodes && !which && !result.outdated && result.checks_run && cleanCard(props.value.url, result.isWhole),
       checks(result),
       statistics(result),
     ];
@@ -130,7 +138,7 @@ export default async function auditWidget({ element, props, trigger, watch }) {
     return button;
   }
 
-  fill(root, status.element, body);
+  fill(root, status.element, body, diff.element);
   watch("value", () => follow().catch(complain));
   let visible = false;
   new ResizeObserver(() => {

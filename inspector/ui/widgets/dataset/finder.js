@@ -8,6 +8,7 @@ const HINT = "Search ids and text, or filter: dataset=music duration>30 verdict=
 const EXPORTS = [
   ["Rows that the filter picks", { jsonl: "rows.jsonl", csv: "rows.csv" }],
   ["Their ids, but for the bad ones", { "keep-list": "keep.txt" }],
+  ["The same, less the audit’s errors", { "clean list": "keep-clean.txt" }],
   ["All verdicts", { jsonl: "verdicts.jsonl", csv: "verdicts.csv" }],
   ["The layout, to put beside the store", { "layout file": "layout.json" }],
 ];

@@ -1,0 +1,1 @@
+"""What follows an audit: write a clean store, and compare two stores."""
