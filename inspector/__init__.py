@@ -24,6 +24,7 @@ if TYPE_CHECKING:
         run,
         run_on_features,
         save_tracks,
+        score,
     )
     from inspector.extract.feature_dataset import FeatureDataset
     from inspector.ui.app.server import serve
@@ -58,6 +59,7 @@ __all__ = [
     "run",
     "run_on_features",
     "save_tracks",
+    "score",
     "serve",
 ]
 

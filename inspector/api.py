@@ -29,13 +29,14 @@ from inspector.media.audio import Audio
 from inspector.media.clip import Clip
 from inspector.models.decoding import DecodedAudio
 from inspector.models.runtime.runner import Runner
-from inspector.models.specs import ModelSpec, resolve_model
+from inspector.models.specs import ModelSpec, resolve_model, told_apart
 from inspector.scene import Reconstruction, Scene, row_scenes
 from inspector.settings import Compute, LayoutOptions, Section, load_settings, validated
 from inspector.storage import track_files
 from inspector.tracks import Extraction, Track, decodable_track
 
 if TYPE_CHECKING:
+    import pyarrow as pa
     from matplotlib.figure import Figure
 
 Location = str | os.PathLike[str]
@@ -197,6 +198,42 @@ def diff(a: Dataset | Location, b: Dataset | Location, **layout: Any) -> dict[st
     return json.loads(json.dumps(diffing.diff(first, b, UNWATCHED).model_dump()))
 
 
+def score(
+    dataset: Dataset | Location,
+    *,
+    codec: Any = None,
+    models: Sequence[Any] = (),
+    asr: str | None = None,
+    where: str = "",
+    output: Location | None = None,
+    report: Location | None = None,
+    by: Sequence[str] = (),
+    **layout: Any,
+) -> "pa.Table":
+    """The table that `inspector score -o` writes. `codec` decodes stored codes; `models` are codecs to try."""
+    from inspector.models.transcribers import resolve_transcriber
+    from inspector.scoring import run as scoring
+    from inspector.scoring.outputs import Outputs
+    from inspector.scoring.plan import ScorePlan
+
+    dataset = _open_with(dataset, codec, layout)
+    outputs = Outputs(Path(output) if output else None, Path(report) if report else None, _several(by))
+    outputs.check(dataset, UNWATCHED)
+    settings = load_settings()
+    own = dataset.codec if codec is None else codec
+    plan = ScorePlan(
+        where,
+        None if own is None else _prepare_codec(own, None, None, None)[0],
+        told_apart([_prepare_codec(each, None, None, None)[0] for each in _several(models)]),
+        resolve_transcriber(asr, settings) if asr else None,
+        for_report=bool(report),
+    )
+    runner = _runner(settings.overridden_by())
+    result = scoring.score(dataset, plan, runner, UNWATCHED)
+    outputs.write(result, dataset, runner, UNWATCHED)
+    return result.table
+
+
 def plot(clip: Clip, extractions: Sequence[Extraction] = (), *, start: float = 0, end: float | None = None) -> "Figure":
     """The clip and the models' tracks on one time axis, from `start` to `end` seconds."""
     from inspector.plots import View, figure
@@ -287,6 +324,10 @@ def _prompts(spec: ModelSpec, prompts: Sequence[str]) -> Sequence[str]:
     if texts and not spec.info.prompted:
         raise InspectorError(f"{spec.name}: takes no prompts. `inspector models` lists those that do.")
     return texts
+
+
+def _several(given: Sequence[Any]) -> Sequence[Any]:
+    return [given] if isinstance(given, str) else given
 
 
 def _array(values: Any) -> np.ndarray | None:

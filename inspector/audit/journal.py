@@ -70,15 +70,16 @@ def unfinished(dataset: Dataset) -> list[Path]:
 
 
 @contextmanager
-def journal_folder(dataset: Dataset, *extent: object) -> Iterator[Path]:
-    """A locked folder for one audit. If the block succeeds, it and the journals of older versions are removed."""
-    folder = folder_of(dataset) / f"{_prefix(dataset)}{cache.digest(dataset.layout, extent)}"
+def journal_folder(dataset: Dataset, *extent: object, doing: str = "audited") -> Iterator[Path]:
+    """A locked folder for one run. If the block succeeds, it and the journals of older versions are removed."""
+    parent = folder_of(dataset) if doing == "audited" else folder_of(dataset) / doing
+    folder = parent / f"{_prefix(dataset)}{cache.digest(dataset.layout, extent)}"
     lock = FileLock(f"{folder}.lock", blocking=False)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock.acquire()
     except Timeout:
-        raise InspectorError(f"{dataset.path}: these rows are being audited already. Wait, or stop that run.") from None
+        raise InspectorError(f"{dataset.path}: these rows are being {doing} already. Wait, or stop that run.") from None
     except OSError as error:
         raise InspectorError(f"{folder}: cannot be made ({cause(error)}). Point INSPECTOR_DATA elsewhere.") from None
     try:

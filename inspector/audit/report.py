@@ -160,7 +160,7 @@ def _mel_picture(audio: Audio) -> str:
 
 
 def _plots(result: AuditResult) -> str:
-    statistics, file = result.statistics, io.BytesIO()
+    statistics = result.statistics
     figure = Figure((9, 2.5), layout="constrained")
     lengths, *use = figure.subplots(1, 2 if statistics.codebooks else 1, squeeze=False)[0]
     edges = np.linspace(0, statistics.longest_s or 1, len(statistics.lengths) + 1)
@@ -172,6 +172,12 @@ def _plots(result: AuditResult) -> str:
         axes.bar(columns, [each.perplexity for each in statistics.codebooks], color=ACCENT, label="Perplexity")
         axes.set(xlabel="Column", xticks=columns[:: len(columns) // 16 + 1])
         axes.legend(frameon=False, labelcolor=MUTED, ncols=2, loc="lower left", bbox_to_anchor=(0, 1))
+    return figure_url(figure)
+
+
+def figure_url(figure: Figure) -> str:
+    """In colours that suit a light page and a dark one."""
+    file = io.BytesIO()
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
         axes.spines[:].set_color(MUTED)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import typer
 
 import inspector
-from inspector.cli import audit, curate, decode, extract, info, map, models, run, serve, terminal
+from inspector.cli import audit, curate, decode, extract, info, map, models, run, score, serve, terminal
 from inspector.errors import InspectorError
 
 app = typer.Typer(
@@ -26,6 +26,7 @@ for command in (
     audit.audit,
     curate.clean,
     curate.diff,
+    score.score,
     extract.extract,
     extract.kmeans,
 ):

@@ -29,6 +29,10 @@ def kind_of(checkpoint: str) -> Kind:
     return "codec" if any(config.get(key) for key in CODEBOOK_KEYS) else "audio"
 
 
+def model_type(checkpoint: str) -> str | None:
+    return _read(checkpoint).get("model_type")
+
+
 def name_of(checkpoint: str, parts: int = 1) -> str:
     """Such as hf-wavlm-base, from the last `parts` of a hub id or a path."""
     if hub.is_hub_id(checkpoint):

@@ -16,6 +16,7 @@ from inspector.datasets.layout.file import SHIPPED_PRESETS, LayoutFile, bitstrea
 from inspector.datasets.metadata.records import Record, as_text
 from inspector.datasets.review.database import VerdictEntry
 from inspector.datasets.review.review import Review, clip_digest
+from inspector.datasets.search.scores import saved_scores
 from inspector.datasets.search.selection import Selection
 from inspector.datasets.streams.store import StreamStore
 from inspector.jobs import Job
@@ -54,10 +55,10 @@ def verdict_lines(dataset: Dataset, review: Review, job: Job) -> Iterator[Export
 
 
 def row_lines(dataset: Dataset, selection: Selection, review: Review, job: Job) -> Iterator[ExportLine]:
-    """Each row's record, with its number and its verdict, in the order of the store."""
-    verdicts = review.verdicts(job)
+    """Each row's record, with its number, its scores and its verdict, in the order of the store."""
+    verdicts, scores = review.verdicts(job), saved_scores(dataset)
     for row, record in _records(dataset, selection, job):
-        ours = {"row": row, "verdict": verdicts.get(row), "inspector_export": VERSION}
+        ours = {"row": row, **scores.of_row(row), "verdict": verdicts.get(row), "inspector_export": VERSION}
         theirs = {f"meta.{key}" if key in ours else key: value for key, value in record.fields.items()}
         yield {"row": row} | theirs | ours
 

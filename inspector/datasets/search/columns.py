@@ -11,6 +11,7 @@ from inspector.datasets.ranges import parse_ranges
 from inspector.datasets.review.review import VERDICTS, LabelKind, Review
 from inspector.datasets.search.fields import Fields, as_number
 from inspector.datasets.search.query import Operator
+from inspector.datasets.search.scores import CER, CODEC_MEASURES, SOURCE_MEASURES, saved_scores
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.text import listed
@@ -58,21 +59,31 @@ def column_named(name: str, dataset: Dataset, review: Review, job: Job) -> Colum
         return _Numbers(own, dataset.lengths(job))
     if own in LABEL_COLUMNS:
         return _Labels(own, len(dataset), review.labels(LABEL_COLUMNS[own], job))
+    scores = saved_scores(dataset)
+    if scored := scores.find(name):
+        return _Numbers(scored, scores.numbers(scored))
     fields = None if own == "length" else dataset.fields(job)
     aliases = dataset.field_names.id_fields if own == "id" else ()
     if fields and (found := fields.find(name, name.removeprefix(FIELD_PREFIX), *aliases)):
         return _Field(found, len(dataset), fields)
     if own in ("length", "duration"):
         return _Numbers(own, dataset.seconds(job).round(6))
+    if own.rpartition(".")[2] in (*SOURCE_MEASURES, CER, *CODEC_MEASURES):
+        raise InspectorError(
+            f"The filter names {name[:40]}, which has not been measured on this data as it is now. Score it in the "
+            "Dataset tab, or with `inspector score`."
+        )
+    names = column_names(fields, scores.names)
     raise InspectorError(
-        f"The filter names {name[:40]!r}, which is no field. Choose from {listed(column_names(fields), 30)}; or "
+        f"The filter names {name[:40]!r}, which is no field. Choose from {listed(names, 30)}; or "
         "put text that you search for in quotes."
     )
 
 
-def column_names(fields: Fields | None) -> list[str]:
-    named = [FIELD_PREFIX + name if name.lower() in OWN_COLUMNS else name for name in (fields.names if fields else ())]
-    return [*named, *OWN_COLUMNS]
+def column_names(fields: Fields | None, scores: Sequence[str] = ()) -> list[str]:
+    taken = {*OWN_COLUMNS, *map(str.lower, scores)}
+    named = [FIELD_PREFIX + name if name.lower() in taken else name for name in (fields.names if fields else ())]
+    return [*named, *scores, *OWN_COLUMNS]
 
 
 def fitted(values: np.ndarray, rows: int, missing: object) -> np.ndarray:

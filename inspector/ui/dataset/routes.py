@@ -18,6 +18,7 @@ from inspector.datasets.metadata.records import Record, as_shown
 from inspector.datasets.review.review import Review
 from inspector.datasets.search.columns import column_named, column_names
 from inspector.datasets.search.query import Query as RowQuery
+from inspector.datasets.search.scores import saved_scores
 from inspector.datasets.search.selection import Selection, select
 from inspector.datasets.search.statistics import Histogram, histogram
 from inspector.errors import InspectorError
@@ -107,7 +108,7 @@ class IndexTask(Task[None]):
     def report(self, seen: int) -> tuple[int, IndexStatus]:
         dataset = self._dataset
         indexing = [Progress(*each) for each in dataset.indexing]
-        columns = column_names(dataset.fields()) if dataset.has_fields else None
+        columns = column_names(dataset.fields(), saved_scores(dataset).names) if dataset.has_fields else None
         return 0, IndexStatus(indexing, dataset.warnings_so_far, columns, dataset.is_measured)
 
     def _watch(self, job: Job) -> None:

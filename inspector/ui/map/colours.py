@@ -1,4 +1,4 @@
-"""What a map can be coloured by: any field, the verdicts, or the audit's findings."""
+"""What a map can be coloured by: any field or score, the verdicts, or the audit's findings."""
 
 import base64
 from typing import TypedDict
@@ -8,11 +8,12 @@ import numpy as np
 from inspector.audit.results import saved, version_of
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.review.review import VERDICTS, Review
+from inspector.datasets.search.scores import saved_scores
 from inspector.errors import InspectorError
 from inspector.maps.colours import MISSING, MOST_CATEGORIES, OTHER, Colouring, by_finding, categorical, colouring
 from inspector.maps.points import Points
 
-FIELD, VERDICT, FINDING, LENGTH = "field:", "verdict", "finding", "length"
+FIELD, SCORE, VERDICT, FINDING, LENGTH = "field:", "score:", "verdict", "finding", "length"
 TELLING_FIELDS = ("label", "dataset", "class", "genre", "speaker", "folder", "language")
 MOST_FIELDS = 200
 
@@ -39,8 +40,10 @@ class Colours:
         telling = [name for wanted in TELLING_FIELDS for name in names if name.lower() == wanted]
         best = next((name for name in [*telling, *names[:20]] if self._divides(name)), None)
         fields = [(FIELD + name, name) for name in sorted(names, key=lambda name: name != best)]
-        has_rows = self._points.collection.dataset is not None
-        reviewed = [(VERDICT, "Verdict"), (FINDING, "Audit finding")] if has_rows else []
+        reviewed = []
+        if (dataset := self._points.collection.dataset) is not None:
+            scores = [(SCORE + name, f"Score: {name}") for name in saved_scores(dataset).names]
+            reviewed = [(VERDICT, "Verdict"), (FINDING, "Audit finding"), *scores]
         length = [(LENGTH, "Length in seconds")]
         return [*fields, *length, *reviewed] if best else [*length, *fields, *reviewed]
 
@@ -65,6 +68,10 @@ class Colours:
             return colouring([item.fields.get(name) for item in points.entries], are_labels), "no value"
         if key == LENGTH:
             return colouring(np.diff(points.spans)[:, 0].round(2).tolist()), ""
+        if key.startswith(SCORE) and dataset is not None:
+            scores = saved_scores(dataset)
+            if scored := scores.find(key.removeprefix(SCORE)):
+                return colouring(scores.columns[scored].take(points.rows).to_pylist()), "not scored"
         if key == VERDICT and dataset is not None:
             verdicts = Review(dataset).verdicts()
             return categorical([verdicts.get(item.row) for item in points.entries], VERDICTS), "not reviewed"

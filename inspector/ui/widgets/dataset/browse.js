@@ -4,8 +4,8 @@ import { cancelTask, followTask } from "../shared/tasks.js";
 
 /**
  * Where the user is in the Dataset tab, which its three widgets share. It draws nothing. Its events say what is new:
- * the `dataset`, the `selection`, the `row`, the one that comes `next`, a `verdict`, the `status`, the `columns`
- * or the `work`.
+ * the `dataset`, the `selection`, the `row`, the one that comes `next`, a `verdict`, the `status`, the `columns`,
+ * the `scores` or the `work`.
  */
 class Browse extends EventTarget {
   dataset = null; // {url, name, rows, about}
@@ -17,6 +17,7 @@ class Browse extends EventTarget {
   status = null; // {indexing, warnings, columns, measured}
   work = null; // {kind, url, doing, done}, or {error}
   lastVerdict = null; // {row, verdict}
+  scorings = 0; // how many runs of scoring this page has seen end
   waiting = 0; // actions in the queue
   playsAtOnce = false;
   reopen = () => {};
@@ -125,6 +126,13 @@ class Browse extends EventTarget {
     this.#newest[kind] = null;
     this.report(null);
     cancelTask(url).catch(() => {});
+  }
+
+  /** Fetches the columns again. The selection stays as it is, until the user applies a filter. */
+  async scoresChanged() {
+    this.scorings++;
+    await this.#followIndexing(this.dataset?.url);
+    this.tell("columns", "scores");
   }
 
   report(work) {

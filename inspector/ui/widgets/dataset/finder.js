@@ -2,6 +2,7 @@ import { el, fill, hasFocus, on, onKeys, select, setValue } from "../shared/dom.
 import { address } from "../shared/server.js";
 import { browse } from "./browse.js";
 import { histograms } from "./histograms.js";
+import { scoreForm } from "./scores.js";
 import { withSettings } from "./terms.js";
 
 const HINT = "Search ids and text, or filter: dataset=music duration>30 verdict=none";
@@ -43,7 +44,8 @@ export function finder(root) {
 
   const change = (settings) => apply(withSettings(box.value, settings));
   const menus = [menu("Sort", () => sortForm(change)), menu("Sample", () => sampleForm(change))];
-  return [el("div.line.finder", {}, box, menus, toggle, menu("Export", exportForm)), work(), none, charts.element];
+  const results = [menu("Score", scoreForm), menu("Export", exportForm)];
+  return [el("div.line.finder", {}, box, menus, toggle, results), work(), none, charts.element];
 }
 
 /** A menu that closes once a button in it is pressed, or the user clicks elsewhere. */

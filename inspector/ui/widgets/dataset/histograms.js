@@ -12,7 +12,13 @@ export function histograms(onPick) {
 
   async function draw() {
     const { selection, status } = browse;
-    const key = JSON.stringify([browse.dataset?.url, selection?.url, status?.columns, status?.measured]);
+    const key = JSON.stringify([
+      browse.dataset?.url,
+      selection?.url,
+      status?.columns,
+      status?.measured,
+      browse.scorings,
+    ]);
     if (element.hidden || !selection || key === drawn) return;
     drawn = key;
     const waiting = el("p.muted", {}, status?.columns ? "Counting…" : "The fields are still being indexed.");
@@ -31,7 +37,7 @@ export function histograms(onPick) {
     else fill(waiting, "No field has values to count in these rows.");
   }
 
-  browse.on("selection status", draw);
+  browse.on("selection status scores", draw);
   const setOpen = (open) => {
     element.hidden = !open;
     drawn = null;
