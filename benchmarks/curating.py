@@ -70,6 +70,7 @@ def against_copy(folder: Path) -> bool:
     works = (copy, synced_copy, lambda: inspector.clean(a, output), lambda: inspector.diff(a, b))
     plain, synced, clean, diff = np.median([[seconds(it, output) for it in works] for _ in range(ROUNDS)], axis=0)
     ratio("`clean`, against a copy that waits for the disk too", synced, clean)
+    ratio("`diff`, against the same", synced, diff)
     met = [
         ratio(f"`{name}`, against a plain copy", plain, it, TARGET) for name, it in (("clean", clean), ("diff", diff))
     ]

@@ -7,7 +7,7 @@ from inspector.audit.rows.kernel import Rules, compiled
 
 PAIR = np.dtype([("frames_a", np.int32), ("frames_b", np.int32), ("differing", np.int64)])  # the last counts ids
 UNREADABLE = -1  # in place of a number of frames
-FRAMES_AT_ONCE = 64  # of padding that are passed over
+FRAMES_AT_ONCE = 64
 
 
 @compiled
@@ -32,7 +32,9 @@ def compare_rows(
         row_a, row_b = a[0][a[1][index] :][: a[2][index]], b[0][b[1][index] :][: b[2][index]]
         frames_a, frames_b = _frames(row_a, rules_a, is_code_a), _frames(row_b, rules_b, is_code_b)
         frames, total = min(frames_a, frames_b), 0
-        if not (are_alike and _are_equal(row_a[: frames * width_a], row_b)):
+        if are_alike:
+            total = _count_differing(row_a[: frames * width_a], row_b, differing)
+        else:
             for at in range(len(columns)):
                 column_a, column_b = columns[at, 0], columns[at, 1]
                 ids_a, ids_b = row_a[column_a::width_a], row_b[column_b::width_b]
@@ -46,12 +48,17 @@ def compare_rows(
 
 
 @njit
-def _are_equal(a: np.ndarray, b: np.ndarray) -> bool:
-    """It never stops early, as the compiler can then compare many ids at once."""
-    differs = False
-    for at in range(len(a)):
-        differs |= a[at] != b[at]
-    return not differs
+def _count_differing(a: np.ndarray, b: np.ndarray, differing: np.ndarray) -> int:
+    """It counts in a tile of many frames, as the compiler can then compare many ids at once."""
+    width = len(differing)
+    tile = np.zeros(min(len(a), FRAMES_AT_ONCE * width), np.int32)
+    for start in range(0, len(a), FRAMES_AT_ONCE * width):
+        ids_a, ids_b = a[start : start + len(tile)], b[start:]
+        for at in range(len(ids_a)):
+            tile[at] += np.int32(ids_a[at] != ids_b[at])
+    for column in range(width):
+        differing[column] += tile[column::width].sum()
+    return tile.sum()
 
 
 @njit
