@@ -27,7 +27,8 @@ class Limit(Enum):
 
     @property
     def most(self) -> float:
-        text = os.environ.get(self.variable, str(self.default))
+        if (text := os.environ.get(self.variable)) is None:
+            return float(self.default)
         with suppress(ValueError):
             if 0 < float(text) <= 1e9:
                 return float(text)

@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from itertools import islice
@@ -46,7 +45,9 @@ class Totals:
     def add(self, other: "Totals") -> None:
         for name in vars(self).keys() - {"frames"}:
             setattr(self, name, getattr(self, name) + getattr(other, name))
-        self.frames = dict(Counter(self.frames) + Counter(other.frames))
+        if other.frames:
+            names = self.frames | other.frames
+            self.frames = {name: self.frames.get(name, 0) + other.frames.get(name, 0) for name in names}
 
 
 @dataclass(frozen=True)

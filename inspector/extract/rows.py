@@ -13,6 +13,7 @@ from inspector.extract.columns import StoredTrack, StoredTracks
 from inspector.extract.plan import ExtractionPlan
 from inspector.media.clip import Clip
 from inspector.models.runtime.group import SLACK_FRAMES, Results
+from inspector.tracks import Regular
 
 SOURCE_FIELD = "s3_filepath"  # the reference layout's, for local paths too
 ROUNDING_SECONDS = 0.01
@@ -33,7 +34,7 @@ def rows_of(plan: ExtractionPlan, entry: Entry, clip: Clip, results: Results) ->
         tracks = store.aligned(tracks, clip.name)
     lead = tracks[max(plan.stores[0].columns, key=lambda column: column.rate or 0)]
     max_frames = plan.request.stated.max_frames or len(lead)
-    starts = [0.0, *lead.times[max_frames::max_frames, 0].tolist()]
+    starts = [0.0, *lead.times[max_frames::max_frames, 0].tolist()] if len(lead) > max_frames else [0.0]
     reaches_the_end = starts[-1] < clip.duration < lead.end + SLACK_FRAMES / lead.rate
     spans = pairwise([*starts, clip.duration if reaches_the_end else lead.end])
     return [
@@ -78,6 +79,9 @@ def _in_unit(field: str, seconds: float) -> float:
 
 
 def _split(tracks: StoredTracks, starts: list[float]) -> Iterator[StoredTracks]:
+    if len(starts) == 1 and all(isinstance(it.time, Regular) and it.time.start >= 0 for it in tracks.values()):
+        yield tracks  # the usual case, in which no frame is left out
+        return
     edges: dict[StoredTrack, list[int]] = {
         column: [*np.searchsorted(track.times[:, 0], np.subtract(starts, 1e-6)).tolist(), len(track)]
         for column, track in tracks.items()

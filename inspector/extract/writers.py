@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import IO, Any
 
 import numpy as np
@@ -138,7 +139,7 @@ class ParquetWriter:
             }
         return layout | {"semantic_columns": 0, "codebook_size": column.vocabulary}
 
-    @property
+    @cached_property
     def _schema(self) -> pa.Schema:
         fields = [("id", pa.string())]
         for column in self.columns:
@@ -238,6 +239,9 @@ def _check_vocabularies(columns: Iterable[StoredTrack], dtype: str) -> None:
 def narrowed(ids: np.ndarray, column: StoredTrack, dtype: str, pad: int | None, row_id: str) -> np.ndarray:
     """Casts ids to `dtype` after checking them: a model may not keep to its vocabulary, and a cast wraps around."""
     limits = np.iinfo(dtype)
+    lowest, highest = (0, min(column.vocabulary - 1, limits.max)) if column.vocabulary else (limits.min, limits.max)
+    if ids.size and lowest <= ids.min() and ids.max() <= highest and (pad is None or not lowest <= pad <= highest):
+        return ids.astype(dtype)
     faults = {f"does not fit in {dtype}. Widen --dtype": (ids < limits.min) | (ids > limits.max)}
     if pad is not None:
         faults["is the pad. Choose another --pad"] = ids == pad
@@ -263,4 +267,4 @@ def _nested(values: np.ndarray) -> pa.Array:
     frames = pa.ListArray.from_arrays(
         pa.array(np.arange(len(values) + 1) * values.shape[1], pa.int32()), values.ravel()
     )
-    return pa.ListArray.from_arrays([0, len(values)], frames)
+    return pa.ListArray.from_arrays(np.array([0, len(values)], np.int32), frames)

@@ -46,8 +46,9 @@ class Audio(ABC):
     def read(self, start: int = 0, stop: int | None = None) -> np.ndarray:
         """Samples [start, stop) as [C, N], with silence before the start and after the end."""
         stop = self.num_samples if stop is None else stop
-        samples = np.zeros((self.channels, stop - start), np.float32)
         first, last = max(start, 0), min(stop, self.num_samples)
+        make = np.empty if (first, last) == (start, stop) else np.zeros
+        samples = make((self.channels, stop - start), np.float32)
         if first < last:
             samples[:, first - start : last - start] = self._read(first, last)
         return samples
@@ -101,7 +102,8 @@ class Audio(ABC):
             first, last = max(0, start // new - margin), math.ceil(stop / new) + margin
             samples = resampler(self.read(first * old, min(last * old, self.num_samples)), self.sample_rate, rate)
             samples = samples[:, start - first * new : stop - first * new]
-            return np.pad(samples, [(0, 0), (0, stop - start - samples.shape[1])])
+            missing = stop - start - samples.shape[1]
+            return np.hstack([samples, np.zeros((len(samples), missing), samples.dtype)]) if missing else samples
 
         return _View(rate, self.channels, math.ceil(Fraction(self.num_samples * new, old)), read)
 
@@ -136,7 +138,7 @@ class AudioBuffer(Audio):
             if offset > self.IN_MEMORY_BYTES:
                 self._file.rollover()
             self._file.seek(offset)
-            self._file.write(samples.T.astype(np.float32, copy=False).tobytes())
+            self._file.write(np.ascontiguousarray(samples.T, np.float32).data)
             self.num_samples = max(self.num_samples, start + samples.shape[1])
 
     def _read(self, start: int, stop: int) -> np.ndarray:

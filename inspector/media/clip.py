@@ -3,19 +3,21 @@
 import shutil
 import tempfile
 import weakref
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import av
+from av.container import InputContainer
 
 from inspector.errors import InspectorError, cause
 from inspector.jobs import UNWATCHED, Job
 from inspector.media.audio import Audio
 from inspector.media.channels import ChannelView
-from inspector.media.containers import open_container, promised_seconds
+from inspector.media.containers import chain_links, open_container, promised_seconds
 from inspector.media.refusals import refusal
 from inspector.media.soundtrack import Soundtrack, read_soundtrack
-from inspector.media.video import Video, scan_video
+from inspector.media.video import Video, picture_stream, scan_video
 from inspector.storage.cache import cache_root, digest, sha256_of
 from inspector.storage.containers.members import MemberFile, is_member
 from inspector.storage.files import File
@@ -63,16 +65,16 @@ def open_clip(location: str, job: Job = UNWATCHED, name: str | None = None, chan
     where = name or (shown(location) if is_url(location) else location)
     if not path.is_file():
         raise InspectorError(f"{where}: not a file. Name an audio or video file.")
-    try:
-        with open_container(path, where) as container:
-            promised = promised_seconds(container, File(str(path)))
-            audio_streams = len(container.streams.audio)
-    except (av.FFmpegError, OSError, ValueError):
-        raise refusal(File(str(path)), where) from None
-    try:
-        return _read(path, name or base_name(location), where, promised, audio_streams, job, channels)
-    except (av.FFmpegError, OSError) as error:
-        raise undecodable(where, error) from None
+    with ExitStack() as opened:
+        try:
+            container = opened.enter_context(open_container(path, where))
+            promised = promised_seconds(container, lambda: path.open("rb"))
+        except (av.FFmpegError, OSError, ValueError):
+            raise refusal(File(str(path)), where) from None
+        try:
+            return _read(path, container, name or base_name(location), where, promised, job, channels)
+        except (av.FFmpegError, OSError) as error:
+            raise undecodable(where, error) from None
 
 
 def _open_member(member: MemberFile, job: Job, name: str | None, channels: tuple[int, ...]) -> Clip:
@@ -120,10 +122,18 @@ def is_damage(warning: str) -> bool:
 
 
 def _read(
-    path: Path, name: str, where: str, promised: float | None, audio_streams: int, job: Job, channels: tuple[int, ...]
+    path: Path,
+    container: InputContainer,
+    name: str,
+    where: str,
+    promised: float | None,
+    job: Job,
+    channels: tuple[int, ...],
 ) -> Clip:
-    video = scan_video(path, name, job)
-    sound = read_soundtrack(path, video.origin if video else None, name, job, channels)
+    audio_streams = len(container.streams.audio)
+    video = scan_video(path, name, job) if picture_stream(container) else None
+    origin = video.origin if video else None
+    sound = read_soundtrack(chain_links(path, container), promised, origin, name, job, channels)
     if not video and not sound:
         raise InspectorError(f"{where}: holds no audio or video, only a header. Record or export it again.")
     duration = max(video.duration if video else 0, sound.audio.duration if sound else 0)

@@ -3,7 +3,7 @@
 import io
 import mmap
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
@@ -60,13 +60,15 @@ def most_pixels() -> int:
     return min(round(Limit.PICTURE.most * 1.2e6) + 20_000, 2**29 - 1)
 
 
-def chain_links(path: Path, name: str) -> Iterator[InputContainer]:
-    """Usually one container. FFmpeg cannot read Ogg streams that are joined end to end, so each gets its own."""
+def chain_links(path: Path, whole: InputContainer) -> Iterator[InputContainer]:
+    """Usually the `whole` file. FFmpeg cannot read Ogg streams that are joined end to end, so each is opened alone."""
+    if whole.format.name != "ogg":
+        yield whole
+        return
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         starts = _ogg_link_starts(data) if data[:4] == b"OggS" else []
         if len(starts) < 2:
-            with open_stream(file, name) as container:
-                yield container
+            yield whole
             return
         for start, stop in pairwise([*starts, len(data)]):
             with open_stream(io.BytesIO(data[start:stop])) as container:
@@ -116,12 +118,12 @@ class Frames:
             return []
 
 
-def promised_seconds(container: InputContainer, file: File) -> float | None:
+def promised_seconds(container: InputContainer, reopen: Callable[[], BinaryIO]) -> float | None:
     """The duration that the header states. None if it states none, and FFmpeg has only estimated one."""
     kind = container.format.name.partition(",")[0]
-    if kind == "wav" or (kind in BIG_ENDIAN.values() and file.read_start(0, 4) == b"RIFX"):
-        with file.open() as stream:  # FFmpeg corrects a WAV's duration to the file's size, which hides a cut
-            header = wav_header(stream)
+    if kind == "wav" or kind in BIG_ENDIAN.values():
+        with reopen() as stream:  # FFmpeg corrects a WAV's duration to the file's size, which hides a cut
+            header = wav_header(stream) if kind == "wav" or stream.read(4) == b"RIFX" else None
         return header.seconds if header else None
     # Only an MP3 with a Xing header starts late, by its encoder delay; the others have no stated length.
     if container.duration and (kind in ("mov", "flac", "aiff") or (kind == "mp3" and container.start_time)):

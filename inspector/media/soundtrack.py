@@ -1,9 +1,8 @@
 """Decode a file's sound into a buffer, and notice what is odd about it."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import av
@@ -15,8 +14,7 @@ from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.limits import Limit
 from inspector.media.audio import AudioBuffer
-from inspector.media.containers import Frames, chain_links, promised_seconds
-from inspector.storage.files import File
+from inspector.media.containers import Frames
 from inspector.text import channel_layout, counted, kilohertz
 
 BLOCK_SAMPLES = 1 << 16
@@ -48,16 +46,21 @@ def check_size(seconds: float, samples_a_second: int, name: str) -> None:
 
 
 def read_soundtrack(
-    path: Path, origin: float | None, name: str, job: Job, channels: tuple[int, ...] = ()
+    links: Iterable[InputContainer],
+    promised: float | None,
+    origin: float | None,
+    name: str,
+    job: Job,
+    channels: tuple[int, ...] = (),
 ) -> Soundtrack | None:
     """`origin` is the timestamp of a video's first picture. Without one, time starts at the first sample."""
     recorder = None
     damaged = False
-    for container in chain_links(path, name):
+    for container in links:
         if (stream := default_stream(container)) is None:
             continue
         expected = (container.duration or 0) / av.time_base
-        if promised_seconds(container, File(str(path))):  # refused at once, and not after gigabytes
+        if promised:  # refused at once, and not after gigabytes
             check_size(expected, stream.codec_context.sample_rate * stream.codec_context.channels, name)
         frames = Frames(container, stream)
         for frame in frames:
@@ -127,7 +130,11 @@ class Recorder:
         if self._origin is not None and frame.time is not None:
             self._keep_in_sync(frame.time, frame.samples / frame.sample_rate)
         frame.pts = None
-        self._convert(frame)
+        if self._plain:
+            self._gathered.write(frame)
+            self._pending_samples += frame.samples
+        else:
+            self._convert(frame)
         full = self._pending_samples >= BLOCK_SAMPLES
         if full:
             self._write()
@@ -165,9 +172,6 @@ class Recorder:
     def _convert(self, frame: av.AudioFrame | None) -> None:
         if frame is None:
             self._take_gathered()
-        elif self._plain:
-            self._gathered.write(frame)
-            self._pending_samples += frame.samples
         for converted in self._converter.resample(frame) if self._converter else ():
             samples = converted.to_ndarray().reshape(converted.samples, -1)  # [N, C]
             if samples.shape[1] != self._file_channels:
@@ -184,7 +188,9 @@ class Recorder:
             values = np.array([np.frombuffer(plane, dtype, count) for plane in planes]).T
         else:
             values = np.frombuffer(planes[0], dtype, count * channels).reshape(count, channels)
-        self._keep(np.multiply(values, 1 / full_scale, dtype=np.float32))
+        samples = values.astype(np.float32)
+        samples *= 1 / full_scale
+        self._keep(samples)
 
     def _keep(self, samples: np.ndarray) -> None:
         self._pending.append(samples[:, self._kept] if self._kept else samples)
@@ -193,7 +199,8 @@ class Recorder:
         self._take_gathered()
         if not self._pending:
             return
-        samples = np.ascontiguousarray(np.concatenate(self._pending).T)  # [C, N]
+        samples = self._pending[0] if len(self._pending) == 1 else np.concatenate(self._pending)
+        samples = np.ascontiguousarray(samples.T)  # [C, N]
         start = self._position
         self._position += self._pending_samples
         self._pending, self._pending_samples = [], 0
@@ -202,13 +209,13 @@ class Recorder:
             return
         end = max(0, start) + samples.shape[1]
         check_size(end / self.buffer.sample_rate, self.buffer.sample_rate * self.buffer.channels, self._name)
-        peaks = np.abs(samples).max(axis=1)
+        peaks = np.maximum(samples.max(axis=1), -samples.min(axis=1))
         if not np.isfinite(peaks).all():
             not_finite = ~np.isfinite(samples)
-            samples[not_finite] = 0
+            samples = np.where(not_finite, np.float32(0), samples)
             self._not_finite += int(not_finite.sum())
             peaks = np.abs(samples).max(axis=1)
-        self._peaks = np.maximum(self._peaks, peaks)
+        self._peaks = np.maximum(self._peaks, np.abs(peaks))  # never a negative zero
         peak_of_mean = peaks[0] if len(samples) == 1 else np.abs(samples.mean(axis=0)).max()
         self._peak_of_mean = max(self._peak_of_mean, float(peak_of_mean))
         self.buffer.write(max(0, start), samples)

@@ -59,7 +59,7 @@ def header_seconds(location: str) -> float:
     """The duration that a file's header states or suggests, with nothing decoded. 0 if it has none."""
     file = open_file(location)
     with _opened(file) as container:
-        return promised_seconds(container, file) or (container.duration or 0) / av.time_base
+        return promised_seconds(container, file.open) or (container.duration or 0) / av.time_base
 
 
 def _read(
@@ -81,7 +81,7 @@ def _read(
     frame.pts = frame.pts or 0
     origin = _first_picture(container)
     stated = (container.duration or 0) / av.time_base
-    promised = promised_seconds(container, file)
+    promised = promised_seconds(container, file.open)
     seek = seek and _seeks_exactly(container, stream, offset, promised)
     if seek and promised and offset >= promised:
         raise _too_short(file, promised, offset)

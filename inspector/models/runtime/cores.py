@@ -23,6 +23,8 @@ START_SECONDS, START_SHARE = 0.5, 0.25
 TASK_SECONDS, LARGEST_TASK = 0.1, 16  # a task for a process holds several calls, as sending one takes a millisecond
 PROCESS_BYTES = 0.4e9  # of one that has imported torch
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# Otherwise glibc hands back each clip's memory, and the next clip pays for every page of it again.
+KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
 
 Made = TypeVar("Made")
 
@@ -96,8 +98,8 @@ class Cores:
 
         try:
             self.scratch = Scratch(self._folder(None), self._folder(cache_root()))
-            arguments = (os.getpid(), self.scratch, needs)
-            self._pool = ProcessPoolExecutor(self.processes, initializer=_begin, initargs=arguments, env=ONE_THREAD)
+            arguments, env = (os.getpid(), self.scratch, needs), ONE_THREAD | KEEP_MEMORY
+            self._pool = ProcessPoolExecutor(self.processes, initializer=_begin, initargs=arguments, env=env)
             self._cleanup.callback(self._pool.shutdown, kill_workers=True)
             self._started = self._pool.submit(time.sleep, 0)
         except (OSError, NotImplementedError):  # as in a container with no /dev/shm
