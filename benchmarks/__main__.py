@@ -16,6 +16,7 @@ ON_RECORDINGS = {
     "intelligibility": "speech",
     "mimi_windows": "speech",
     "audit_accuracy": "",
+    "audit_damage": "",
     "extraction": "",
     "map_neighbours": "",
     "map_concordance": "",

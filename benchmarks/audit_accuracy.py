@@ -114,7 +114,8 @@ def clean(store: Store) -> tuple[str, bool]:
     forms = [(store.rows, store.records), (store.rows, bare), (half, store.records)]
     results = [store.audit(rows, records, None) for rows, records in forms]
     errors = [sum(each.count for each in it.findings if each.severity == "error") for it in results]
-    return " / ".join(map(str, errors)), not any(errors)
+    unsure = sum(it.count for it in results[0].findings if (it.kind, it.severity) == ("mismatch", "warning"))
+    return " / ".join(map(str, errors)) + (f", {unsure} warned" if unsure else ""), not any(errors)
 
 
 def scan_faults(store: Store) -> tuple[str, bool]:
@@ -146,19 +147,21 @@ def shifts(store: Store, by_ear: bool) -> tuple[str, bool]:
 
 
 def swaps(store: Store) -> tuple[str, bool]:
-    caught = planted = false_alarms = 0
+    caught = warned = planted = false_alarms = 0
     while planted < SWAPS:
         pairs = store.rng.permutation(len(store.rows))[: int(SWAPPED * len(store.rows)) // 2 * 2].reshape(-1, 2)
         rows, wanted = store.rows.copy(), set(pairs.ravel().tolist())
         rows[pairs] = rows[pairs[:, ::-1]]
         result = store.audit(rows, store.without("duration"), None)
-        found = rows_of(result, "mismatch") | rows_of(result, "shift")  # by chance, whole blocks change places
+        errors = result.model_copy(update={"findings": [it for it in result.findings if it.severity == "error"]})
+        found = rows_of(errors, "mismatch") | rows_of(errors, "shift")  # by chance, whole blocks change places
+        warned += len((rows_of(result, "mismatch") - found) & wanted)
         caught, planted, false_alarms = (
             caught + len(found & wanted),
             planted + len(wanted),
             false_alarms + len(found - wanted),
         )
-    return f"{caught} of {planted}, {false_alarms} false", caught >= LEAST_CAUGHT * planted
+    return f"{caught} of {planted}, {warned} more warned, {false_alarms} false", caught >= LEAST_CAUGHT * planted
 
 
 def through_opus(store: Store) -> tuple[str, bool]:

@@ -12,6 +12,7 @@ from inspector.datasets.layout.file import LayoutFile, write_layout_file
 
 PAD, RATE = 2048, 25
 SCAN_FAULTS = ("empty", "zeros", "out-of-range", "interior-pad", "ragged", "stuck", "duplicate", "duration", "metadata")
+CODEBOOK_FAULTS = ("first four", "last four", "exchanged")
 
 Record = dict | str  # or a line as it is to be written
 
@@ -69,6 +70,26 @@ def plant_scan_faults(
             truth[kind].add(other := next(free))
             records[index] = records[index] | {"id": records[other]["id"]}
     return truth
+
+
+def plant_damaged_second(row: np.ndarray, rng: np.random.Generator, rate: float = RATE) -> float:
+    """Overwrites a second of one row [frames, 1 + K] with random ids. Returns the second at which that begins."""
+    frames = int(rate)
+    start = int(rng.integers((row[:, 1] != PAD).sum() - frames + 1))
+    row[start : start + frames, 1:] = rng.integers(PAD, size=(frames, row.shape[1] - 1))
+    return start / rate
+
+
+def plant_codebook_fault(row: np.ndarray, fault: str, rng: np.random.Generator) -> list[int]:
+    """Makes the first or the last four codebooks of one row random, or exchanges two. Returns their columns."""
+    length, codebooks = (row[:, 1] != PAD).sum(), list(range(1, row.shape[1]))
+    if fault == "exchanged":
+        columns = sorted(rng.choice(codebooks, 2, replace=False).tolist())
+        row[:, columns] = row[:, columns[::-1]]
+    else:
+        columns = codebooks[:4] if fault == "first four" else codebooks[-4:]
+        row[:length, columns] = rng.integers(PAD, size=(length, 4))
+    return columns
 
 
 def shifted(records: Sequence[dict], changes: dict[int, int], stray: dict) -> tuple[list[dict], list[tuple[int, int]]]:

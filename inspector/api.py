@@ -153,19 +153,21 @@ def audit(
     rows: str | None = None,
     sample: int | None = None,
     listen: int | Literal["all"] = 0,
+    reencode: int | Literal["all"] = 0,
     **layout: Any,
 ) -> list[dict[str, Any]]:
     """The findings that `inspector audit --json` prints, with the errors first."""
     from inspector.audit import run as audits
 
-    asked = validated(_AuditOptions, {"rows": rows, "sample": sample, "listen": listen}, "audit")
+    asked = validated(_AuditOptions, {"rows": rows, "sample": sample, "listen": listen, "reencode": reencode}, "audit")
     dataset = _open_with(dataset, codec, layout)
-    if codec is None and listen:
+    if codec is None and (listen or reencode):
         codec = dataset.codec
         if codec is None:
             raise InspectorError(f"{dataset.store.name}: has no codec to listen through. Give codec.")
     spec = None if codec is None else _prepare_codec(codec, None, None, None)[0]
-    plan = audits.AuditPlan(asked.rows, asked.sample, None if asked.listen == "all" else asked.listen, spec)
+    heard, again = (None if count == "all" else count for count in (asked.listen, asked.reencode))
+    plan = audits.AuditPlan(asked.rows, asked.sample, heard, spec, reencode=again)
     result = audits.audit(dataset, plan, _runner(load_settings().overridden_by()), UNWATCHED)
     return json.loads(result.as_json())["findings"]
 
@@ -286,6 +288,7 @@ class _AuditOptions(Section):
     rows: str | None
     sample: PositiveInt | None
     listen: NonNegativeInt | Literal["all"]
+    reencode: NonNegativeInt | Literal["all"]
 
 
 def _open_with(source: Dataset | Location | ArrayLike, codec: Any, layout: Mapping[str, Any]) -> Dataset:

@@ -53,6 +53,7 @@ class Resemblance:
     verdict: MatchOutcome  # "similar" may be a poor codec, or the same word said again
     score: float = 0.0  # a correlation
     start: float = 0.0  # seconds into the recording
+    place: int = 0  # the same in frames, and below zero if the piece begins before the recording does
     stereo: bool = False  # both are stereo, and the recording's channels differ enough to tell a fault
     channel_fault: ChannelFault | None = None
 
@@ -75,7 +76,7 @@ def signature(audio: Audio) -> Signature:
 
 def resemblance(piece: Signature, recording: Signature) -> Resemblance:
     """How alike they are, at the place in the recording that fits the piece best."""
-    bands = _telling_bands(piece, min(piece.sample_rate, recording.sample_rate))
+    bands = telling_bands(piece, min(piece.sample_rate, recording.sample_rate))
     ours = piece.views[:, EDGES, :bands].astype(np.float32)
     frames = ours.shape[1]
     if frames < FEWEST_FRAMES:
@@ -83,19 +84,21 @@ def resemblance(piece: Signature, recording: Signature) -> Resemblance:
     after = max(MOST_DELAY_FRAMES, frames - recording.views.shape[1])
     theirs = np.pad(recording.views[:, :, :bands], [(0, 0), (MOST_DELAY_FRAMES, after), (0, 0)])
     view = 1 if piece.is_stereo and _decibels(ours[0]) < _decibels(ours[3]) - 20 else 0  # anti-phase has no mid
-    verdict, score, at = _search(ours[view], theirs[view if recording.is_stereo else 0])
+    verdict, score, at = search(ours[view], theirs[view if recording.is_stereo else 0])
     if verdict != "same":  # some pipelines keep only one channel
-        by_channel = (_search(ours[view], channel) for channel in theirs[1:3])
+        by_channel = (search(ours[view], channel) for channel in theirs[1:3])
         verdict, score, at = next((found for found in by_channel if found[0] == "same"), (verdict, score, at))
     if verdict != "same" and _decibels(ours) < SILENT_DB:
         verdict = "different" if _is_audible_throughout(recording, frames) else "featureless"
-    start = max(0, at - MOST_DELAY_FRAMES - EDGES.start) / FRAME_RATE
+    place = at - MOST_DELAY_FRAMES - EDGES.start
+    start = max(0, place) / FRAME_RATE
     if verdict in ("same", "similar") and piece.is_stereo and recording.is_stereo:
-        return Resemblance(verdict, score, start, *_channels(ours, theirs[:, at : at + frames].astype(np.float32)))
-    return Resemblance(verdict, score, start)
+        channels = _channels(ours, theirs[:, at : at + frames].astype(np.float32))
+        return Resemblance(verdict, score, start, place, *channels)
+    return Resemblance(verdict, score, start, place)
 
 
-def _telling_bands(piece: Signature, sample_rate: int) -> int:
+def telling_bands(piece: Signature, sample_rate: int) -> int:
     """How many bands to compare: those below 4 kHz, unless most of the sound is above that, as a bird's is."""
     tops = band_edges(SAMPLE_RATE, BANDS)[2:]
     narrow, wide = (int((tops <= min(hertz, sample_rate / 2)).sum()) for hertz in (TELEPHONE_HERTZ, math.inf))
@@ -103,7 +106,7 @@ def _telling_bands(piece: Signature, sample_rate: int) -> int:
     return wide if power[narrow:wide].sum() > power[:narrow].sum() else narrow
 
 
-def _search(piece: np.ndarray, recording: np.ndarray) -> tuple[MatchOutcome, float, int]:
+def search(piece: np.ndarray, recording: np.ndarray) -> tuple[MatchOutcome, float, int]:
     """Looks for a piece [T, F] in a recording [N, F]. Returns the verdict, the score and the best frame."""
     recording = recording.astype(np.float32)
     frames, pattern = len(piece), _pattern(piece)

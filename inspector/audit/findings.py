@@ -15,7 +15,7 @@ RowRange = tuple[int, int]  # the first row and the last
 Kind = Literal[
     "shift", "orphan", "mismatch", "row-count", "truncated", "unreadable", "zeros", "empty", "out-of-range",
     "interior-pad", "ragged", "codebook", "channels", "duplicate", "duration", "metadata", "source-missing", "stuck",
-    "slip", "stray", "unfinished",
+    "slip", "stray", "unfinished", "corrupt",
 ]  # fmt: skip
 Skippable = Kind | Literal["scan"]  # "scan" stands for rows that no check read
 # Their titles, in order of rank: a cause comes before what it may explain.
@@ -23,6 +23,7 @@ CHECKS: dict[Kind, str] = {
     "shift": "Metadata is shifted",
     "orphan": "Rows with no record",
     "mismatch": "Wrong audio",
+    "corrupt": "Damage inside a row",
     "row-count": "Rows and records differ in number",
     "truncated": "Partial last row",
     "unreadable": "Rows that cannot be read",
@@ -50,6 +51,8 @@ NEARLY_ALL = 0.75  # of the rows: if so many fail, they have one cause
 class Example(BaseModel):
     row: int
     at: float = 0.0  # seconds
+    until: float | None = None  # where damage ends
+    columns: list[int] | None = None  # that are damaged, if that is known
 
 
 class Finding(BaseModel):
@@ -131,6 +134,15 @@ def spans(rows: np.ndarray) -> list[RowRange]:
 
 def spans_text(rows: list[RowRange], limit: int = 6) -> str:
     return listed((str(first) if first == last else f"{first}-{last}" for first, last in rows), limit)
+
+
+def describe_damage(place: Example, semantic_columns: int) -> str:
+    """Codebooks count from zero, after the semantic columns."""
+    where = f"damage from {place.at:.1f} s to {place.until:.1f} s"
+    if not place.columns:
+        return where
+    codebooks = spans_text(spans(np.array(place.columns) - semantic_columns))
+    return f"{where}, in {'codebooks' if len(place.columns) > 1 else 'codebook'} {codebooks}"
 
 
 def spread(total: int, most: int) -> np.ndarray:

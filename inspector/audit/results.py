@@ -5,12 +5,13 @@ import math
 from collections import defaultdict
 from contextlib import suppress
 from datetime import datetime
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 from pydantic import BaseModel
 
-from inspector.audit.findings import Finding, Kind, Skipped, spans
+from inspector.audit.findings import Example, Finding, Kind, Skipped, spans
 from inspector.datasets.dataset import Dataset
 from inspector.storage import cache
 from inspector.storage.atomic import atomic_path
@@ -52,6 +53,7 @@ class AuditResult(BaseModel):
     rows: int
     rows_checked: int
     rows_listened: int
+    rows_reencoded: int | None = None  # None unless that was asked for
     codec: str | None  # that decoded the rows, if any were listened to
     against: str | None
     findings: list[Finding]
@@ -87,6 +89,8 @@ class AuditResult(BaseModel):
             parts.append(f"listened to {counted(self.rows_listened, 'row')} through {self.codec}")
         else:
             parts.append("listened to none")
+        if self.rows_reencoded is not None:
+            parts.append(f"re-encoded {counted(self.rows_reencoded, 'row')}")
         if self.against:
             parts.append(f"compared with {self.against}")
         return parts
@@ -100,6 +104,8 @@ class AuditResult(BaseModel):
             (f"{'Partly' if partly else 'Not'} checked: {', '.join(names)}", reason)
             for (partly, reason), names in sorted(checks.items(), key=lambda item: item[0][0])
         ]
+        if "corrupt" not in [*(self.checks_run or ()), *(each.check for each in self.checks_skipped)]:
+            gaps.insert(0, ("Not checked: corrupt", "This audit is older than that check. Run it again."))
         if self.checks_run is None:
             gaps.insert(0, ("Not checked: orphan", "This audit is older than that check. Run it again."))
             if self.checks_passed:
@@ -115,7 +121,9 @@ class AuditResult(BaseModel):
         return [(first / PLACES, (last + 1) / PLACES) for first, last in spans(np.flatnonzero(marked))]
 
     def as_json(self) -> str:
-        values = self.model_dump(exclude={"checks_run"} if self.checks_run is None else None)
+        values = self.model_dump(
+            exclude={key for key in ("checks_run", "rows_reencoded") if getattr(self, key) is None}
+        )
         values["findings"] = [finding.model_dump(exclude_none=True) for finding in self.findings]
         return json.dumps(values | {"finished": self.finished.isoformat()})
 
@@ -133,16 +141,45 @@ def folder_of(dataset: Dataset) -> Path:
 def save(result: AuditResult, dataset: Dataset) -> Path:
     """Replaces the last audit of the same extent, so that a quick audit never replaces a full one."""
     extent = cache.digest(result.scope, result.rows_listened, result.codec, result.against)
+    if result.rows_reencoded:
+        extent = cache.digest(extent, result.rows_reencoded)
     path = folder_of(dataset) / f"{extent}.json"
     with atomic_path(path) as partial:
         partial.write_text(result.as_json(), encoding="utf-8")
     return path
 
 
+def damage_by_row(dataset: Dataset) -> dict[int, list[Example]]:
+    """What the audits of the dataset, as it is now, found `corrupt`. For each row, the newest that names it counts."""
+    folder = folder_of(dataset)
+    try:
+        files = frozenset((path, path.stat().st_mtime_ns) for path in folder.glob("*.json"))
+    except OSError:
+        return {}
+    return _damage_in(files, version_of(dataset)) if files else {}
+
+
+@lru_cache(8)  # it is asked for with every row that is opened
+def _damage_in(files: frozenset[tuple[Path, int]], version: str) -> dict[int, list[Example]]:
+    places: dict[int, list[Example]] = {}
+    for result in _read([path for path, _ in files]):
+        found = defaultdict(list)
+        for finding in result.findings:
+            if finding.kind == "corrupt" and result.dataset_version == version:
+                for example in finding.examples:
+                    found[example.row].append(example)
+        places = found | places
+    return dict(places)
+
+
 def saved(dataset: Dataset) -> list[AuditResult]:
     """The newest first. Any that is damaged, or from a later release, is left out."""
+    return _read(list(folder_of(dataset).glob("*.json")))
+
+
+def _read(paths: list[Path]) -> list[AuditResult]:
     results = []
-    for path in folder_of(dataset).glob("*.json"):
+    for path in paths:
         with suppress(OSError, ValueError):
             results.append(AuditResult.model_validate(json.loads(path.read_bytes())))
     return sorted((it for it in results if it.inspector_audit <= VERSION), key=lambda it: it.finished, reverse=True)

@@ -13,6 +13,7 @@ from inspector.audit.pairing.audio_check import LISTENING_CHECKS
 from inspector.audit.pairing.audio_match import SourceMatcher
 from inspector.audit.pairing.baselines import keep_baseline
 from inspector.audit.pairing.check import PairingCheck
+from inspector.audit.pairing.codebook_check import Reencoder
 from inspector.audit.pairing.shifts import REACH, Stretch
 from inspector.audit.results import AUDIO_ONLY, AuditResult, Statistics, save, version_of
 from inspector.audit.rows.faults import ROW_CHECKS, note_leaks
@@ -41,6 +42,12 @@ class AuditPlan:
     codec: ModelSpec | None = None
     against: Dataset | None = None
     reach: int = REACH  # records to try on each side of a row that is not its source
+    reencode: int | None = 0  # how many rows to encode again from their sources; None for all
+
+    @property
+    def heard(self) -> int | None:
+        """How many rows to decode. A row is heard before it is encoded again, to find its record and its start."""
+        return None if self.listen is None or self.reencode is None else max(self.listen, self.reencode)
 
 
 def audit(dataset: Dataset, plan: AuditPlan, runner: Runner, job: Job) -> AuditResult:
@@ -48,7 +55,7 @@ def audit(dataset: Dataset, plan: AuditPlan, runner: Runner, job: Job) -> AuditR
     ranges = parse_ranges(plan.rows, len(dataset), "--rows") if plan.rows else [range(len(dataset))]
     if plan.against is not None and plan.against.store.version == dataset.store.version:
         raise InspectorError(f"{shown(dataset.path)}: cannot be compared with itself. Name another dataset.")
-    if plan.codec and plan.listen != 0 and dataset.has_codes:
+    if plan.codec and plan.heard != 0 and dataset.has_codes:
         runner.decoder(plan.codec, job)  # so that a wrong codec is refused now, and not after an hour's scan
     if plan.codec:
         dataset = dataset.with_codec(plan.codec, runner, job)
@@ -63,7 +70,7 @@ class _Audit:
         self._dataset, self._plan, self._ranges = dataset, plan, ranges
         self._folder, self._job = folder, job
         self._whole = Stretch(min(each.start for each in ranges), max(each.stop for each in ranges) - 1, 0)
-        self._notes, self._listened = AuditNotes(), 0
+        self._notes, self._listened, self._reencoded = AuditNotes(), 0, 0
 
     def run(self, runner: Runner) -> AuditResult:
         dataset, plan, notes, job = self._dataset, self._plan, self._notes, self._job
@@ -79,6 +86,7 @@ class _Audit:
             rows=len(dataset),
             rows_checked=len(rows),
             rows_listened=self._listened,
+            rows_reencoded=self._reencoded if plan.reencode != 0 else None,
             codec=plan.codec.label if plan.codec and self._listened else None,
             against=None if plan.against is None else shown(plan.against.path),
             findings=notes.ranked(),
@@ -148,28 +156,46 @@ class _Audit:
             self._notes.skip("shift", "orphan", "row-count", "duration", *LISTENING_CHECKS, reason=no_metadata(dataset))
             return dataset.layout.frame_rate
         matcher = self._matcher(runner)
-        check = PairingCheck(dataset, scanned, self._whole, self._notes, self._job)
-        check.run(matcher, plan.listen, plan.reach)
-        self._listened = check.listened
+        check = PairingCheck(dataset, scanned, self._whole, self._notes, self._job, self._reencoder(runner))
+        check.run(matcher, plan.heard, plan.reach)
+        self._listened, self._reencoded = check.listened, check.reencoded
         if plan.codec and check.listened:
             keep_baseline(dataset, plan.codec, check.baseline)
         return check.frame_rate
 
     def _matcher(self, runner: Runner) -> SourceMatcher | None:
         codec = self._plan.codec
-        if self._plan.listen == 0:
+        if self._plan.heard == 0:
             self._notes.skip(*LISTENING_CHECKS, reason="No row was decoded. Add --listen N, or --listen all.")
         elif codec is None:
             reason = "A shape does not tell which codec made the rows, so none was decoded. Name one with --codec."
             self._notes.skip(*LISTENING_CHECKS, reason=reason)
         else:
             decoder = runner.decoder(codec, self._job)
-            checkpoint = decoder().setup.checkpoint
-            weights = checkpoint and cache.fingerprint(checkpoint)
-            key = cache.digest(self._dataset.version, codec.label, codec.options, codec.info.version, weights)
-            journal = LineJournal(self._folder / f"heard-{key}")
-            return SourceMatcher(self._dataset, partial(decoded_row, self._dataset, decoder), self._job, journal)
+            audio_of, whole = partial(decoded_row, self._dataset, decoder), self._plan.heard is None
+            journal = self._journal("heard-whole" if whole else "heard-excerpts", codec, runner)
+            return SourceMatcher(self._dataset, audio_of, self._job, journal, whole)
         return None
+
+    def _reencoder(self, runner: Runner) -> Reencoder | None:
+        codec, count = self._plan.codec, self._plan.reencode
+        if codec is None or count == 0:
+            return None
+        if not codec.info.extracts:
+            reason = f"{codec.name} only decodes, so no source was encoded again."
+        elif self._dataset.layout.holds_floats:
+            reason = "The rows are latents, which have no codebooks, so no source was encoded again."
+        else:
+            encode = partial(runner.extract_all, codec, job=self._job)
+            return Reencoder(self._dataset, encode, self._journal("reencoded", codec, runner), count)
+        self._notes.skip("corrupt", reason=reason, partly=True)
+        return None
+
+    def _journal(self, name: str, codec: ModelSpec, runner: Runner) -> LineJournal:
+        checkpoint = runner.decoder(codec, self._job)().setup.checkpoint
+        weights = checkpoint and cache.fingerprint(checkpoint)
+        key = cache.digest(self._dataset.version, codec.label, codec.options, codec.info.version, weights)
+        return LineJournal(self._folder / f"{name}-{key}")
 
 
 def _chosen_rows(ranges: list[range], sample: int | None) -> np.ndarray:

@@ -24,6 +24,7 @@ def audit(
     rows: Annotated[str | None, typer.Option(metavar="A-B", help="Only these rows, such as 0-9999.")] = None,
     sample: Annotated[int | None, typer.Option(metavar="N", min=1, help="Only so many rows, spread at random.")] = None,
     listen: Annotated[str, typer.Option(metavar="N|all", help="Decode rows, and compare them with sources.")] = "0",
+    reencode: Annotated[str, typer.Option(metavar="N|all", help="Encode sources again, to check each codebook.")] = "0",
     neighbours: Annotated[int, typer.Option(min=0, max=1000, help="Records to try each way, for a shift.")] = 16,
     against: Annotated[str | None, typer.Option(metavar="DATASET", help="Find rows that it has too.")] = None,
     report: Annotated[Path | None, typer.Option(metavar="OUT.html", help="Write a page to send on.")] = None,
@@ -40,7 +41,8 @@ def audit(
     from inspector.datasets.stores.locate import locate
     from inspector.models.runtime.runner import Runner
 
-    count = _listen_count(listen)
+    count, again = _row_count("--listen", listen), _row_count("--reencode", reencode)
+    listens = count != 0 or again != 0
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise InspectorError(f"--report {report}: is not an HTML file. End its name in .html.")
     settings = options.settings_from(config, device, precision)
@@ -53,11 +55,12 @@ def audit(
         if against:
             found = locate(against, settings)  # the flags fill in what its own layout file does not state
             other = Dataset(found.overridden_by(layout.model_copy(update={"meta": None})).overridden_by(found), job)
-        if opened.has_codes and opened.codec and (count != 0 or report):
+        if opened.has_codes and opened.codec and (listens or report):
             (codec,) = options.resolve_models([opened.codec], sets, settings)
-        if count != 0 and codec is None and opened.has_codes:
-            terminal.warning(f"{opened.store.name}: has no codec, so --listen checks nothing. Name one with --codec.")
-        result = run.audit(opened, run.AuditPlan(rows, sample, count, codec, other, neighbours), runner, job)
+        if listens and codec is None and opened.has_codes:
+            flag = "--listen" if count != 0 else "--reencode"
+            terminal.warning(f"{opened.store.name}: has no codec, so {flag} checks nothing. Name one with --codec.")
+        result = run.audit(opened, run.AuditPlan(rows, sample, count, codec, other, neighbours, again), runner, job)
         for line in [result.as_json()] if as_json else _summary(result):
             terminal.result(line)
         if report:
@@ -68,10 +71,10 @@ def audit(
     raise typer.Exit(int(result.errors > 0))
 
 
-def _listen_count(text: str) -> int | None:
+def _row_count(flag: str, text: str) -> int | None:
     """None stands for all rows."""
     if text.lower() != "all" and not (text.isdecimal() and len(text) < 19):
-        raise InspectorError(f"--listen {text}: is not a number of rows. Write it like --listen 100, or --listen all.")
+        raise InspectorError(f"{flag} {text}: is not a number of rows. Write it like {flag} 100, or {flag} all.")
     return int(text) if text.isdecimal() else None
 
 

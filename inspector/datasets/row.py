@@ -27,10 +27,11 @@ OnInvalid = Literal["stop", "silence", "resync"]
 class Fault:
     """One place where a row's ids go wrong."""
 
-    kind: str  # slip, stray, unfinished or out-of-range
+    kind: str  # slip, stray, unfinished, out-of-range or corrupt
     frame: int
     at: float  # seconds
     message: str  # in the ids and positions that the user has
+    until: float | None = None  # seconds: where damage ends
 
 
 @dataclass(frozen=True, eq=False)

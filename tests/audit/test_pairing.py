@@ -154,13 +154,15 @@ def test_the_viewer_and_the_audit_agree_on_which_rows_are_their_sources(tmp_path
     assert before[5] != "same" and ("similar", "same") in zip(raw, before, strict=True)
 
 
-def test_a_row_of_a_few_frames_and_the_right_length_is_not_checked_and_is_no_error(tmp_path, speech):
+def test_a_row_of_a_few_frames_and_the_right_length_is_a_warning_and_no_error(tmp_path, speech):
     sources = [open_span(record["s3_filepath"], 0.2, 0.28) for record in speech[1][:12]]
     clips = [each.tracks["tokens"].values for each in Runner().extract_all(CODEC, sources)]
     records = [{"id": at, "path": wav(tmp_path / f"{at}.wav", it.audio.read())} for at, it in enumerate(sources[:10])]
     clips[2], clips[7] = clips[10], clips[11][:4]  # both are other audio, and the second has another length too
     result = listened(tmp_path, padded(clips[:10], 32), records)
-    assert rows_of(result, "mismatch") == {7} and "1 row too short" in gap(result, "mismatch").reason
+    error, warning = (each for each in result.findings if each.kind == "mismatch")
+    assert (error.severity, error.rows, warning.severity, warning.rows) == ("error", [(7, 7)], "warning", [(2, 2)])
+    assert "too short to be sure" in warning.message and result.rows_listened == 10
     raw, shown = verdicts_in_the_viewer(tmp_path)
     assert (raw[2], shown[2]) == ("different", "featureless")
 
@@ -242,7 +244,7 @@ def test_swapped_and_collapsed_stereo(cli, tmp_path):
     assert [(each["kind"], each["rows"]) for each in errors] == [("channels", [[1, 1]]), ("channels", [[2, 3]])]
     assert "swapped" in errors[0]["message"] and "mixed down" in errors[1]["message"]
     done = cli("audit", tmp_path, "--listen", 2, "--codec", "pcm.py:Pcm")
-    assert "Partly checked: mismatch, source-missing, channels" in done.stdout
+    assert "Partly checked: mismatch, source-missing, corrupt, channels" in done.stdout
 
 
 def test_resemblance_survives_gain_rate_loss_and_delay_but_not_other_audio(tmp_path):

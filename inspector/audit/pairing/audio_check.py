@@ -1,15 +1,21 @@
-"""The checks that decode: `mismatch`, `channels` and `source-missing`."""
+"""The checks that decode: `mismatch`, `channels` and `source-missing`. `corrupt` has a module of its own."""
 
 from collections import Counter
 
 import numpy as np
 
 from inspector.audit.findings import EXAMPLES, NEARLY_ALL, AuditNotes, Example, Finding, Kind, spans, spread
-from inspector.audit.pairing.audio_match import FEWEST_TO_GENERALISE, SourceMatch, SourceMatcher, Verdict
+from inspector.audit.pairing.audio_match import (
+    FEWEST_CODEC_FRAMES,
+    FEWEST_TO_GENERALISE,
+    SourceMatch,
+    SourceMatcher,
+    Verdict,
+)
 from inspector.audit.pairing.shifts import Stretch, records_of
 from inspector.text import counted
 
-LISTENING_CHECKS: tuple[Kind, ...] = ("mismatch", "channels", "source-missing")
+LISTENING_CHECKS: tuple[Kind, ...] = ("mismatch", "corrupt", "channels", "source-missing")
 TRIES = 32  # rows tried in each part of the store, to find one that names a source
 
 MatchesByRow = dict[int, SourceMatch]
@@ -45,6 +51,12 @@ def note_matches(
         _note_all_wrong(notes, wrong, len(judged), whole, lengths_agree)
     else:
         _note_wrong(notes, matcher, wrong, list(judged))
+    if unsure := {row: match for row, match in matches.items() if match.unsure}:
+        message = (
+            f"{counted(len(unsure), 'row')} of the right length, but unlike the source. With under "
+            f"{FEWEST_CODEC_FRAMES} frames, such rows are too short to be sure: a codec can garble them."
+        )
+        _add(notes, "mismatch", unsure, message).severity = "warning"
     _note_channels(notes, {row: it for row, it in judged.items() if it.stereo})
     if missing := _having(matches, "source-missing"):
         message = f"The source of {counted(len(missing), 'row')} cannot be read. {_first_why(missing)}"
@@ -52,7 +64,7 @@ def note_matches(
             message += " If the data has moved, see --rewrite."
         notes.add("source-missing", np.array(list(missing)), message).examples = []
     _note_unheard(notes, matches, bool(judged))
-    return len(judged)
+    return len(judged) + len(unsure)
 
 
 def _having(matches: MatchesByRow, *verdicts: Verdict) -> MatchesByRow:
@@ -120,6 +132,6 @@ def _note_unheard(notes: AuditNotes, matches: MatchesByRow, partly: bool) -> Non
         notes.skip("mismatch", "source-missing", reason=reason, partly=len(matches) > whys.total())
     if count := len(_having(matches, "source-missing")):
         notes.skip("mismatch", reason=f"{counted(count, 'row')} whose source cannot be read.", partly=partly)
-    if count := len(_having(matches, "featureless")):
+    if count := sum(not match.unsure for match in _having(matches, "featureless").values()):
         reason = f"{counted(count, 'row')} too short, quiet or steady to be recognised."
         notes.skip("mismatch", reason=reason, partly=partly)

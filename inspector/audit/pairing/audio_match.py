@@ -4,11 +4,12 @@ import threading
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
-from functools import lru_cache, partial
+from functools import partial
 from typing import Literal
 
 import numpy as np
 from cachetools import LRUCache, cached
+from pydantic import TypeAdapter
 
 from inspector.analysis.matching import (
     BRIEF_SECONDS,
@@ -20,6 +21,7 @@ from inspector.analysis.matching import (
     resemblance,
     signature,
 )
+from inspector.analysis.misfit import Misfits, misfits
 from inspector.audit.journal import LineJournal
 from inspector.audit.pairing.shifts import FEWEST_ROWS, Stretch
 from inspector.datasets.dataset import Dataset
@@ -31,7 +33,7 @@ from inspector.media.audio import Audio
 from inspector.models.decoding import DecodedAudio, decode_together
 from inspector.models.runtime.cores import Cores, result_of
 
-EXCERPTS, EXCERPT_SECONDS = 3, 4  # a row that is longer than these together is compared in excerpts
+EXCERPTS, EXCERPT_SECONDS = 3, 4  # a row that is longer than these together is recognised by excerpts
 FILLS_SECONDS = 0.08  # a row and its source are equally long if they differ by no more
 ROWS_KEPT, SOURCE_BYTES_KEPT = 64, 256 << 20
 FEWEST_TO_GENERALISE = 4  # rows from which to conclude something about the whole store
@@ -57,6 +59,9 @@ class SourceMatch:
     stereo: bool = False  # the channels could be judged
     channel_fault: ChannelFault | None = None
     why: str = ""  # why the two could not be compared
+    misfits: Misfits | None = None  # second by second; None for a row of under a second
+    in_excerpts: bool = False  # `misfits` leaves parts of the row out
+    unsure: bool = False  # it fails, but is too short for that to prove a fault
 
     @property
     def fits(self) -> bool:
@@ -72,6 +77,13 @@ class SourceMatch:
         if self.verdict == "same":
             return self.brief and not self.fills
         return self.verdict == "similar" or (self.verdict == "different" and self.brief and self.fills)
+
+
+@dataclass(frozen=True, eq=False)
+class _Heard:
+    seconds: float
+    excerpts: Excerpts  # by which the row is recognised
+    pieces: Excerpts  # in which damage is looked for
 
 
 @dataclass(frozen=True)
@@ -113,14 +125,23 @@ class SourceMatcher:
     """Compares rows with sources, and remembers each result in `matches`. Threads may share it."""
 
     def __init__(
-        self, dataset: Dataset, audio_of: Callable[[int], Audio], job: Job, journal: LineJournal | None = None
+        self,
+        dataset: Dataset,
+        audio_of: Callable[[int], Audio],
+        job: Job,
+        journal: LineJournal | None = None,
+        whole: bool = False,
     ) -> None:
+        """With `whole`, every second of a long row is decoded, and not only its excerpts."""
         assert dataset.metadata is not None
         self._dataset, self._metadata, self._audio_of = dataset, dataset.metadata, audio_of
         self._field_names, self._job, self._journal = dataset.field_names, job, journal
         entries = journal.restore() if journal else ()
-        self.matches = {(row, record): SourceMatch(**match) for row, record, match in entries}
-        self._excerpts = lru_cache(ROWS_KEPT)(self._decode)
+        restored = TypeAdapter(SourceMatch).validate_python
+        self.matches = {(row, record): restored(match) for row, record, match in entries}
+        self._whole = whole
+        rows: LRUCache = LRUCache(SOURCE_BYTES_KEPT, getsizeof=lambda heard: _bytes_counted(heard.pieces[0][1]))
+        self._heard = cached(rows, lock=threading.Lock())(self._decode)
         signatures: LRUCache = LRUCache(SOURCE_BYTES_KEPT, getsizeof=_bytes_counted)
         self._source = cached(signatures, lock=threading.Lock())(self._read_source)
         self._cores: Cores | None = None
@@ -179,33 +200,42 @@ class SourceMatcher:
             return match
         verdict: Verdict = "similar" if match.fits else "different"
         if baseline.fills and match.fills and match.brief and self._dataset[row].frames < FEWEST_CODEC_FRAMES:
-            verdict = "featureless"  # its length is right, and it has too little sound to say otherwise
+            # Its length is right, and it has too little sound to prove anything else.
+            return replace(match, verdict="featureless", unsure=True, stereo=False, channel_fault=None)
         return replace(match, verdict=verdict, stereo=False, channel_fault=None)
 
     def _compare(self, row: int, record: int) -> SourceMatch:
         if why := self.lacks_source(record):
             return SourceMatch("no-source", why=why)
         try:
-            seconds, excerpts = self._excerpts(row)
+            heard = self._heard(row)
         except InspectorError as error:
             return SourceMatch("undecodable", why=str(error))
-        span = search_span(self._field_names.source(self._metadata[record]), seconds)
+        seconds, named = heard.seconds, self._field_names.source(self._metadata[record])
+        span = search_span(named, seconds)
         if isinstance(source := self._source(span), str):
             return SourceMatch("source-missing", why=source)
-        found = [(at, resemblance(excerpt, source)) for at, excerpt in excerpts]
+        found = [(at, resemblance(excerpt, source)) for at, excerpt in heard.excerpts]
         at, worst = min(found, key=lambda pair: (WORST_FIRST.index(pair[1].verdict), pair[1].score))
         start = max(0, span.offset + found[0][1].start)
         fills = abs(source.views.shape[1] / FRAME_RATE - seconds) <= FILLS_SECONDS
         match = SourceMatch(worst.verdict, worst.score, at, start, brief=seconds < BRIEF_SECONDS, fills=fills)
+        # Damage can mislead the search, so the place that the record names is tried too.
+        lags = {each.place - round(at * FRAME_RATE) for at, each in found}
+        lags.add(round((named.offset - span.offset) * FRAME_RATE))
+        match = replace(match, misfits=misfits(heard.pieces, source, sorted(lags)), in_excerpts=len(heard.pieces) > 1)
         return _with_channels(match, [each for _, each in found if each.stereo])
 
-    def _decode(self, row: int) -> tuple[float, Excerpts]:
+    def _decode(self, row: int) -> _Heard:
         audio = self._decoded.pop(row, None) or self._audio_of(row)
-        if audio.duration <= EXCERPTS * EXCERPT_SECONDS:
-            return audio.duration, [(0, signature(audio))]
+        is_short = audio.duration <= EXCERPTS * EXCERPT_SECONDS
+        whole: Excerpts = [(0, signature(audio))] if is_short or self._whole else []
+        if is_short:
+            return _Heard(audio.duration, whole, whole)
         starts = np.linspace(0, audio.duration - EXCERPT_SECONDS, EXCERPTS).tolist()
         cuts = (audio.between(at, at + EXCERPT_SECONDS) for at in starts)
-        return audio.duration, list(zip(starts, map(signature, cuts), strict=True))
+        excerpts = list(zip(starts, map(signature, cuts), strict=True))
+        return _Heard(audio.duration, excerpts, whole or excerpts)
 
     def _read_source(self, span: SourceSpan) -> Signature | str:
         if (cores := self._cores) is None:
@@ -224,7 +254,7 @@ def _signature_of(span: SourceSpan, job: Job = UNWATCHED) -> Signature | str:
 
 
 def _bytes_counted(source: Signature | str) -> int:
-    """Bounded so that no more than ROWS_KEPT sources are kept, and so that even the longest is."""
+    """Bounded so that no more than ROWS_KEPT are kept, and so that even the longest is."""
     size = source.views.nbytes if isinstance(source, Signature) else 0
     return min(max(size, SOURCE_BYTES_KEPT // ROWS_KEPT), SOURCE_BYTES_KEPT)
 

@@ -1,12 +1,16 @@
 """The checks that rows and records belong together: by length, then by ear, then row by row where a few misfit."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from inspector.audit.findings import AuditNotes, Kind, spans
+from inspector.audit.findings import AuditNotes, Kind, spans, spread
 from inspector.audit.pairing.audio_check import LISTENING_CHECKS, MatchesByRow, choose_rows, note_matches
 from inspector.audit.pairing.audio_match import MatchBaseline, SourceMatcher
 from inspector.audit.pairing.audio_search import ShiftSearch
+from inspector.audit.pairing.codebook_check import FitsByRow, Reencoder
+from inspector.audit.pairing.damage_check import DamageCheck
 from inspector.audit.pairing.length_check import LengthCheck, durations_of
 from inspector.audit.pairing.orphans import note_orphans, note_row_count, orphans_of
 from inspector.audit.pairing.realign import Realignment
@@ -23,11 +27,19 @@ MOST_SUSPECTS = 10_000  # rows of the wrong length, around which the pairing is 
 
 
 class PairingCheck:
-    def __init__(self, dataset: Dataset, scanned: Scan, whole: Stretch, notes: AuditNotes, job: Job) -> None:
+    def __init__(
+        self,
+        dataset: Dataset,
+        scanned: Scan,
+        whole: Stretch,
+        notes: AuditNotes,
+        job: Job,
+        reencoder: Reencoder | None = None,
+    ) -> None:
         """`whole` is the rows that were asked for."""
         assert dataset.metadata is not None
         self._dataset, self._metadata, self._scanned = dataset, dataset.metadata, scanned
-        self._whole, self._notes, self._job = whole, notes, job
+        self._whole, self._notes, self._job, self._reencoder = whole, notes, job, reencoder
         self._usable = scanned.rows[~scanned.having(UNPLAYABLE)]
         self._lengths = self._length_check()
         # Why the lengths cannot show a shift; None if they can.
@@ -37,6 +49,7 @@ class PairingCheck:
         self._matched: list[int] = []  # rows that were heard to be their sources
         self.baseline = MatchBaseline()  # that the rows were judged by
         self.listened = 0  # rows that were compared with their sources
+        self.reencoded = 0  # those among them whose sources were encoded again
 
     @property
     def frame_rate(self) -> float:
@@ -101,8 +114,26 @@ class PairingCheck:
         if right and len(right) >= len(wrong):
             self._by_ear = matcher, MatchBaseline.of(right)
         pairing = self._realigned(pairing, wrong)
-        self._note_matches(matcher, self._judge(matcher, rows, pairing), count)
+        matches = self._judge(matcher, rows, pairing)
+        damage = DamageCheck(matches, self.baseline, self._reencode(matches, pairing))
+        # A damaged row may fail as a whole, but it is its source.
+        matches |= {row: replace(matches[row], verdict="same", unsure=False) for row in damage.damaged}
+        self._note_matches(matcher, matches, count)
+        damage.note(self._notes, self._dataset.layout.semantic_columns)
         return pairing
+
+    def _reencode(self, matches: MatchesByRow, pairing: list[Stretch]) -> FitsByRow:
+        if self._reencoder is None:
+            return {}
+        rows = np.array([row for row, match in matches.items() if not match.why], np.int64)
+        rows = rows[spread(len(rows), self._reencoder.count or len(rows))]
+        pairs = zip(rows.tolist(), records_of(pairing, rows).tolist(), strict=True)
+        fits = self._reencoder.run([(row, record, matches[row]) for row, record in pairs], self._job)
+        self.reencoded = len(fits)
+        if failures := self._reencoder.failures:
+            reason = f"{counted(len(failures), 'row')} could not be encoded again. {failures[0]}"
+            self._notes.skip("corrupt", reason=reason, partly=True)
+        return fits
 
     def _judge(self, matcher: SourceMatcher, rows: np.ndarray, pairing: list[Stretch]) -> MatchesByRow:
         """Compares each row with the record that the pairing gives it, and applies the baseline that they all set."""
@@ -123,7 +154,9 @@ class PairingCheck:
             if count is not None and count < len(self._usable):
                 reason = f"Only {self.listened:,} of {counted(scanned, 'row')} were compared with their sources."
             notes.skip("mismatch", "source-missing", reason=reason, partly=bool(matches))
-        if all(each.check != "channels" for each in notes.skipped):  # a row not heard may be at fault too
+        for each in [it for it in notes.skipped if it.check == "mismatch"]:  # a row not heard may be at fault too
+            notes.skip("corrupt", reason=each.reason, partly=each.partly and any(it.misfits for it in matches.values()))
+        if all(each.check != "channels" for each in notes.skipped):
             for each in [it for it in notes.skipped if it.check == "mismatch"]:
                 notes.skip("channels", reason=each.reason, partly=True)
 

@@ -52,6 +52,7 @@ class AuditTab:
                 choice = gr.Dropdown(names, value=first, label="Dataset to audit", allow_custom_value=True)
                 sample = gr.Dropdown(list(SAMPLES), value="All rows", label="Scan")
                 listen = gr.Dropdown(list(LISTENED), value="50 rows", label="Compare with their sources")
+                reencode = gr.Dropdown(list(LISTENED), value="No rows", label="Re-encode, to check each codebook")
                 codec = gr.Dropdown([NO_CODEC, *workspace.models.codecs], value=NO_CODEC, label="Decode with")
                 with gr.Accordion("More", open=False, elem_classes="layout"):
                     rows = gr.Textbox(label="Only these rows", placeholder="0-9999", max_lines=1)
@@ -65,7 +66,7 @@ class AuditTab:
         opening = with_progress_on(results)
         gr.on([results.select], self.come_back, choice, [results, codec], **opening)
         choice.change(self.open, choice, [results, codec], **opening)
-        form = [choice, codec, sample, listen, rows, other]
+        form = [choice, codec, sample, listen, reencode, rows, other]
         gr.on([run.click, results.submit, rows.submit], self.run, form, results, **opening)
 
     def come_back(self, choice: str, request: gr.Request, progress: gr.Progress = gr.Progress()) -> tuple[Any, Any]:
@@ -95,7 +96,7 @@ class AuditTab:
         from inspector.audit.run import AuditPlan, audit  # imports numba, which would slow the start
 
         session = self._sessions.of(request)
-        codec, sample, listen, rows, other = form
+        codec, sample, listen, reencode, rows, other = form
         try:
             dataset = self._open(session, choice, progress)
             rows = (rows or "").strip()
@@ -104,7 +105,9 @@ class AuditTab:
             against = None if other in (NO_OTHER, "", None) else self._dataset(session, other, progress)
             spec = self._workspace.models.codecs.get(codec)
             session.state(AuditView).codec = spec
-            plan = AuditPlan(rows or None, SAMPLES[sample], LISTENED[listen], spec, against)
+            plan = AuditPlan(
+                rows or None, SAMPLES[sample], LISTENED[listen], spec, against, reencode=LISTENED[reencode]
+            )
             with self._starting:
                 latest = session.tasks.newest(_slot(dataset))
                 if latest and not latest.finished:

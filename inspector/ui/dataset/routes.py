@@ -29,7 +29,7 @@ from inspector.scene import Scene, row_scenes
 from inspector.ui.http import ThisSession, ThisWorkspace, json_response
 from inspector.ui.sessions import DatasetPosition, Session
 from inspector.ui.tasks import Progress, Task
-from inspector.ui.viewer.faults import BadIds, Remedy, playable_row
+from inspector.ui.viewer.faults import BadIds, Remedy, playable_row, with_damage
 from inspector.ui.viewer.scene_task import MakeScenes, SceneTask
 
 TAB = "dataset"
@@ -213,7 +213,8 @@ def _scenes(position: DatasetPosition, row: int, remedy: Remedy, runner: Runner,
         *position.dataset.warnings_so_far,
         *(position.warnings or _codec_advice(position.dataset, position.codec)),
     )
-    for scene in row_scenes(playable_row(position.dataset, row, remedy, job), position.codec, runner, job):
+    shown = with_damage(position.dataset, playable_row(position.dataset, row, remedy, job))
+    for scene in row_scenes(shown, position.codec, runner, job):
         yield replace(scene, warnings=general + scene.warnings)
 
 

@@ -7,6 +7,8 @@ from typing import Literal, TypedDict
 import numpy as np
 from fastapi import APIRouter
 
+from inspector.audit.findings import describe_damage
+from inspector.audit.results import damage_by_row
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.row import Fault, Row
 from inspector.datasets.streams.loops import find_loop
@@ -39,6 +41,7 @@ class FaultsDescription(TypedDict):
     first: list[FaultDescription]
     count: int
     silences: list[list[float]]  # the start and end of each, in seconds
+    damage: list[list[float]]  # the same for each span that an audit found damaged
     remedy: str | None  # None if the frames are in step, so that there is nothing to choose
 
 
@@ -57,6 +60,18 @@ def playable_row(dataset: Dataset, index: int, remedy: Remedy, job: Job) -> Row:
     return replace(row, faults=tuple(faults))
 
 
+def with_damage(dataset: Dataset, row: Row) -> Row:
+    """Adds the places in which the dataset's audits found this row damaged."""
+    semantic = dataset.layout.semantic_columns if row.tracks else 0
+    found = [
+        Fault(
+            "corrupt", int(it.at * row.codes.rate), it.at, f"the audit found {describe_damage(it, semantic)}", it.until
+        )
+        for it in damage_by_row(dataset).get(row.index, ())
+    ]
+    return replace(row, faults=tuple(sorted([*row.faults, *found], key=lambda fault: fault.at))) if found else row
+
+
 def describe_faults(row: Row | None, start: float = 0, end: float = math.inf) -> FaultsDescription | None:
     """The faults between two times, timed from `start`."""
     faults = [fault for fault in row.faults if start <= fault.at <= end] if row else []
@@ -69,6 +84,7 @@ def describe_faults(row: Row | None, start: float = 0, end: float = math.inf) ->
         "first": [{"at": fault.at - start, "message": f"{fault.message}."} for fault in faults[:MOST_FAULTS]],
         "count": len(faults),
         "silences": (silences[:MOST_SILENCES] - start).tolist(),
+        "damage": [[it.at - start, min(it.until, end) - start] for it in faults if it.until is not None],
         "remedy": row.on_invalid if is_out_of_step else None,
     }
 

@@ -14,7 +14,7 @@ const PLANTED = "Faults were planted in this demo on purpose, for the audit to f
 const STEPS = [
   ["Scan", "Reads every row once: empty, unwritten, out-of-range, ragged, stuck and identical rows, dead codebooks."],
   ["Pair", "Sets row lengths against the metadata’s durations, to find where records have slipped."],
-  ["Listen", "Decodes a spread of rows, and compares each with the source that its record names."],
+  ["Listen", "Decodes a spread of rows, and compares each with its source, second by second."],
 ];
 const STEPS_FOR_AUDIO = [
   ["Read", "Decodes each row’s source once: missing, unreadable and cut files. It needs no codec."],

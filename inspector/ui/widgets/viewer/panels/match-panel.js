@@ -36,7 +36,7 @@ export class MatchPanel {
     await client.ready();
     const match = await client.json("match");
     if (client !== this.#client) return;
-    const [tone, text] = CHANNEL_FAULTS[match.channel_fault] ?? VERDICTS[match.verdict] ?? ["unsure", match.why];
+    const [tone, text] = verdict(match, this.state.scene.faults?.damage?.length > 0);
     const elsewhere = match.verdict === "same" && Math.abs(match.start - match.offset) > ELSEWHERE_SECONDS;
     const details = dotted(
       match.score > 0 && `similarity ${match.score.toFixed(2)}`,
@@ -69,6 +69,12 @@ export class MatchPanel {
     const doubted = ["similar", "different"].includes(match.verdict);
     fill(this.element, el("div.line", {}, summary, doubted && search, match.encodes && encode), codes);
   }
+}
+
+function verdict(match, isDamaged) {
+  if (isDamaged) return ["bad", "✗ An audit found damage inside this row"];
+  if (match.unsure) return ["unsure", "Unlike its source, but too short to be sure"];
+  return CHANNEL_FAULTS[match.channel_fault] ?? VERDICTS[match.verdict] ?? ["unsure", match.why];
 }
 
 function agreement({ frames, codebooks, correlation }, elsewhere) {

@@ -3,15 +3,15 @@ import { xOf } from "../data/axes.js";
 const NEAR_SHARE = 0.008; // of the view: how close the pointer must be to a fault
 const MARK_PIXELS = 5;
 
-/** A red bar for each silent span, and a pointer at each fault. */
-export function faultLane({ first, silences }, viewport) {
+/** A red bar for each silent or damaged span, and a pointer at each fault. */
+export function faultLane({ first, silences, damage = [] }, viewport) {
   return {
     title: "Faults",
     height: 16,
     dependsOn: () => [],
     draw(context, frame) {
       context.fillStyle = frame.colours.fault;
-      for (const [start, end] of silences) {
+      for (const [start, end] of [...silences, ...damage]) {
         const left = xOf(start, frame);
         context.fillRect(left, MARK_PIXELS + 2, Math.max(xOf(end, frame) - left, 2), frame.height);
       }
@@ -22,7 +22,8 @@ export function faultLane({ first, silences }, viewport) {
     },
     describe(time) {
       const near = first.find(({ at }) => Math.abs(at - time) < viewport.span * NEAR_SHARE);
-      return near?.message ?? (silences.some(([start, end]) => time >= start && time < end) && "silent");
+      const holds = ([start, end]) => time >= start && time < end;
+      return near?.message ?? (silences.some(holds) ? "silent" : damage.some(holds) && "damaged");
     },
   };
 }
