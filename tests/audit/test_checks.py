@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks.audit_faults import write
 from inspector.audit import run
-from inspector.audit.findings import CHECKS, Kind
+from inspector.audit.findings import CHECKS, GENERATION_CHECKS, Kind
 from inspector.audit.report import write_report
 from inspector.audit.results import folder_of, saved
 from inspector.audit.rows.faults import note_duplicates
@@ -24,11 +24,11 @@ def shown(path):
     """The latest result as the page gets it, and the report's list of checks."""
     dataset = opened(path)
     write_report(Path("out.html"), saved(dataset)[0], dataset, None, Runner(), UNWATCHED)
-    return AuditView(dataset=dataset).describe(0)["result"], Path("out.html").read_text().partition("<h2>Checks")[2]
+    return AuditView(dataset=dataset).describe(0, [])["result"], Path("out.html").read_text().partition("<h2>Checks")[2]
 
 
 def test_every_kind_of_finding_has_a_title():
-    assert set(get_args(Kind)) == CHECKS.keys()
+    assert set(get_args(Kind)) == CHECKS.keys() - set(GENERATION_CHECKS)
 
 
 def test_a_check_that_leaves_no_word_is_not_passed(cli, tmp_path, monkeypatch):
@@ -57,7 +57,9 @@ def test_checks_with_nothing_to_look_at_say_so(tmp_path):
     assert "out-of-range" in clips.checks_passed
 
     for result in (blank, clips):
-        assert {*result.checks_run, *(each.check for each in result.checks_skipped)} == CHECKS.keys()
+        assert {*result.checks_run, *(each.check for each in result.checks_skipped)} == CHECKS.keys() - set(
+            GENERATION_CHECKS
+        )
         assert all(each.reason != "It did not run." for each in result.checks_skipped)
 
 
