@@ -18,7 +18,7 @@ from pydantic import NonNegativeInt, PositiveInt
 from inspector.datasets import opening
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.row import OnInvalid, Row
-from inspector.datasets.streams.batches import is_token_text, open_generations
+from inspector.datasets.streams.batches import frames_of_codebooks, has_several_lengths, is_token_text, open_generations
 from inspector.datasets.streams.silence import SilencedAudio
 from inspector.describe import describe_models, describe_path
 from inspector.errors import InspectorError
@@ -128,6 +128,11 @@ def decode(
     if isinstance(codes, Row | Track) and (layout or on_invalid == "resync"):
         unused = min(layout, default="resync")
         raise InspectorError(f"decode: {unused} is for bare ids, but these are frames already. Leave it out.")
+    if codec is not None and not layout and has_several_lengths(codes):
+        spec, runner = _prepare_codec(codec, options, device, dtype)
+        if strides := getattr(runner.decoder(spec)(), "strides", None):
+            codes = frames_of_codebooks(codes, strides, spec.name)
+            layout = {"columns": len(strides), "axes": "time-major", "strides": strides}
     found = codes if isinstance(codes, Row | Track) else _open_with(codes, codec, layout)
     codec = getattr(found, "codec", None) if codec is None else codec
     if codec is None:

@@ -1,6 +1,7 @@
 """What kind of model `hf=CHECKPOINT` is, from its config.json alone, so that neither torch nor weights are needed."""
 
 import json
+import math
 import re
 from pathlib import Path
 from typing import Any, Literal
@@ -42,6 +43,25 @@ def name_of(checkpoint: str, parts: int = 1) -> str:
         path = shown(checkpoint) if is_url(checkpoint) else _folder(checkpoint).absolute().as_posix()
         words = path.rstrip("/").split("/")[-parts:]
     return re.sub(r"[^\w]+", "-", " ".join(["hf", *words])).strip("-")
+
+
+def first_of(config: Any, *keys: str) -> Any:
+    """The first of these that a loaded config sets, as each family has its own names."""
+    return next((value for key in keys if (value := getattr(config, key, None))), None)
+
+
+def input_rate_of(config: Any) -> int | None:
+    return first_of(config, "input_sampling_rate", "sampling_rate", "sample_rate")
+
+
+def output_rate_of(config: Any) -> int | None:
+    return first_of(config, "output_sampling_rate") or input_rate_of(config)
+
+
+def codebook_size_of(config: Any) -> int | None:
+    """A scalar quantiser has an id for each combination of its levels."""
+    levels = first_of(config, "quantization_levels")
+    return first_of(config, "codebook_size") or (math.prod(levels) if levels else None)
 
 
 def _folder(checkpoint: str) -> Path:

@@ -136,6 +136,9 @@ def test_codecs(family, frame_rate, vocabulary, decoded_rate):
     audio = inspector.decode(tokens, f"hf={family}", device="cpu")
     assert audio.sample_rate == decoded_rate
     close(audio.read(), network.decode(codes).audio_values[0], 1e-3)
+    in_memory = inspector.decode(codes, network)
+    assert in_memory.sample_rate == decoded_rate
+    close(in_memory.read(), audio.read(), 1e-3)
     assert len(tracks_of(path, f"hf={family}", window=1)["tokens"]) == len(tokens)
 
 

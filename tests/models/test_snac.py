@@ -110,6 +110,26 @@ def test_a_plugin_gets_and_gives_each_codebook_at_its_own_rate(monkeypatch):
         tracks_of("a.wav", "wrong.py:Wrapped=model")
 
 
+@pytest.mark.parametrize("kind", CONFIGS)
+def test_the_list_that_encode_returns_is_decoded_by_a_name_or_an_object(kind):
+    network = save_snac("model", kind, noise=False)
+    codes = network.encode(save_noise("a.wav", 9000, network.sampling_rate))
+
+    class Wrapped:
+        sample_rate, frame_rate = network.sampling_rate, network.sampling_rate / network.hop_length
+        codebook_strides = network.vq_strides
+
+        def decode(self, codebooks):
+            return network.decode([ids[None] for ids in codebooks])
+
+    for codec in ("snac=model", network, Wrapped()):
+        close(inspector.decode(codes, codec).read(), network.decode(codes)[0], 1e-4)
+    with pytest.raises(InspectorError, match="have lengths as 1 : 2 : 4"):
+        inspector.decode(codes[::-1], network)
+    with pytest.raises(InspectorError, match="are a batch"):
+        inspector.decode([ids.repeat(2, 1) for ids in codes], network)
+
+
 @pytest.mark.parametrize("flags", [[], ["--max-frames", "100"]])
 def test_a_store_keeps_the_rates_and_passes_the_audit(cli, flags):
     save_snac("model")

@@ -12,6 +12,7 @@ from inspector.datasets.streams.token_text import as_ids, looks_like_tokens
 from inspector.errors import InspectorError
 from inspector.settings import LayoutOptions, NamedDataset
 from inspector.storage import cache
+from inspector.tracks import on_finest_frames
 
 NAME = "The tokens"
 
@@ -39,6 +40,24 @@ def open_generations(ids: Any, stated: LayoutOptions) -> Dataset:
     named = with_preset(NamedDataset(path=STANDARD_INPUT).overridden_by(stated))
     store = BatchStore(ids, named) if _is_batch(ids, named) else TokenTextStore(ids, NAME, named)
     return Dataset(named, store=store)
+
+
+def has_several_lengths(ids: Any) -> bool:
+    return isinstance(ids, list | tuple) and len(set(map(_shape, ids))) > 1
+
+
+def frames_of_codebooks(codebooks: Any, strides: tuple[int, ...], codec: str) -> np.ndarray:
+    """[T, K] at the finest rate, from a list with the ids of each codebook, as SNAC's `encode` gives."""
+    parts = [as_ids(ids, f"Codebook {column}") for column, ids in enumerate(codebooks)]
+    if any(ids.ndim > 1 for ids in parts):
+        raise InspectorError(f"{NAME}: are a batch. Give one generation of it, such as [ids[0] for ids in codes].")
+    lengths = [len(ids) for ids in parts]
+    if len(parts) != len(strides) or len(set(np.multiply(lengths, strides))) > 1:
+        wanted = " : ".join(str(max(strides) // stride) for stride in strides)
+        raise InspectorError(
+            f"{NAME}: its codebooks have {lengths} ids, but those of {codec} have lengths as {wanted}. Check the codec."
+        )
+    return on_finest_frames(parts, strides)
 
 
 def _is_batch(ids: Any, stated: LayoutOptions) -> bool:

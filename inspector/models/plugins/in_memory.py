@@ -5,11 +5,13 @@ import math
 import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from fractions import Fraction
 from typing import Any
 
 import torch
 
 from inspector.errors import InspectorError
+from inspector.models.hf_config import codebook_size_of, output_rate_of
 from inspector.models.info import ModelInfo
 from inspector.models.plugins.adapter import PluginModel
 from inspector.models.specs import ModelSpec
@@ -24,7 +26,7 @@ def borrowed_codec(codec: Any) -> ModelSpec:
         )
     name = type(codec).__name__
     wrapper = _Borrowed
-    if "audio_codes" in inspect.signature(codec.decode).parameters:
+    if hasattr(codec, "config") and "audio_codes" in inspect.signature(codec.decode).parameters:
         wrapper = _FromTransformers
     elif hasattr(codec, "vq_strides"):
         wrapper = _FromSnac
@@ -55,13 +57,17 @@ class _Borrowed:
             raise AttributeError(name)
         return value
 
-    def decode(self, codes: torch.Tensor) -> Any:
+    def decode(self, codes: torch.Tensor | list[torch.Tensor]) -> Any:
+        """A codec with `codebook_strides` gets a list, with the ids of each codebook."""
         # Tensors that a module caches in inference mode would break its next backward pass.
         with torch.inference_mode(False), torch.no_grad(), _evaluating(self._codec):
             weight = next(self._codec.parameters(), None) if isinstance(self._codec, torch.nn.Module) else None
-            return self._decode(codes.clone() if weight is None else codes.clone().to(weight.device))
+            device = None if weight is None else weight.device
+            if isinstance(codes, list):
+                return self._decode([ids.to(device, copy=True) for ids in codes])
+            return self._decode(codes.to(device, copy=True))
 
-    def _decode(self, codes: torch.Tensor) -> Any:
+    def _decode(self, codes: Any) -> Any:
         return self._codec.decode(codes)
 
 
@@ -70,8 +76,7 @@ class _FromTransformers(_Borrowed):
 
     def __init__(self, codec: Any) -> None:
         super().__init__(codec)
-        self.sample_rate = getattr(codec.config, "sampling_rate", None) or codec.config.sample_rate
-        self.codebook_size = codec.config.codebook_size
+        self.sample_rate, self.codebook_size = output_rate_of(codec.config), codebook_size_of(codec.config)
 
     def _decode(self, codes: torch.Tensor) -> Any:
         arguments: dict[str, Any] = {"audio_codes": codes.T[None]}  # [1, K, T]
@@ -84,15 +89,16 @@ class _FromTransformers(_Borrowed):
 class _FromSnac(_Borrowed):
     def __init__(self, codec: Any) -> None:
         super().__init__(codec)
-        self.sample_rate, self.codebooks = codec.sampling_rate, len(codec.vq_strides)
+        self.sample_rate, self.codebook_strides = codec.sampling_rate, codec.vq_strides
+        self.frame_rate = Fraction(codec.sampling_rate, int(codec.hop_length))
 
-    def _decode(self, codes: torch.Tensor) -> Any:
-        """It takes each codebook at its own rate, and its attention needs whole windows."""
-        strides = self._codec.vq_strides
-        period = math.lcm(*strides, self._codec.attn_window_size or 1)
-        padded = torch.cat([codes, codes[-1:].repeat(-len(codes) % period, 1)])
-        audio = self._codec.decode([padded[None, ::stride, at] for at, stride in enumerate(strides)])
-        return audio[..., : audio.shape[-1] // len(padded) * len(codes)]
+    def _decode(self, codes: list[torch.Tensor]) -> Any:
+        """Its attention needs whole windows."""
+        strides = self.codebook_strides
+        frames = len(codes[0]) * strides[0]
+        spare = -frames % math.lcm(*strides, self._codec.attn_window_size or 1)
+        padded = [torch.cat([ids, ids[-1:].repeat(spare // by)])[None] for ids, by in zip(codes, strides, strict=True)]
+        return self._codec.decode(padded)[..., : frames * self._codec.hop_length]
 
 
 @contextmanager

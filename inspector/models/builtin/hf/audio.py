@@ -1,7 +1,6 @@
 """Audio encoders and codecs. Their rates come from the config, and are checked by running them on noise."""
 
 import functools
-import math
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from fractions import Fraction
@@ -13,6 +12,7 @@ from transformers import AutoFeatureExtractor
 
 from inspector.models.base import AudioExtractor, Decoder, DecoderOutput, Setup
 from inspector.models.builtin.hf.network import call, check_repeatable, load_network, load_processor, refusal, trying
+from inspector.models.hf_config import codebook_size_of, first_of, input_rate_of, output_rate_of
 from inspector.models.layers.tensors import to_numpy
 from inspector.models.loading.pretrained import hidden_state
 from inspector.models.windows import AudioInput, Piece, Windows, one_vector_each, padded
@@ -33,7 +33,7 @@ class _AudioModel(AudioExtractor):
         self.network = load_network(setup, "audio", INPUT_NAMES, "encode")
         self._features = load_processor(AutoFeatureExtractor, setup)
         self._rate = self._features.sampling_rate
-        stated = _first_of(self.network.config, "input_sampling_rate", "sampling_rate", "sample_rate")
+        stated = input_rate_of(self.network.config)
         if stated not in (None, self._rate):
             rates = f"{kilohertz(stated)} audio, but its feature extractor {kilohertz(self._rate)}"
             raise refusal(setup, f"its config states {rates}")
@@ -102,7 +102,7 @@ class AudioEncoder(_AudioModel):
 
     def _stated_hop(self) -> Fraction | None:
         """The config's ratio counts samples only if the model takes the wave itself."""
-        ratio = _first_of(self.network.config, "inputs_to_logits_ratio")
+        ratio = first_of(self.network.config, "inputs_to_logits_ratio")
         return Fraction(ratio) if ratio and self.network.main_input_name == "input_values" else None
 
     def _samples_heard(self) -> int:
@@ -136,9 +136,11 @@ class Codec(_AudioModel, Decoder):
         config = self.network.config
         if not (hasattr(self.network, "encode") and hasattr(self.network, "decode")):
             raise refusal(setup, "has codebooks, but not both of the methods encode and decode")
-        self.codebook_size = _first_of(config, "codebook_size") or math.prod(config.quantization_levels)
-        decoded_rate = _first_of(config, "output_sampling_rate") or self._rate
-        decoded_hop = _first_of(config, "hop_length", "frame_size")
+        if not (size := codebook_size_of(config)):
+            raise refusal(setup, "its config states no size of its codebooks")
+        self.codebook_size = size
+        decoded_rate = output_rate_of(config) or self._rate
+        decoded_hop = first_of(config, "hop_length", "frame_size")
         with trying(setup, "encoding noise"):
             codes, again = (self._encode([_noise(self._rate // 2)]) for _ in range(2))
             if codes.ndim != 3:
@@ -186,10 +188,6 @@ class Codec(_AudioModel, Decoder):
         except (RuntimeError, ValueError, IndexError):
             return False
         return True
-
-
-def _first_of(config: Any, *keys: str) -> Any:
-    return next((value for key in keys if (value := getattr(config, key, None))), None)
 
 
 def _noise(samples: int) -> np.ndarray:
