@@ -23,4 +23,4 @@ def models(as_json: Json = False, config: Config = None) -> None:
             terminal.result(f"  options   {', '.join(options)}")
         terminal.result(f"  verified  {model['verified']}")
     if not as_json:
-        terminal.note("Name any other transformers encoder or codec as hf=ORG/NAME or hf=FOLDER.")
+        terminal.result("Name any other transformers encoder or codec as hf=ORG/NAME or hf=FOLDER.")

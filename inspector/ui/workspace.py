@@ -64,8 +64,7 @@ class Workspace:
 
         codecs = [layout.codec, *(each.codec for each in self.datasets.values())]
         self.models = ModelCatalog(settings, models, list(filter(None, codecs)), options or {})
-        if layout.codec:
-            self.models.codec_named(layout.codec)
+        self.codec = self.models.codec_named(layout.codec) if layout.codec else None  # for pasted tokens
 
         self.runner = Runner(settings)
         self._scenes: LRUCache[str, Scene] = LRUCache(MOST_KEPT)

@@ -8,10 +8,11 @@ import torch
 
 import inspector
 from inspector import InspectorError
-from inspector.datasets.streams.pasted import EXAMPLES
+from inspector.datasets.streams.pasted import EXAMPLES, open_tokens
 from inspector.datasets.streams.presets import load_preset
 from inspector.models.loading import hub
-from inspector.settings import Settings
+from inspector.settings import LayoutOptions, Settings
+from inspector.ui.inspect.generations import _own_codec
 from inspector.ui.workspace import Workspace
 
 TEXTS = {example.name: example.text for example in EXAMPLES}
@@ -84,3 +85,16 @@ def test_the_app_offers_every_presets_codec_without_asking_the_hub(monkeypatch):
         assert workspace.models.codec_named(codec) in workspace.models.codecs.values()
     with pytest.raises(InspectorError, match="no such preset"):
         workspace.preset_named("folder/layout.json")
+
+
+def test_the_operators_checkpoint_decodes_pastes_whose_preset_names_that_model_or_none():
+    workspace = Workspace(Settings(), layout=LayoutOptions(codec="snac=folder"))
+    found = [_own_codec(workspace, open_tokens(CLEAN, LayoutOptions(preset=it))) for it in ("orpheus", "yue", "demo")]
+    assert [codec.label for codec in found] == ["snac (folder)", "snac (folder)", "mel-codec"]
+
+
+@pytest.mark.parametrize("frames", [8, 9, 16, 17, 32, 33])
+def test_frames_are_not_taken_for_columns_when_their_number_fits_too(frames):
+    codes = np.random.default_rng(0).integers(1, 2048, (frames, 32))
+    for preset, given, wanted in [("csm", codes, codes), ("moshi", codes[:, :8].T, codes[:, :8])]:
+        assert inspector.open_dataset(given, preset=preset)[0].tracks["acoustic"].values.tolist() == wanted.tolist()

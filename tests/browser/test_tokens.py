@@ -44,6 +44,10 @@ def test_pasted_tokens_are_read_as_the_visitor_chooses(app):
     tab.button("Resync").click()
     expect(tab.button("Resync")).to_have_attribute("aria-pressed", "true")
     assert 0 < red_share(tab.shows("pasted tokens (2)")) < 0.02
+    tab.button("Edit tokens").click()
+    tab.button("Repeat").click()
+    tab.says("repeated 0.00")
+    expect(tab.viewer.get_by_text("The edited tokens have")).to_have_count(0)  # the lost id is no fault of the edit
 
     # The last paste's preset is kept, until another is chosen.
     sounds = [inspector.run(tone(hertz), "mel-codec", sample_rate=16000) for hertz in (500, 2000)]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from typing import Self
 
 import numpy as np
@@ -88,17 +89,21 @@ class Convention:
                 f"{name}: its codebooks have {counts.tolist()} slots. Make each count divide the largest."
             )
 
-    def fitted(self, shape: tuple[int, ...]) -> Self:
-        """The convention for a table that lacks the text columns, or the other streams, as a model's output does."""
+    def fitted(self, shape: tuple[int, ...], by_codebook: bool) -> Self:
+        """The convention for a table that lacks the text columns, or the other streams, as a model's output does.
+
+        The axis where the columns are expected is tried first, as the number of frames may happen to fit too.
+        """
         stored = self.stored
-        if len(shape) != 2 or stored.columns in shape or 1 in shape or stored.offsets or stored.delays:
+        if len(shape) != 2 or 1 in shape or stored.offsets or stored.delays:
             return self
-        for streams in (self.streams, 1):
-            for text in (stored.semantic_columns, 0):
-                if (columns := text + streams * self.width) in shape:
-                    return replace(
-                        self, streams=streams, stored=replace(stored, columns=columns, semantic_columns=text)
-                    )
+        axes = (0, 1) if by_codebook else (1, 0)
+        for axis, streams, text in product(axes, (self.streams, 1), (stored.semantic_columns, 0)):
+            if shape[axis] == text + streams * self.width:
+                found = replace(stored, columns=shape[axis], semantic_columns=text)
+                if shape[0] == shape[1]:  # only then does `oriented` need to be told
+                    found = replace(found, axes="time-major" if axis else "codebook-major")
+                return replace(self, streams=streams, stored=found)
         return self
 
     def oriented(self, values: np.ndarray, name: str) -> np.ndarray:

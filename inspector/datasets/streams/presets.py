@@ -14,6 +14,7 @@ from inspector.text import listed
 EXAMPLE_FILES = {f"demo-{file.stem}": file for file in sorted(ASSETS.glob("generations/*.txt"))}
 FITTING_SHARE = 0.5  # of a flat row's ids must be a preset's audio, for it to be suggested
 FEWEST_IDS = 7
+MOST_IDS = 100_000  # of a flat row are looked at
 
 
 def load_preset(text: str) -> LayoutOptions:
@@ -38,7 +39,8 @@ def suggest_preset(ids: np.ndarray) -> str | None:
     ids = np.squeeze(ids)
     if ids.dtype.kind not in "iu" or ids.size < FEWEST_IDS:
         return None
-    fits = {name: _fit(ids.astype(np.int64), _shipped(name)) for name in SHIPPED}
+    ids = (ids[:MOST_IDS] if ids.ndim == 1 else ids).astype(np.int64)
+    fits = {name: _fit(ids, _shipped(name)) for name in SHIPPED}
     best = max(fits, key=lambda name: fits[name])
     return best if fits[best] > 0 else None
 
@@ -72,7 +74,7 @@ def _fit(ids: np.ndarray, preset: LayoutOptions) -> float:
 
 def _fit_flat(ids: np.ndarray, preset: LayoutOptions) -> float:
     lows, size = np.unique(preset.offsets or ()), preset.codebook_size or 0
-    ids = ids[ids != preset.pad]
+    ids = ids if preset.pad is None else ids[ids != preset.pad]
     audio = ids[(ids >= lows[0]) & (ids < lows[-1] + size)]
     has_marker = preset.start_id in ids
     if len(audio) < FEWEST_IDS or len(audio) < (0.1 if has_marker else FITTING_SHARE) * len(ids):

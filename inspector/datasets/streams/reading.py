@@ -29,7 +29,7 @@ def read_generation(
     values = convention.oriented(values, name)
     if values.ndim == 2:
         return _read_table(values, convention, name)
-    if np.count_nonzero(values == convention.stored.start_id) > MOST_STRETCHES:
+    if np.count_nonzero(_is_id(values, convention.stored.start_id)) > MOST_STRETCHES:
         raise BadRow(f"{name}: has its start id over {MOST_STRETCHES:,} times. Check that id, or split the row.")
     return _FlatRow(values, convention, on_invalid, words).read()
 
@@ -76,6 +76,11 @@ def out_of_range(steps: np.ndarray, convention: Convention) -> Iterator[Fault]:
         yield _fault(convention, "out-of-range", start, f"frame {start:,}", what)
 
 
+def _is_id(ids: np.ndarray, marker: int | None) -> np.ndarray:
+    """NumPy would compare with None one Python object at a time."""
+    return np.zeros(len(ids), bool) if marker is None else ids == marker
+
+
 def _runs(mask: np.ndarray) -> np.ndarray:
     """[n, 2] where each run of true values starts and stops."""
     return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
@@ -98,6 +103,7 @@ class _FlatRow:
         self._size = convention.slot_size
         self._shows_slots = convention.shows_slots
         self._slots = self._slot_of_each()
+        self._is_pad = _is_id(ids, layout.pad)
         self._faults: list[Fault] = []
 
     def read(self) -> Reading:
@@ -109,12 +115,12 @@ class _FlatRow:
             positions = np.arange(start, stop)
             positions = positions[~np.isin(self._ids[start:stop], self._convention.skip_ids)]
             codes = self._read_stretch(positions, has_ended, steps)
-            early_ends = np.flatnonzero(self._ids[positions] == self._layout.end_id)
+            early_ends = np.flatnonzero(_is_id(self._ids[positions], self._layout.end_id))
             if self._on_invalid == "stop" and len(early_ends):  # unless asked, nothing after an end id is played
                 codes = codes[: early_ends[0] // self._columns]
             parts.append(codes)
             steps += len(parts[-1])
-        is_text &= (self._slots == NOT_AUDIO) & (self._ids != self._layout.pad)
+        is_text &= (self._slots == NOT_AUDIO) & ~self._is_pad
         text = [self._words.get(at, int(self._ids[at])) for at in np.flatnonzero(is_text).tolist()]
         faults = sorted(self._faults, key=lambda fault: fault.frame)
         return Reading(self._convention.frames(np.concatenate(parts)), tuple(faults), tuple(text))
@@ -136,17 +142,15 @@ class _FlatRow:
         is_audio = self._slots != NOT_AUDIO
         # Ids that are text when they come before or after the audio.
         is_outer = ~is_audio if self._has_text_below else np.isin(np.arange(len(ids)), list(self._words))
-        is_start = ids == layout.start_id
+        is_start = _is_id(ids, layout.start_id)
         if self._has_text_below and layout.end_id is not None:
             is_start[1:] &= ~is_audio[:-1]  # in the midst of audio, it is a stray
         starts = (np.flatnonzero(is_start) + 1).tolist()
         if not starts:
             starts = [int(np.argmin(is_outer))] if not is_outer.all() else []
         for start, limit in zip(starts, [*(each - 1 for each in starts[1:]), len(ids)], strict=False):
-            ends = start + np.flatnonzero(ids[start:limit] == layout.end_id)
-            last = start + int(
-                np.flatnonzero(~is_outer[start:limit] & (ids[start:limit] != layout.pad)).max(initial=-1)
-            )
+            ends = start + np.flatnonzero(_is_id(ids[start:limit], layout.end_id))
+            last = start + int(np.flatnonzero(~is_outer[start:limit] & ~self._is_pad[start:limit]).max(initial=-1))
             if self._has_text_below:
                 ends = ends[ends > last]  # one that more audio follows is a stray
             if len(ends):

@@ -99,7 +99,7 @@ class StreamStore(Store):
             bool(stated.semantic_last),
             bool(stated.skip_zero_frames),
             stated.skip_ids or (),
-        ).fitted(first.shape)
+        ).fitted(first.shape, (stated.axes if stated.preset else known.values["axes"]) == "codebook-major")
         self.convention.check(self.name)
         self.layout, self.basis = self.convention.layout, known.basis
         self.version = cache.digest(inner.version, self.convention)

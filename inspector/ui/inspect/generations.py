@@ -16,6 +16,7 @@ from inspector.datasets.streams.store import StreamStore, TokenTextStore
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.limits import Limit
+from inspector.models.specs import ModelSpec
 from inspector.scene import Scene, row_scenes
 from inspector.settings import LayoutOptions, Section
 from inspector.storage.files import File
@@ -106,15 +107,14 @@ class Generations:
             form["suggestion"] = None if suggestion == choices.preset else suggestion
             form["streams"], form["columns"] = convention.streams, convention.stored.columns
             form["hasDelays"] |= any(convention.stored.delays or ())
-            form["ownCodec"] = workspace.models.codec_named(dataset.codec).name if dataset.codec else None
+            own = _own_codec(workspace, dataset)
+            form["ownCodec"] = own.name if own else None
         return form
 
     def scenes(self, workspace: Workspace, session: Session, label: str, job: Job) -> Iterator[Scene]:
         choices = self._choices[label]
         dataset = self._open(workspace, session, label, choices)
-        codec = workspace.models.codecs.get(choices.codec or "")
-        if codec is None and dataset.codec:
-            codec = workspace.models.codec_named(dataset.codec)
+        codec = workspace.models.codecs.get(choices.codec or "") or _own_codec(workspace, dataset)
         dataset = workspace.with_codec(dataset, codec, job)
         row = playable_row(dataset, 0, session.state(BadIds).remedy, job)
         general = [text for text in dataset.warnings if not any(advice in text for advice in FLAG_ADVICE)]
@@ -141,6 +141,14 @@ class Generations:
                 tokens, name = _content(session, label)
                 self._opened = _Opened(label, choices, open_tokens(tokens, stated, name))
             return self._opened.dataset
+
+
+def _own_codec(workspace: Workspace, dataset: Dataset) -> ModelSpec | None:
+    """The preset's codec. The operator's takes its place if that is the same model, or if the preset names none."""
+    if dataset.codec is None:
+        return workspace.codec if dataset.stated.preset else None
+    named = workspace.models.codec_named(dataset.codec)
+    return workspace.codec if workspace.codec and workspace.codec.typed_name == named.typed_name else named
 
 
 def _content(session: Session, label: str) -> tuple[object, str]:

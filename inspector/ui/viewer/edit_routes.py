@@ -61,7 +61,9 @@ class History:
         decoded = before.of(self.tokens, spec)
         done = tuple(phrase for _, phrase in self.steps)
         settings = {"model": before.spec.name, "checkpoint": None, "edits": list(done)}
-        fault = self.tokens.describe_out_of_range()
+        # Bad ids that the edits only kept are listed among the row's faults, in the numbers that the user gave.
+        bad_ids = self.tokens.values[self.tokens.out_of_range()]
+        fault = None if np.isin(bad_ids, before.track.values).all() else self.tokens.describe_out_of_range()
         return replace(
             scene.with_warnings(f"The edited tokens have {fault}. Those frames are silent.") if fault else scene,
             extractions=(*scene.extractions, Extraction(EDITED, {"tokens": self.tokens}, settings, done)),

@@ -108,6 +108,12 @@ def test_a_file_of_token_text_is_one_row_and_takes_no_metadata_beside_it(encodin
     np.testing.assert_array_equal(inspector.open_dataset("ids.txt")[0].codes.values, ids.T)
 
 
+@pytest.mark.parametrize("prompt", ["", "<custom_token_3><|begin_of_text|>tara: Hello<|eot_id|>", "S1:<|eot_id|>"])
+def test_a_file_of_token_strings_with_bars_is_no_list_of_clips(prompt):
+    Path("ids.txt").write_text(f"{prompt}<|SPEECH_GENERATION_START|><|s_5|><|s_6|><|s_7|>", encoding="utf-8")
+    assert inspector.open_dataset("ids.txt", preset="llasa")[0].codes.values.tolist() == [[5], [6], [7]]
+
+
 def test_standard_input_is_a_dataset_for_info_decode_and_audit(cli, monkeypatch):
     def piped(*arguments):
         monkeypatch.setattr(sys, "stdin", io.StringIO(EXAMPLES[0].text))

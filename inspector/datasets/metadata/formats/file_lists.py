@@ -63,7 +63,7 @@ class FileList(MetadataFormat):
             return False
         if is_media(first.strip()):
             return bool(rest) or not re.search("[,;]", first)
-        is_id = re.fullmatch(r"[^\s,;]*\d[^\s,;]*", first.strip())
+        is_id = re.fullmatch(r"[^\s,;<]*\d[^\s,;<]*", first.strip())  # the bar of a token's "<|" is no border
         return bool(is_id and rest) and not any(fold(cell) in NEVER_NUMBERS for cell in rest)
 
     def batches(self, file: File, job: Job) -> Iterator[pa.Table]:
