@@ -18,6 +18,7 @@ from inspector.errors import InspectorError, cause
 from inspector.jobs import UNWATCHED
 from inspector.media.audio import AudioBuffer
 from inspector.media.clip import Clip, open_clip
+from inspector.models.layers.fused import never_compiling
 from inspector.models.runtime.cores import Cores
 from inspector.models.runtime.feed import Input, opened
 from inspector.models.runtime.group import SLACK_FRAMES, ModelGroup, Results, fitted
@@ -135,14 +136,17 @@ class FeatureDataset(IterableDataset[dict[str, Any]]):
             yield f"Sample {index}", sample
 
     def _outcomes(self, samples: Iterator[tuple[str, Any]]) -> Iterator[dict[str, Any] | InspectorError]:
-        self._loaded = self._loaded or self._load()
+        with never_compiling():
+            self._loaded = self._loaded or self._load()
         models, tracks = self._loaded
         # Each sample is copied as it arrives, as a source may reuse its buffer.
         inputs = (self._input(name, sample) for name, sample in samples)
         with Cores(processes=0 if get_worker_info() else None) as cores:  # a loader's workers are the processes
             clips = opened(inputs, models, cores, UNWATCHED, at_least=self._batch_size)
             while batch := list(islice(clips, self._batch_size)):
-                for (each, _), result in zip(batch, models.run([clip for _, clip in batch], UNWATCHED), strict=True):
+                with never_compiling():
+                    results = models.run([clip for _, clip in batch], UNWATCHED)
+                for (each, _), result in zip(batch, results, strict=True):
                     yield result if isinstance(result, InspectorError) else _attached(each.tag, tracks, result)
 
     def _input(self, name: str, sample: Any) -> Input[dict[str, Any]]:

@@ -41,7 +41,9 @@ class Threads:
     @contextmanager
     def loaded(self, request: ExtractionRequest, job: Job) -> Iterator[ModelGroup]:
         self._first = models = ModelGroup(request.specs(), request.settings, job)
-        self._devices = every_device(models, request.settings.device)
+        # Trying a GPU takes some of its memory for as long as the process lives.
+        asked = request.settings.device
+        self._devices = [asked] if self._count == 1 else every_device(models, asked)
         self._workers = self._count or self._default_count(models)
         with threads_for_each(self._threads, models.uses_torch):
             yield models

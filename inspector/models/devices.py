@@ -42,6 +42,11 @@ def find_device(name: str) -> Device:
     try:
         device = _tried(chosen)
     except Exception as error:
+        if "forked subprocess" in str(error):  # falling back would leave a training job on the CPU
+            raise InspectorError(
+                "CUDA cannot be used in a process that was forked. Give the DataLoader num_workers=0 or "
+                'multiprocessing_context="spawn", or choose device="cpu".'
+            ) from None
         if name != "auto":
             raise InspectorError(
                 f"Device {name!r} cannot be used ({cause(error)}). Choose auto, cpu, cuda, cuda:N or mps."

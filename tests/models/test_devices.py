@@ -52,6 +52,15 @@ def test_auto_tries_the_gpu_and_says_why_it_is_not_used(monkeypatch, caplog):
     assert "no kernel image" in caplog.text and "Install a build of torch" in caplog.text
 
 
+@pytest.mark.parametrize("name", ["auto", "cuda"])
+def test_a_forked_worker_is_told_how_to_reach_the_gpu(monkeypatch, name):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "_is_in_bad_fork", lambda: True)
+    find_device.cache_clear()
+    with pytest.raises(InspectorError, match='multiprocessing_context="spawn"'):
+        find_device(name)
+
+
 def test_on_an_old_mac_long_convolutions_fall_back_with_a_note():
     layer, signal = torch.nn.Conv1d(1, 2, 3), torch.randn(1, 1, 70_000)
     assert not are_refused("cpu")

@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from inspector import InspectorError, Tokens, open_clip
+from inspector.extract.feature_dataset import FeatureDataset
 from inspector.models import decoding
 from inspector.models.base import BatchDecoder, DecoderOutput, Setup
 from inspector.models.builtin import dac_tuning
@@ -100,6 +101,16 @@ def test_one_kernel_serves_every_layer_and_length_of_a_decoder(monkeypatch, fusi
         close(model.decode(codes), wanted["audio"], 1e-4)
     snakes = sum(isinstance(each, WholeSnake) for each in model.network.decoder.modules())
     assert (backend.compiled, backend.ran) == (1, snakes)
+
+
+def test_a_training_loop_starts_no_compile(monkeypatch, fusing):
+    monkeypatch.setattr(dac_tuning, "gpu_form", lambda device, dtype: GpuForm(PLAIN, LAST, True))
+    kernels = fusing(backend := Backend())
+    features = {"codes": f"dac={GOLDEN}/dac-stereo/weights.pth"}
+    (sample,) = FeatureDataset([np.full(4800, 0.1, np.float32)], features, device="cpu")
+    assert sample["codes"].numel() and kernels.wait() == [] and backend.compiled == 0
+    snake_of(layer(False))
+    assert kernels.wait() == [True]
 
 
 def test_nobody_waits_for_a_slow_compile_or_compiles_for_an_unfit_input(fusing):

@@ -75,11 +75,12 @@ class S3Tokenizer(Extractor):
             yield _Window(_samples_of(audio, length, first, stop), Fraction(first, MEL_RATE), keep, loudest)
 
     def _loudest(self, audio: Audio, length: int) -> float:
-        peaks = []
+        # This may run on another thread, where plain "cuda" is the first GPU and not the one that a rank chose.
+        peaks, device = [], str(next(self.network.parameters()).device)
         for first, stop, _ in Windows(WINDOWS.length).spans(length // HOP, MEL_RATE):
-            samples = host_batch([_samples_of(audio, length, first, stop)], self.full_length, self.setup.device)
+            samples = host_batch([_samples_of(audio, length, first, stop)], self.full_length, device)
             with self.running():
-                peaks.append(float(log_mel(on_device(samples, self.setup.device))[:, :, : stop - first].max()))
+                peaks.append(float(log_mel(on_device(samples, device))[:, :, : stop - first].max()))
         return max(peaks)
 
     def notes(self, clip: Clip) -> list[str]:

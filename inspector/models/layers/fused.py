@@ -6,6 +6,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 import torch
@@ -22,6 +23,7 @@ TRIAL_TOLERANCE = 1e-5  # or, in a half type, one step of it
 Function = Callable[..., torch.Tensor]
 
 _COMPILING = threading.Lock()
+_MAY_COMPILE = ContextVar("may_compile", default=True)
 
 
 class _Form(NamedTuple):
@@ -72,7 +74,8 @@ class Fused:
         form = _Form.of(tensors)
         kernel = self._kernels.get(form)
         if kernel is None:
-            self._count(form, tensors[0].numel())
+            if _MAY_COMPILE.get():
+                self._count(form, tensors[0].numel())
         elif kernel.is_exact or not exact:
             try:
                 return kernel.run(*tensors)
@@ -115,6 +118,20 @@ class Fused:
         except Exception as error:
             if threading.main_thread().is_alive():
                 log.warning(f"A kernel cannot be compiled ({cause(error)}), so the slower plain one runs.")
+
+
+@contextmanager
+def never_compiling() -> Iterator[None]:
+    """For calls from a training loop, on this thread.
+
+    When torch has compiled, it puts the process's random state and TF32 switch back to what they were when it began.
+    A loop that ran meanwhile would draw the same numbers again, and could lose its TF32.
+    """
+    before = _MAY_COMPILE.set(False)
+    try:
+        yield
+    finally:
+        _MAY_COMPILE.reset(before)
 
 
 @contextmanager
