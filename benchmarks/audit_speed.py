@@ -19,9 +19,10 @@ from benchmarks.audit_faults import PAD, RATE
 from benchmarks.report import figure, ratio
 from benchmarks.store_writers import STORES, Kind
 from inspector.audit.rows import kernel
-from inspector.audit.rows.scan import STUCK_SECONDS, Scan, scan
+from inspector.audit.rows.scan import Scan, scan
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.stores.locate import locate
+from inspector.datasets.streams.loops import STUCK_SECONDS
 from inspector.jobs import UNWATCHED
 from inspector.settings import Settings
 

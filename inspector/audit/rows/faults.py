@@ -7,8 +7,9 @@ import numpy as np
 
 from inspector.audit.findings import AuditNotes, Example, Kind, Severity
 from inspector.audit.rows import kernel
-from inspector.audit.rows.scan import STUCK_SECONDS, Scan, as_integers
+from inspector.audit.rows.scan import Scan, as_integers
 from inspector.datasets.dataset import Dataset
+from inspector.datasets.streams.loops import STUCK_SECONDS
 from inspector.errors import InspectorError
 from inspector.storage.locations import shown
 from inspector.text import counted, listed

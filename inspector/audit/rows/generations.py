@@ -7,10 +7,10 @@ import numpy as np
 
 from inspector.audit.findings import AuditNotes, Example, Kind, Severity
 from inspector.audit.rows import kernel
-from inspector.audit.rows.scan import STUCK_SECONDS, Scan
+from inspector.audit.rows.scan import Scan
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.layout.layout import BadRow
-from inspector.datasets.streams.loops import find_loop
+from inspector.datasets.streams.loops import STUCK_SECONDS, find_loop
 from inspector.datasets.streams.rows import convention_of, holds_generations, read_row
 from inspector.jobs import Job
 from inspector.text import counted

@@ -16,11 +16,11 @@ from inspector.audit.rows.kernel import BLANK, OUT_OF_RANGE, ROW_SUMMARY, UNREAD
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.layout.layout import BadRow, Layout
 from inspector.datasets.stores.base import Store
+from inspector.datasets.streams.loops import STUCK_SECONDS
 from inspector.errors import Cancelled
 from inspector.jobs import Job
 from inspector.models.devices import cpu_cores
 
-STUCK_SECONDS = 2
 REMOTE_READERS = 8
 TASK_BYTES = 256 << 20
 TASK_ROWS, TASK_PACKED_ROWS = 512, 1 << 16  # of a store that is read a row at a time, and of any other

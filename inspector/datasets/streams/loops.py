@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+STUCK_SECONDS = 2  # the shortest repetition that is a fault
 PHRASE_FRAMES = 4  # that must recur, to propose a period
 PERIODS_TRIED = 8
 

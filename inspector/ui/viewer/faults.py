@@ -11,12 +11,11 @@ from inspector.audit.findings import describe_damage
 from inspector.audit.results import damage_by_row
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.row import Fault, Row
-from inspector.datasets.streams.loops import find_loop
+from inspector.datasets.streams.loops import STUCK_SECONDS, find_loop
 from inspector.datasets.streams.rows import holds_generations
 from inspector.jobs import Job
 from inspector.ui.http import TASK, ThisSession
 
-SHORTEST_LOOP_SECONDS = 2  # as in the audit, whose module is too slow to import here
 MOST_FAULTS = 100
 MOST_SILENCES = 5000
 
@@ -51,7 +50,7 @@ def playable_row(dataset: Dataset, index: int, remedy: Remedy, job: Job) -> Row:
     if not (row.tracks and holds_generations(dataset.store)):
         return row
     rate = row.codes.rate
-    loop = find_loop(row.codes.values, round(SHORTEST_LOOP_SECONDS * rate))
+    loop = find_loop(row.codes.values, round(STUCK_SECONDS * rate))
     if loop is None or loop.period == 1:
         return row
     first, stop, period = (frames / rate for frames in loop)
