@@ -20,6 +20,7 @@ from inspector.datasets.stores.base import CODES_FIELDS, Store
 from inspector.datasets.stores.clips import CLIP_SUFFIXES
 from inspector.datasets.stores.plugins import reader_for
 from inspector.datasets.stores.registry import STORES, holds_codes, store_suffixes
+from inspector.datasets.stores.shards import FEW_SHARDS
 from inspector.datasets.stores.sidecars import METADATA_NAME, metadata_beside
 from inspector.datasets.stores.webdataset import WebDatasetStore, code_endings
 from inspector.errors import InspectorError
@@ -51,15 +52,30 @@ class AudioStore(Store):
         self.metadata = Metadata(manifest, job)
         self.field_names = FieldNames(stated, manifest.location)
         self.version = cache.digest(manifest.version, stated.model_dump(exclude_none=True, exclude={"path", "codec"}))
-        self.rows = self.metadata.count(job)
+        if manifest.shards <= FEW_SHARDS:
+            self.count(job)
         self.layout = Layout(max_frames=None, columns=0, semantic_columns=0, pad=None)
         self.basis = {}
         self.warnings = manifest.warnings
         self.is_remote = is_url(stated.path) or bool((first := self._source(0)) and is_url(first.location))
 
     @property
+    def rows(self) -> int:  # type: ignore[override]
+        return len(self.metadata)
+
+    def count(self, job: Job) -> int:
+        return self.metadata.count(job)
+
+    @property
+    def first_rows(self) -> int | None:
+        return None if self.metadata.is_counted else len(self.metadata.first(RECORDS_TRIED))
+
+    def has_row(self, row: int) -> bool:
+        return self.metadata.get(row) is not None
+
+    @property
     def is_large(self) -> bool:
-        return self.is_remote or self.rows > MOST_MEASURED
+        return self.is_remote or not self.metadata.is_counted or self.rows > MOST_MEASURED
 
     def read(self, row: int) -> np.ndarray:
         return np.zeros((0, 0), np.int64)

@@ -72,6 +72,10 @@ class Dataset:
     def __len__(self) -> int:
         return self.store.rows
 
+    def __bool__(self) -> bool:
+        """Without this, `if dataset` would call `__len__`, which waits until every shard is counted."""
+        return self.store.has_row(0)
+
     def __iter__(self) -> Iterator[Row]:
         return (self[index] for index in range(len(self)))
 

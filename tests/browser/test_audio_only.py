@@ -1,12 +1,19 @@
 """Shards of audio with no codes, through the Dataset, Audit and Map tabs."""
 
 import re
+import threading
+from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
 from playwright.sync_api import expect
 
 import inspector
+from inspector.datasets.metadata.formats import parquet
 from inspector.datasets.review.review import Review
 from tests.browser.test_verdicts import name_reviewer
+from tests.builders import tone, wav
 from tests.datasets.test_shards import SHARDS
 
 
@@ -42,3 +49,34 @@ def test_audio_with_no_codes_is_browsed_encoded_judged_audited_and_mapped(app):
     expect(page.locator("#audit")).to_contain_text("No faults in what was checked", timeout=30_000)
     page.get_by_role("tab", name="Map").click()
     expect(page.locator("#map")).to_contain_text("4 rows", timeout=30_000)
+
+
+@pytest.mark.parametrize("column", ["audio", "codes"])
+def test_the_first_row_of_many_shards_is_shown_while_the_last_cannot_be_read_yet(app, monkeypatch, column):
+    wav("a.wav", tone(440))
+    cell = Path("a.wav").read_bytes() if column == "audio" else [1, 2, 3]
+    Path("shards").mkdir()
+    for shard in range(40):
+        table = pa.table({"id": [f"{shard}-{row}" for row in range(60)], column: [cell] * 60})
+        pq.write_table(table, f"shards/train-{shard}.parquet")
+    may_go_on, opening = threading.Event(), parquet.open_parquet
+
+    def held_back(file):
+        if file.location.endswith("train-39.parquet"):
+            assert may_go_on.wait(60)
+        return opening(file)
+
+    monkeypatch.setattr(parquet, "open_parquet", held_back)
+    try:
+        tab = app(datasets=["shards"]).shows("Row 0 · 0-0")
+        rows = tab.page.locator("#rows")
+        expect(rows).to_contain_text("At least")
+        expect(rows).to_contain_text("1–10 of the first rows")
+        tab.press("]")
+        tab.shows("Row 1 · 0-1")
+    finally:
+        may_go_on.set()
+    expect(rows).to_contain_text("1–10 of 2,400 rows")
+    expect(rows).not_to_contain_text("At least")
+    tab.press("]")
+    tab.shows("Row 2 · 0-2")

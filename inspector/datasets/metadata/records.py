@@ -61,6 +61,7 @@ class Manifest:
     batches: Callable[[Job], Iterator[pa.Table]]
     warnings: tuple[str, ...] = ()
     stamp: str = ""  # of other files that add fields. It renews the index, but leaves saved audits valid.
+    shards: int = 1  # the files that have to be opened to count its records
 
     def records(self, job: Job) -> Iterator[Record]:
         return (record for batch in self.batches(job) for record in unbatched(batch))

@@ -93,7 +93,7 @@ class Review:
     @cached_property
     def _file(self) -> VerdictFile:
         dataset = self._dataset
-        first = (self._frames(row) for row in range(min(len(dataset), ROWS_MARKED)))
+        first = (self._frames(row) for row in range(ROWS_MARKED) if dataset.store.has_row(row))
         marks = sorted({_digest(frames) for frames in first if (frames != frames[:1]).any()})  # no blank row
         return VerdictFile(shown(dataset.path) if is_url(dataset.path) else str(Path(dataset.path).resolve()), marks)
 
@@ -137,9 +137,9 @@ class Review:
 
     def _rows_of(self, entries: list[VerdictEntry], job: Job) -> list[int | None]:
         """The row that each entry's clip is in now, or None. That is nearly always the row that it was judged in."""
-        count = len(self._dataset)
+        has_row = self._dataset.store.has_row
         hinted = sorted({entry.row for entry in entries})
-        clips = {row: self._clip(row, job)[0] for row in hinted if row < count}
+        clips = {row: self._clip(row, job)[0] for row in hinted if has_row(row)}
         versions = Counter(clip for clip, _ in {(entry.clip, entry.content) for entry in entries})
 
         def is_in_place(entry: VerdictEntry) -> bool:
@@ -154,7 +154,7 @@ class Review:
         if moved and (fields := self._dataset.fields(job)):
             field_names = self._dataset.field_names
             if name := fields.find(*field_names.id_fields, *field_names.source_fields):
-                for row in np.flatnonzero(fields.among(name, moved)[:count]).tolist():
+                for row in np.flatnonzero(fields.among(name, moved)[: len(self._dataset)]).tolist():
                     found.setdefault(self._clip(row, job)[0], []).append(row)
 
         def row_of(entry: VerdictEntry) -> int | None:
@@ -162,7 +162,7 @@ class Review:
             if len(named) == 1:
                 return named[0]
             # If its name fits several rows, or none as after a change of metadata, the codes decide.
-            candidates = named or ([entry.row] if entry.row < count else [])
+            candidates = named or ([entry.row] if has_row(entry.row) else [])
             otherwise = entry.row if clips.get(entry.row) == entry.clip else None
             return next((row for row in candidates if not self.has_changed(row, entry)), otherwise)
 

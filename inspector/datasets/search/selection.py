@@ -11,6 +11,7 @@ from inspector.datasets.metadata.field_names import TEXT_FIELDS
 from inspector.datasets.review.review import Review
 from inspector.datasets.search.columns import column_named, fitted
 from inspector.datasets.search.query import Query, parse_query
+from inspector.datasets.stores.base import Store
 from inspector.jobs import UNWATCHED, Job
 
 MOST_GROUPS = 200  # of a stratified sample; rarer values share one more
@@ -28,11 +29,34 @@ class Selection:
     def __len__(self) -> int:
         return len(self.rows)
 
+    def page(self, first: int, count: int) -> list[int]:
+        """The rows from position `first` on."""
+        return [int(row) for row in self.rows[first : first + count]]
+
     def position_of(self, row: int) -> int | None:
         if isinstance(self.rows, range):
             return row if row in self.rows else None
         found = np.flatnonzero(np.equal(self.rows, row))
         return int(found[0]) if len(found) else None
+
+
+class EveryRow(Selection):
+    """With no filter. Its first pages are known before all of a store's shards are counted."""
+
+    _store: Store
+
+    def __init__(self, store: Store) -> None:
+        object.__setattr__(self, "_store", store)
+
+    @property
+    def rows(self) -> range:
+        return range(self._store.rows)
+
+    def page(self, first: int, count: int) -> list[int]:
+        return list(filter(self._store.has_row, range(first, first + count)))
+
+    def position_of(self, row: int) -> int | None:
+        return row if self._store.has_row(row) else None
 
 
 def select(dataset: Dataset, text: str, review: Review, job: Job = UNWATCHED) -> Selection:

@@ -11,7 +11,7 @@ from inspector.analysis.proportions import Estimate, estimate_rate
 from inspector.datasets.review.database import Verdict
 from inspector.datasets.review.review import VERDICTS
 from inspector.datasets.search.columns import Column
-from inspector.datasets.search.selection import Selection
+from inspector.datasets.search.selection import EveryRow, Selection
 from inspector.storage.locations import redacted
 
 MOST_BINS = 24
@@ -52,7 +52,7 @@ def histogram(column: Column, selection: Selection) -> Histogram:
 
 
 def count_verdicts(verdicts: Mapping[int, Verdict], selection: Selection) -> VerdictCounts:
-    if isinstance(selection.rows, range):
+    if isinstance(selection, EveryRow) or isinstance(selection.rows, range):
         return VerdictCounts(dict.fromkeys(VERDICTS, 0) | Counter(verdicts.values()))
     judged = np.flatnonzero(np.isin(selection.rows, list(verdicts)))
     said = np.array([verdicts[int(selection.rows[at])] for at in judged.tolist()], np.str_)

@@ -107,6 +107,15 @@ class Store(ABC):
         store.doubt = None
         return store
 
+    def count(self, job: Job) -> int:
+        """`rows`, with progress if it has to wait for them."""
+        return self.rows
+
+    @property
+    def first_rows(self) -> int | None:
+        """How many rows are known so far, while the rest are not counted yet. None once `rows` need not wait."""
+        return None
+
     def has_row(self, row: int) -> bool:
         """Unlike `rows`, this need not wait until every shard is counted."""
         return 0 <= row < self.rows

@@ -55,6 +55,10 @@ class ShardedStore(Store):
                 self._add(shard, each)
         return self._starts[-1]
 
+    @property
+    def first_rows(self) -> int | None:
+        return self._starts[-1] if self._counted < len(self.files) else None
+
     def has_row(self, row: int) -> bool:
         """A near row opens the shards before it. A far one waits until all are counted, which is done in parallel."""
         while row >= self._starts[-1] and (shard := self._counted) < len(self.files):

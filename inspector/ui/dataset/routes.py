@@ -26,6 +26,7 @@ from inspector.jobs import Job
 from inspector.models.runtime.runner import Runner
 from inspector.models.specs import ModelSpec
 from inspector.scene import Scene, row_scenes
+from inspector.text import counted
 from inspector.ui.http import ThisSession, ThisWorkspace, json_response
 from inspector.ui.sessions import DatasetPosition, Session
 from inspector.ui.tasks import Progress, Task
@@ -49,6 +50,12 @@ class IndexStatus:
     warnings: tuple[str, ...]
     columns: list[str] | None  # None until the fields are indexed
     measured: bool  # whether every row's length is known
+
+
+class RowCount(TypedDict):
+    rows: int
+    counting: bool  # then `rows` are only the first ones, and the page asks for the count
+    amount: str  # in words, as it stands in the lines above the table
 
 
 class FoundRows(TypedDict):
@@ -89,7 +96,7 @@ class Browsing:
         self.selection: Selection = position.selection
 
     def check_row(self, row: int) -> int:
-        if not 0 <= row < len(self.dataset):
+        if not self.dataset.store.has_row(row):
             raise InspectorError(f"There is no row {row}. Choose from 0 to {len(self.dataset) - 1:,}.")
         return row
 
@@ -139,6 +146,15 @@ def index(browsing: ThisBrowsing) -> Response:
     return json_response(browsing.session.tasks.start_and_follow("index", task))
 
 
+@router.post("/count")
+def count_rows(browsing: ThisBrowsing) -> Response:
+    def work(job: Job) -> RowCount:
+        browsing.dataset.store.count(job)
+        return row_count(browsing.dataset)
+
+    return json_response(browsing.session.tasks.start_and_follow("count", Task("Counting rows", work)))
+
+
 @router.post("/find")
 def find(browsing: ThisBrowsing, text: Annotated[str, Body(embed=True)]) -> Response:
     def work(job: Job) -> FoundRows:
@@ -163,7 +179,7 @@ def rows(
     browsing: ThisBrowsing, first: Annotated[int, Query(ge=0)], count: Annotated[int, Query(ge=1, le=100)]
 ) -> Response:
     """A page of the selection."""
-    indices = map(int, browsing.selection.rows[first : first + count])
+    indices = browsing.selection.page(first, count)
     verdicts = {}
     with suppress(InspectorError):  # the review bar says why; the rows are still of use
         verdicts = browsing.review.verdicts()
@@ -181,13 +197,13 @@ def show(
 ) -> Response:
     """Shows a row, given by its number or its position in the selection, and prepares the one after it."""
     session, selection = browsing.session, browsing.selection
-    if position is not None and position < len(selection):
-        row = int(selection.rows[position])
+    if position is not None and (found := selection.page(position, 1)):
+        row = found[0]
     else:
         row = browsing.check_row(browsing.position.row if row is None else row)
         position = selection.position_of(row)
     following = 0 if position is None else position + 1
-    after = [int(each) for each in selection.rows[following : following + 1]]
+    after = selection.page(following, 1)
     current = session.move(browsing.position.opening, row=row)
     if not again and browsing.dataset.is_stale:
         return json_response({"stale": True})
@@ -196,6 +212,13 @@ def show(
     url, *ahead = session.state(RowScenes).prepare(session, makers, again)
     upcoming = ShownRow(after[0], following, ahead[0]) if ahead else None
     return json_response(ShownRow(row, position, url, upcoming))
+
+
+def row_count(dataset: Dataset) -> RowCount:
+    """It does not wait for shards that are not counted yet."""
+    if (first := dataset.store.first_rows) is not None:
+        return {"rows": first, "counting": True, "amount": f"At least {counted(first, 'row')}"}
+    return {"rows": len(dataset), "counting": False, "amount": counted(len(dataset), "row")}
 
 
 def show_failure(session: Session, message: str) -> str:

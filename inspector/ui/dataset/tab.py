@@ -11,15 +11,15 @@ from inspector.datasets.dataset import Dataset
 from inspector.datasets.layout.layout import Layout
 from inspector.datasets.metadata.field_names import ID_FIELDS, SOURCE_FIELDS
 from inspector.datasets.review.review import Review
-from inspector.datasets.search.selection import Selection
+from inspector.datasets.search.selection import EveryRow
 from inspector.datasets.streams.pasted import suggested_preset
 from inspector.datasets.streams.rows import convention_of
 from inspector.errors import InspectorError
 from inspector.models.specs import ModelSpec
 from inspector.settings import LayoutOptions, validated
 from inspector.storage.locations import base_name
-from inspector.text import counted, listed
-from inspector.ui.dataset.routes import show_failure
+from inspector.text import listed
+from inspector.ui.dataset.routes import row_count, show_failure
 from inspector.ui.sessions import DatasetPosition, Session, Sessions
 from inspector.ui.widget import progress_job, widget, with_progress_on
 from inspector.ui.workspace import Workspace
@@ -61,6 +61,8 @@ class TableValue(TypedDict, total=False):
     at: float  # the time. Gradio ignores a value that equals the last
     codec: str | None  # for the page's URL; None if the dataset names this codec itself
     rows: int
+    counting: bool
+    amount: str
     row: int | None  # None for the first that the filter picks
     about: list[str]
     suggestion: str | None  # a preset that the ids fit
@@ -156,8 +158,8 @@ class DatasetTab:
                 codec = self._workspace.models.codec_named(dataset.codec)
         except InspectorError as error:
             warnings.append(str(error))
-        row = min(position.row, len(dataset) - 1)
-        everything = Selection(range(len(dataset)))
+        row = position.row if dataset.store.has_row(position.row) else len(dataset) - 1
+        everything = EveryRow(dataset.store)
         session.position = DatasetPosition(choice, dataset, Review(dataset), everything, row, codec, tuple(warnings))
         self._sessions.stop_unwatched_indexing()
         table = _table(session)
@@ -209,7 +211,7 @@ class DatasetTab:
         position = session.move(opening, dataset=dataset, codec=codec)
         if position.opening == opening and dataset.layout != earlier.layout:
             # A new position has a new `opening`, so the page drops what it worked out at the old frame rate.
-            everything = Selection(range(len(dataset)))
+            everything = EveryRow(dataset.store)
             session.position = DatasetPosition(
                 position.name, dataset, position.review, everything, position.row, codec, position.warnings
             )
@@ -226,7 +228,7 @@ def _table(session: Session) -> TableValue:
         "at": time.time(),
         "name": position.name,
         "codec": None if is_usual or position.codec is None else position.codec.label,
-        "rows": len(dataset),
+        **row_count(dataset),
         "row": position.row,
         "suggestion": suggested_preset(dataset) if any("--preset" in it for it in dataset.store.warnings) else None,
         "about": _about(dataset),
@@ -234,7 +236,7 @@ def _table(session: Session) -> TableValue:
 
 
 def _about(dataset: Dataset) -> list[str]:
-    rows, layout = counted(len(dataset), "row"), _as_stored(dataset)
+    rows, layout = row_count(dataset)["amount"], _as_stored(dataset)
     if not dataset.has_codes:
         return [f"{rows}; {dataset.store.kind}", "No codes: a codec encodes each row"]
     padding = "No pad" if layout.pad is None else f"Pad {layout.pad}"

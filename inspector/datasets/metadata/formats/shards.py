@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -39,6 +40,9 @@ class Shards(MetadataFormat):
         if base_name(file.location).lower().endswith(COMPRESSED_TARS):
             raise InspectorError(f"{file.name}: is a compressed tar, which cannot be read in place. Decompress it.")
         return is_tar(file) or is_arrow(file) or bool(shar_files(file.location) or listed_shards(file.location))
+
+    def open(self, file: File) -> Manifest:
+        return replace(super().open(file), shards=len(listed_shards(file.location)) or 1)
 
     def batches(self, file: File, job: Job) -> Iterator[pa.Table]:
         for shard in map(File, listed_shards(file.location) or [file.location]):
@@ -99,7 +103,8 @@ def shards_manifest(folder: str, shards: Mapping[str, object]) -> Manifest:
             for batch in _batches(File(location), step):
                 yield _with_split(batch, splits[location]) if warnings and location in splits else batch
 
-    return Manifest(child(parent(next(iter(shards))), "*"), cache.digest(folder, shards), batches, warnings)
+    location = child(parent(next(iter(shards))), "*")
+    return Manifest(location, cache.digest(folder, shards), batches, warnings, shards=len(shards))
 
 
 def _batches(file: File, job: Job) -> Iterator[pa.Table]:

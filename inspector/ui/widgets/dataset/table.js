@@ -40,6 +40,7 @@ export default async function rowsWidget({ element, props, trigger, watch }) {
   let page = null;
   let lines = [];
   let marked = null;
+  let counted = null; // the URL of the dataset whose count was asked for
 
   function mark() {
     const { row, position, selection } = browse;
@@ -77,7 +78,8 @@ export default async function rowsWidget({ element, props, trigger, watch }) {
       if (isWanted()) complain(message);
     });
     if (!answer || !isWanted()) return;
-    const range = `${count(first + 1)}–${count(stop)} of ${count(selection.count)} ${what}`;
+    const all = dataset.counting && !selection.text ? "the first" : count(selection.count);
+    const range = `${count(first + 1)}–${count(stop)} of ${all} ${what}`;
     fill(caption, stop ? range : "No row fits the filter");
     lines = answer.map((each, at) => ({ ...each, position: first + at }));
     body.inert = false;
@@ -91,8 +93,8 @@ export default async function rowsWidget({ element, props, trigger, watch }) {
 
   on(number, "change", () => {
     const row = number.valueAsNumber;
-    const { rows } = browse.dataset;
-    if (Number.isInteger(row) && row >= 0 && row < rows) browse.inTurn(() => browse.goToRow(row));
+    const { rows, counting } = browse.dataset;
+    if (Number.isInteger(row) && row >= 0 && (row < rows || counting)) browse.inTurn(() => browse.goToRow(row));
     else complain(`There is no such row. Choose from 0 to ${count(rows - 1)}.`);
   });
   onKeys(root, { "[": () => previous.click(), "]": () => next.click(), r: () => random.click() });
@@ -106,7 +108,7 @@ export default async function rowsWidget({ element, props, trigger, watch }) {
   fill(root, about, indexing, el("div.buttons", {}, previous, number, next, random), problem, table, pager, hints);
 
   browse.reopen = () => trigger("submit");
-  browse.on("dataset", () => {
+  function describe() {
     const preset = browse.dataset?.suggestion;
     root.hidden = !browse.dataset;
     fill(
@@ -115,7 +117,27 @@ export default async function rowsWidget({ element, props, trigger, watch }) {
       preset && el("button.suggestion", { onclick: () => trigger("select", { preset }) }, `Use the preset ${preset}`),
     );
     heading.firstChild.style.width = `${clamp(String(browse.dataset?.rows).length, 3, 12) + 2}ch`;
-  });
+    random.disabled = !!browse.dataset?.counting;
+  }
+
+  /** The rest of many shards are counted once the first row is chosen. */
+  async function countRows() {
+    const { dataset, row } = browse;
+    if (!dataset?.counting || row === null || counted === dataset.url) return;
+    counted = dataset.url;
+    const found = await browse.task("count", {}).catch(({ message }) => void complain(message));
+    if (!found) return;
+    const { rows, amount } = found;
+    const said = browse.dataset.about.map((text) => text.replace(browse.dataset.amount, amount));
+    Object.assign(browse.dataset, { rows, amount, about: said, counting: false });
+    if (!browse.selection.text) browse.selection.count = found.rows;
+    describe();
+    mark();
+    turnTo(page ?? 0);
+  }
+
+  browse.on("dataset", describe);
+  browse.on("row", countRows);
   browse.on("status", () => {
     indexing.hidden = !browse.status?.indexing.length;
     fill(indexing, browse.status?.indexing.map(progressLine));
