@@ -12,6 +12,7 @@ from inspector.datasets.streams.pasted import EXAMPLES, open_tokens
 from inspector.datasets.streams.presets import load_preset
 from inspector.models.loading import hub
 from inspector.settings import LayoutOptions, Settings
+from inspector.ui.dataset.tab import _about, _in_use
 from inspector.ui.inspect.generations import _own_codec
 from inspector.ui.workspace import Workspace
 
@@ -91,6 +92,12 @@ def test_the_operators_checkpoint_decodes_pastes_whose_preset_names_that_model_o
     workspace = Workspace(Settings(), layout=LayoutOptions(codec="snac=folder"))
     found = [_own_codec(workspace, open_tokens(CLEAN, LayoutOptions(preset=it))) for it in ("orpheus", "yue", "demo")]
     assert [codec.label for codec in found] == ["snac (folder)", "snac (folder)", "mel-codec"]
+
+
+def test_the_dataset_tab_names_the_preset_and_the_rates_that_its_slots_give():
+    dataset = open_tokens(128266 + 4096 * np.arange(7), LayoutOptions(preset="orpheus"))
+    assert "Preset orpheus" in _about(dataset) and _in_use(dataset, "strides").startswith("4,2,1")
+    assert _in_use(dataset, "columns") == "7, inferred"
 
 
 @pytest.mark.parametrize("frames", [8, 9, 16, 17, 32, 33])

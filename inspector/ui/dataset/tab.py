@@ -242,7 +242,8 @@ def _about(dataset: Dataset) -> list[str]:
     padding = "No pad" if layout.pad is None else f"Pad {layout.pad}"
     kind = f"shape {dataset.basis['max_frames']}" if dataset.store.kind == "memmap" else dataset.store.kind
     rate = f"{layout.frame_rate:g} frames a second{RATE_BASIS[dataset.basis['frame_rate']]}"
-    return [f"{rows} of {layout.shape}", f"{padding}; {kind}", rate]
+    preset = [f"Preset {base_name(dataset.stated.preset)}"] if dataset.stated.preset else []
+    return [f"{rows} of {layout.shape}", f"{padding}; {kind}", rate, *preset]
 
 
 def _failure(session: Session) -> TableValue:
@@ -284,6 +285,8 @@ def _in_use(dataset: Dataset, key: str) -> str:
         choices = " or ".join(map(base_name, dataset.metadata_choices))
         return choices or (base_name(dataset.metadata.name) if dataset.metadata else "none found")
     value = getattr(_as_stored(dataset) if key in dataset.basis else dataset.stated, key)
+    if key == "strides":  # they may follow from a preset's slots, or come from the codec
+        value = dataset.layout.strides
     if value is None:
         return UNLESS_STATED.get(key, "none")
     text = ",".join(map(str, value)) if isinstance(value, tuple) else str(value).removesuffix(".0")
