@@ -28,7 +28,7 @@ def shown(path):
 
 
 def test_every_kind_of_finding_has_a_title():
-    assert set(get_args(Kind)) == CHECKS.keys() - set(GENERATION_CHECKS)
+    assert set(get_args(Kind)) == CHECKS.keys()
 
 
 def test_a_check_that_leaves_no_word_is_not_passed(cli, tmp_path, monkeypatch):
