@@ -26,6 +26,7 @@ from inspector.extract.resume import PARTS, WORK, json_lines
 from inspector.jobs import Job
 from inspector.models.runtime.runner import Runner
 from inspector.storage import cache
+from inspector.storage.atomic import is_partial
 from inspector.storage.files import is_folder, parent
 from inspector.storage.locations import is_url, shown
 from inspector.text import listed
@@ -73,7 +74,7 @@ def clean(
 
 
 def _refuse_to_overwrite(folder: Folder, dataset: Dataset) -> None:
-    names = {name for name in folder.sizes() if name != LOCK and not name.endswith(".partial")}
+    names = {name for name in folder.sizes() if name != LOCK and not is_partial(name)}
     if names and not (UNFINISHED in names and folder.read(UNFINISHED) == ADVICE):
         raise InspectorError(f"{folder.location}: is not empty, and nothing is overwritten. Name a new folder.")
     inside, original = (each if is_url(each) else Path(each).resolve() for each in (folder.location, dataset.path))
@@ -104,7 +105,7 @@ def _write(dataset: Dataset, drops: Drops, summary: dict[str, Any], folder: Fold
             for line in _dropped(dataset, drops, job):
                 file.write(json_lines([line]))
         folder.write(LAYOUT, _layout(dataset, summary))
-    for name in [*(name for name in folder.sizes() if name.endswith(".partial")), PARTS, WORK, UNFINISHED]:
+    for name in [*filter(is_partial, folder.sizes()), PARTS, WORK, UNFINISHED]:
         folder.remove(name)
 
 

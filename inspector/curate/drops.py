@@ -31,6 +31,7 @@ REASONS: dict[str, str] = {
 }
 KEPT = -1
 FOUND_BY_EAR = ("mismatch", "channels", "corrupt", "source-missing")
+CANNOT_BE_HEARD = ("orphan", "unreadable", "zeros", "empty", "out-of-range", "interior-pad", "ragged", "source-missing")
 RECORDS_AT_ONCE = 8192
 
 
@@ -71,7 +72,7 @@ def choose_drops(dataset: Dataset, where: str, keep: Sequence[str], runner: Runn
             reasons[rows[reasons[rows] == KEPT]] = list(REASONS).index(reason)
 
     errors = [each for each in audit.findings if each.severity == "error"]
-    errors += [each for each in (heard.findings if heard else ()) if each.kind in FOUND_BY_EAR]
+    errors += [each for result in heard for each in result.findings if each.kind in FOUND_BY_EAR]
     if dataset.metadata:
         drop("orphan", np.flatnonzero(records == NO_RECORD))
     drop("shift", _doubtful(audit, heard, records))
@@ -115,8 +116,8 @@ def true_records(metadata: Metadata, records: np.ndarray) -> Iterator[pa.Table]:
         yield pa.concat_tables([empty, metadata.take(some[exists])]).take(np.cumsum(exists) * exists)
 
 
-def _audits(dataset: Dataset, runner: Runner, job: Job) -> tuple[AuditResult, AuditResult | None]:
-    """The latest audit of all rows; and the latest that listened, if it is another, as a scan cannot replace that."""
+def _audits(dataset: Dataset, runner: Runner, job: Job) -> tuple[AuditResult, list[AuditResult]]:
+    """The latest audit of all rows; and the others that listened, as a quicker audit cannot replace those."""
 
     def is_current(result: AuditResult) -> bool:
         has_shape = result.rows == len(dataset) and (result.shape == dataset.layout.shape or not dataset.has_codes)
@@ -134,8 +135,20 @@ def _audits(dataset: Dataset, runner: Runner, job: Job) -> tuple[AuditResult, Au
         from inspector.audit.run import AuditPlan, audit  # imports numba, which would slow the app's start
 
         whole = audit(dataset, AuditPlan(), runner, job)
-    heard = next((result for result in current if result.rows_listened), None)
-    return whole, None if heard is whole else heard
+    heard: list[AuditResult] = []
+    for result in current:
+        if result.rows_listened and not any(_replaces(later, result) for later in heard):
+            heard.append(result)
+    return whole, [result for result in heard if result is not whole]
+
+
+def _replaces(later: AuditResult, earlier: AuditResult) -> bool:
+    """A later audit with another codec counts as a correction. Any other must have checked as much."""
+    if later.codec != earlier.codec:
+        return True
+    has_rows = later.rows_checked == later.rows or later.scope == earlier.scope
+    has_heard = later.rows_listened >= earlier.rows_listened
+    return has_rows and has_heard and (later.rows_reencoded or 0) >= (earlier.rows_reencoded or 0)
 
 
 def _refuse_unplaced_shift(audit: AuditResult) -> None:
@@ -166,7 +179,7 @@ def _true_records(dataset: Dataset, audit: AuditResult) -> np.ndarray:
     return records
 
 
-def _doubtful(audit: AuditResult, heard: AuditResult | None, records: np.ndarray) -> np.ndarray:
+def _doubtful(audit: AuditResult, heard: list[AuditResult], records: np.ndarray) -> np.ndarray:
     count = len(records)
     ranges = [span for finding in audit.findings for span in finding.doubtful or ()]
     ranges += [
@@ -175,11 +188,11 @@ def _doubtful(audit: AuditResult, heard: AuditResult | None, records: np.ndarray
     doubtful = [_rows_in(ranges, count)]
     claimed_twice = np.flatnonzero(np.bincount(records[records != NO_RECORD]) > 1)
     doubtful.append(np.flatnonzero(np.isin(records, claimed_twice)))
-    if heard:  # where the two audits disagree
-        for span, offset in _shifts(heard):
+    for other in heard:  # where the audits disagree
+        for span, offset in _shifts(other):
             rows = _rows_in([span], count)
             doubtful.append(rows[records[rows] != rows + offset] if offset else rows)
-        doubtful += [_rows_in(_in_doubt(finding), count) for finding in heard.findings]
+        doubtful += [_rows_in(_in_doubt(finding), count) for finding in other.findings]
     return np.concatenate(doubtful)
 
 
@@ -225,9 +238,11 @@ def _paired(dataset: Dataset, records: np.ndarray) -> Dataset:
     )
 
 
-def _warnings(audit: AuditResult, heard: AuditResult | None) -> Iterator[str]:
-    listened = (heard or audit).rows_listened
-    if listened < audit.rows and audit.statistics.codebooks:
+def _warnings(audit: AuditResult, heard: list[AuditResult]) -> Iterator[str]:
+    fullest = max([audit, *heard], key=lambda result: result.rows_listened)
+    listened = fullest.rows_listened
+    silent = [span for each in fullest.findings if each.kind in CANNOT_BE_HEARD for span in each.rows]
+    if listened < audit.rows - len(np.unique(_rows_in(silent, audit.rows))) and audit.statistics.codebooks:
         yield (
             f"The audit listened to {listened:,} of {counted(audit.rows, 'row')}, so rows with the wrong audio may "
             "stay. To find them, audit with --listen all."

@@ -30,6 +30,7 @@ from inspector.extract.resume import (
 from inspector.extract.workers import Workers
 from inspector.extract.writers import UnfitIds
 from inspector.jobs import Job
+from inspector.storage.atomic import is_partial
 from inspector.storage.locations import shown
 
 ADVICE = "`inspector extract` has not finished here. Wait for it, or run the same command again to resume.\n"
@@ -67,7 +68,7 @@ def extract(request: ExtractionRequest, workers: Workers, job: Job) -> Summary:
 
 
 def _refuse_to_overwrite(folder: Folder) -> None:
-    names = {name for name in folder.sizes() if name != LOCK and not _is_partial(name)}
+    names = {name for name in folder.sizes() if name != LOCK and not is_partial(name)}
     has_just_begun = UNFINISHED in names and names <= {UNFINISHED, WORK, PARTS, ERRORS}
     if names and not (has_just_begun or has_frozen_job(folder)):
         holds = "already holds a dataset" if LAYOUT in names else "is not empty"
@@ -125,10 +126,5 @@ def _tidy(folder: Folder, keep_shards: bool) -> None:
 
 def _remove_partials(folder: Folder) -> None:
     for inside in ("", f"{PARTS}/"):
-        for name in filter(_is_partial, folder.sizes(inside)):
+        for name in filter(is_partial, folder.sizes(inside)):
             folder.remove(inside + name)
-
-
-def _is_partial(name: str) -> bool:
-    """Whether it is a file that a killed process was still writing."""
-    return name.startswith(".") and name.endswith(".partial")

@@ -23,3 +23,8 @@ def atomic_path(path: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def is_partial(name: str) -> bool:
+    """Whether a killed `atomic_path` left this file. A user's own `download.partial` is not ours to remove."""
+    return name.startswith(".") and name.endswith(".partial")

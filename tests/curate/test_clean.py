@@ -1,4 +1,5 @@
 import json
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,8 @@ import pytest
 import inspector
 from benchmarks.audit_faults import plant_scan_faults, shifted, write
 from benchmarks.store_writers import STORES
-from inspector.audit.findings import CHECKS
+from inspector.audit.findings import CHECKS, Finding
+from inspector.audit.results import save
 from inspector.curate import cleaning, copying
 from inspector.curate.drops import rows_with_errors
 from inspector.datasets.review.review import Review
@@ -86,6 +88,36 @@ def test_refusals_write_nothing(tmp_path, cli):
     audited(path)
     assert "could not tell where" in cli("clean", path, "-o", out).stderr
     assert not out.exists()
+
+
+def test_a_download_in_the_output_folder_is_not_removed(tmp_path, cli):
+    path = write(tmp_path / "a", *random_store())
+    (tmp_path / "b").mkdir()
+    (tmp_path / "b/download.partial").write_text("mine")
+    assert "is not empty" in cli("clean", path, "-o", tmp_path / "b").stderr
+    assert (tmp_path / "b/download.partial").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("later", "is_dropped"),
+    [
+        ({"rows_listened": 5, "rows_reencoded": 5}, True),
+        ({"rows_reencoded": None}, True),
+        ({"rows_listened": 5, "codec": "another"}, False),
+        ({}, False),
+    ],
+)
+def test_what_was_heard_stands_until_as_much_is_heard_again(tmp_path, later, is_dropped):
+    rows, records = random_store()
+    rows[3] = 0
+    path = write(tmp_path / "a", rows, records)
+    full = audited(path).model_copy(update={"rows_listened": 59, "rows_reencoded": 59, "codec": "mimi"})
+    misheard = Finding(kind="mismatch", severity="error", rows=[(9, 9)], message="")
+    for hours, changes in ((1, {"findings": [*full.findings, misheard]}), (2, later)):
+        save(full.model_copy(update=changes | {"finished": full.finished + timedelta(hours=hours)}), opened(path))
+    summary = inspector.clean(path, tmp_path / "b")
+    assert summary["dropped"] == ({"mismatch": 1, "zeros": 1} if is_dropped else {"zeros": 1})
+    assert any("--listen all" in each for each in summary["warnings"]) == ("codec" in later)
 
 
 @pytest.mark.parametrize("kind", ["memmap", "npy"])
