@@ -87,7 +87,7 @@ def choose_drops(dataset: Dataset, where: str, keep: Sequence[str], runner: Runn
     drop("bad", np.array([row for row, verdict in review.verdicts(job).items() if verdict == "bad"], np.int64))
     if where.strip():
         outside = np.ones(len(dataset), bool)
-        outside[np.asarray(select(_paired(dataset, records), where, review, job).rows, np.int64)] = False
+        outside[_picked(dataset, records, where, review, job)] = False
         drop("where", np.flatnonzero(outside))
     # Repeats come last, so that the copy which stays is one that nothing else drops.
     for finding in repeats:
@@ -225,6 +225,18 @@ def _content(dataset: Dataset, row: int) -> bytes | None:
 def _id(dataset: Dataset, number: int) -> str | None:
     record = dataset.record(number)
     return None if record is None or record.fault else dataset.field_names.id(record)
+
+
+def _picked(dataset: Dataset, records: np.ndarray, where: str, review: Review, job: Job) -> np.ndarray:
+    try:
+        return np.asarray(select(_paired(dataset, records), where, review, job).rows, np.int64)
+    except InspectorError:
+        # A fault of the filter itself is raised again here. Otherwise it names a score, which the new pairing lacks.
+        select(dataset, where, review, job)
+        raise InspectorError(
+            f"{dataset.store.name}: its scores were measured while rows lacked their true records, so the filter "
+            "cannot use them. Clean it without that filter, score the clean store, and then clean that one."
+        ) from None
 
 
 def _paired(dataset: Dataset, records: np.ndarray) -> Dataset:

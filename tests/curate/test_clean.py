@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.io import wavfile
 
 import inspector
 from benchmarks.audit_faults import plant_scan_faults, shifted, write
@@ -88,6 +89,15 @@ def test_refusals_write_nothing(tmp_path, cli):
     audited(path)
     assert "could not tell where" in cli("clean", path, "-o", out).stderr
     assert not out.exists()
+
+
+def test_scores_of_a_shifted_store_are_refused_with_a_way_out(tmp_path, cli):
+    rows, records = random_store()
+    wavfile.write(source := tmp_path / "noise.wav", 8000, np.random.default_rng(0).integers(999, size=8000, dtype="i2"))
+    path = write(tmp_path / "a", rows, [each | {"s3_filepath": str(source)} for each in records[:30] + records[31:]])
+    inspector.score(path, where="row<2")
+    assert "score the clean store" in cli("clean", path, "--dry-run", "--where", "silence<0.5").stderr
+    assert "is no field" in cli("clean", path, "--dry-run", "--where", "silense<0.5").stderr
 
 
 def test_a_download_in_the_output_folder_is_not_removed(tmp_path, cli):
