@@ -3,11 +3,14 @@ import re
 import threading
 from pathlib import Path
 
+import numpy as np
+import pytest
 from playwright.sync_api import expect
 
-from benchmarks.audit_faults import padded, write
+from benchmarks.audit_faults import padded, plant_damaged_second, write
 from inspector.audit.pairing.audio_match import SourceMatcher
 from inspector.settings import OpeningView, Settings
+from tests.audit.test_damage import speech, store_of
 from tests.audit.test_scan import opened
 from tests.browser.driver import Tab
 from tests.builders import SPEECH
@@ -77,3 +80,20 @@ def test_an_audit_is_cancelled_resumed_read_and_heard(app, cli, monkeypatch):
     expect(audit.get_by_role("heading", level=2)).to_have_text("1 error, 0 warnings")
     audit.locator("[data-kind=mismatch]").click()
     rows.shows("Row 0").says("Does not match its source")
+
+
+def test_damage_that_reencoding_finds_is_marked_on_the_timeline(app, tmp_path):
+    rows, records = store_of(tmp_path, np.split(speech(7 * 2.4), 7, axis=1))
+    start = plant_damaged_second(rows[4], np.random.default_rng(0))
+    tab = app(Settings(open=OpeningView(tab="audit")), datasets=[write(tmp_path, rows, records)])
+    page, audit = tab.page, tab.page.locator("#audit")
+    expect(audit).to_contain_text("has not been audited yet")
+    page.get_by_label("Re-encode, to check each codebook").click()
+    page.get_by_role("option", name="All rows").click()
+    page.get_by_role("button", name="Run audit").click()
+    expect(audit.get_by_role("heading", level=2)).to_have_text("1 error, 0 warnings")
+
+    audit.locator("[data-kind=corrupt]").click()
+    row = Tab(page, "dataset").shows("Row 4")
+    row.says("An audit found damage inside this row")
+    assert "Faults" in row.lanes() and row.playhead() == pytest.approx(start, abs=0.25)

@@ -111,7 +111,7 @@ def test_out_of_memory_shrinks_batches_that_are_sized_by_seconds(tiny, monkeypat
     assert list(map(len, batches)) == [4, 4]
 
 
-@pytest.mark.parametrize("name", ["s3-tokenizer", "whisper-vq", "mimi", "dac"])
+@pytest.mark.parametrize("name", ["s3-tokenizer", "whisper-vq", "mimi", "dac", "musicfm"])
 @pytest.mark.parametrize("track", ["tokens", "embeddings"])
 def test_a_track_that_nobody_wants_is_not_made(tiny, name, track):
     batcher, clip = batcher_of(tiny[name])[0], clip_of(8000)

@@ -48,22 +48,28 @@ class MusicFm(AudioExtractor):
         self.windows = Windows.of_seconds(setup.options["window"], SAMPLE_RATE, HOP)
 
     def run(self, pieces: Sequence[Piece]) -> list[dict[str, Track]]:
-        network, predicts = self.network, self.setup.options["predicted"]
+        network = self.network
+        predicts = self.setup.options["predicted"] and self.wants("predicted_tokens")
         layer = self.chosen("layer", range(len(network.conformer.layers) + 1))
         audio = stacked([padded(piece.data[0], FFT_SIZE // 2 + 1) for piece in pieces], self.setup.device)
+        made = {}
         with torch.autocast(audio.device.type, enabled=False):
             mel = (network.mel(audio) - self._mean) / self._deviation
-            ids = {"tokens": network.targets(mel)}
-        states = network.states(mel, len(network.conformer.layers) if predicts else layer)
-        if predicts:
-            ids["predicted_tokens"] = network.linear(states[-1]).argmax(dim=2, keepdim=True)
+            if self.wants("tokens"):
+                made["tokens"] = network.targets(mel)
+        if predicts or self.wants("embeddings"):  # the tokens alone need none of the network's layers
+            states = network.states(mel, len(network.conformer.layers) if predicts else layer)
+            if predicts:
+                made["predicted_tokens"] = network.linear(states[-1]).argmax(dim=2, keepdim=True)
+            if self.wants("embeddings"):
+                made["embeddings"] = states[layer]
+
         time, vocabulary = Regular(Fraction(SAMPLE_RATE, HOP)), (network.linear.out_features,)
-        copied = {name: to_numpy(each) for name, each in ids.items()}  # each copy waits for the device
-        return [
-            {name: Tokens(each[index], time, vocabulary) for name, each in copied.items()}
-            | {"embeddings": Embeddings(vectors, time)}
-            for index, vectors in enumerate(to_numpy(states[layer]))
-        ]
+        results: list[dict[str, Track]] = [{} for _ in pieces]
+        for name, batch in made.items():
+            for tracks, values in zip(results, to_numpy(batch), strict=True):
+                tracks[name] = Embeddings(values, time) if name == "embeddings" else Tokens(values, time, vocabulary)
+        return results
 
 
 class MusicFmNetwork(nn.Module):
