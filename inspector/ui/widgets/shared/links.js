@@ -2,7 +2,16 @@
 
 export const LINK_EVENT = "inspector:link";
 
-const arrival = Object.fromEntries(new URLSearchParams(location.search));
+export const readLink = () => Object.fromEntries(new URLSearchParams(location.search));
+
+/** Calls `listener` with the link now, and whenever Back, Forward or `openLink` leads to another view. */
+export function onLink(listener) {
+  window.addEventListener("popstate", () => listener(readLink()));
+  document.addEventListener(LINK_EVENT, ({ detail }) => listener(detail));
+  listener(readLink());
+}
+
+const arrival = readLink();
 let cue = { tab: arrival.tab ?? (arrival.dataset ? "dataset" : "inspect"), t: arrival.t };
 
 /** The time that the last link asked this tab to seek to. Only the first call gets it. */
