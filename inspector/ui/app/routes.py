@@ -12,7 +12,7 @@ from inspector.storage.atomic import atomic_path
 from inspector.ui.audit import curate_routes
 from inspector.ui.audit import routes as audit_routes
 from inspector.ui.concordance import routes as concordance_routes
-from inspector.ui.dataset import review_routes, score_routes
+from inspector.ui.dataset import chart_routes, review_routes, score_routes
 from inspector.ui.dataset import routes as dataset_routes
 from inspector.ui.http import TASK, ThisSession, json_response
 from inspector.ui.map import routes as map_routes
@@ -40,6 +40,7 @@ for module in (
     edit_routes,
     faults,
     dataset_routes,
+    chart_routes,
     review_routes,
     score_routes,
     audit_routes,

@@ -16,11 +16,10 @@ from inspector.datasets.layout.layout import BadRow
 from inspector.datasets.metadata.field_names import TEXT_FIELDS
 from inspector.datasets.metadata.records import Record, as_shown
 from inspector.datasets.review.review import Review
-from inspector.datasets.search.columns import column_named, column_names
+from inspector.datasets.search.columns import column_names
 from inspector.datasets.search.query import Query as RowQuery
 from inspector.datasets.search.scores import saved_scores
 from inspector.datasets.search.selection import Selection, select
-from inspector.datasets.search.statistics import Histogram, histogram
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.models.runtime.runner import Runner
@@ -164,14 +163,6 @@ def find(browsing: ThisBrowsing, text: Annotated[str, Body(embed=True)]) -> Resp
         return {"count": len(selection), "drawnFrom": selection.drawn_from, "query": selection.query}
 
     return json_response(browsing.session.tasks.start_and_follow("find", Task("Finding rows", work)))
-
-
-@router.post("/histogram")
-def column_histogram(browsing: ThisBrowsing, name: Annotated[str, Body(embed=True)]) -> Response:
-    def work(job: Job) -> Histogram:
-        return histogram(column_named(name, browsing.dataset, browsing.review, job), browsing.selection)
-
-    return json_response(browsing.session.tasks.start_and_follow("histogram", Task(f"Counting {name}", work)))
 
 
 @router.get("/rows")

@@ -45,7 +45,8 @@ export function finder(root) {
   const change = (settings) => apply(withSettings(box.value, settings));
   const menus = [menu("Sort", () => sortForm(change)), menu("Sample", () => sampleForm(change))];
   const results = [menu("Score", scoreForm), menu("Export", exportForm)];
-  return [el("div.line.finder", {}, box, menus, toggle, results), work(), none, charts.element];
+  const styles = el("link", { rel: "stylesheet", href: new URL("charts/finder.css", import.meta.url) });
+  return [styles, el("div.line.finder", {}, box, menus, toggle, results), work(), none, charts.element];
 }
 
 /** A menu that closes once a button in it is pressed, or the user clicks elsewhere. */
