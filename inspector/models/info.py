@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 
@@ -100,5 +100,5 @@ class ModelInfo:
     # Small files that it reads, besides those that `hub_files` names in full. Any one of each group will do.
     also_needs: tuple[tuple[str, ...], ...] = ()
     caveat: str | None = None  # said wherever its audio is played
-    invitation: str | None = None  # shown to a newcomer, until the model is ticked
+    made_for: Literal["speech", "music"] | None = None  # the sound that an encoder was trained on
     version: int | str = 1  # of its output; part of every cache key

@@ -88,7 +88,6 @@ _MODELS = (
         hub_files=("config.json", "model*.safetensors", "pytorch_model*.bin"),
         decodes=True,
         streamed_track="tokens",
-        invitation="Tick this to hear a neural codec",
     ),
     ModelInfo(
         "dac",
@@ -174,6 +173,7 @@ _MODELS = (
         _RAN,
         published=Published("openai/whisper-base", 295, "Apache-2.0"),
         options={"layer": _LAST_LAYER},
+        made_for="speech",
     ),
     ModelInfo(
         "wav2vec2",
@@ -184,6 +184,7 @@ _MODELS = (
         options={"layer": _LAST_LAYER},
         also_needs=(("vocab.json",),),
         stored_tracks=("tokens", "embeddings"),
+        made_for="speech",
     ),
     ModelInfo(
         "whisper-vq",
@@ -191,6 +192,7 @@ _MODELS = (
         "GLM-4-Voice speech tokens and states at 12.5 Hz",
         _MATCHED,
         published=Published("zai-org/glm-4-voice-tokenizer", 1460, "GLM-4 licence"),
+        made_for="speech",
     ),
     ModelInfo(
         "s3-tokenizer",
@@ -235,6 +237,7 @@ _MODELS = (
             "digits": Option(False, "whether to add each id's eight FSQ digits", bool),
         },
         hub_files=("speech_tokenizer_v?.onnx", "s3gen.safetensors", "s3gen_meanflow.safetensors"),
+        made_for="speech",
     ),
     ModelInfo(
         "mert",
@@ -251,6 +254,7 @@ _MODELS = (
             "rate": Option(75, "frames a second", int, (75, 25)),
             "window": _window(5.0, 60),
         },
+        made_for="music",
     ),
     ModelInfo(
         "musicfm",
@@ -269,6 +273,7 @@ _MODELS = (
         },
         hub_files=("*_stats.json", "pretrained_*.pt"),
         stored_tracks=("tokens", "embeddings"),
+        made_for="music",
     ),
     ModelInfo(
         "dinov2",

@@ -5,10 +5,19 @@ from typing import Any, TypedDict
 
 from inspector.datasets.streams.presets import SHIPPED, load_preset
 from inspector.errors import InspectorError
-from inspector.models.info import Option
-from inspector.models.loading.download import download_status
+from inspector.models.info import ModelInfo, Option
+from inspector.models.loading.download import needs_download
 from inspector.models.specs import ModelSpec, apply_options, model_names, resolve_model, shipped_codec, shown_model
 from inspector.settings import Settings
+
+PURPOSES = {  # the headings of the list, in order
+    "codec": "Codecs",
+    "speech": "Speech",
+    "music": "Music",
+    "video": "Video",
+    "prompts": "Text prompts",
+    "other": "Other encoders",
+}
 
 
 class OptionControl(TypedDict):
@@ -19,13 +28,19 @@ class OptionControl(TypedDict):
     limits: tuple[float, float] | None
 
 
+class Weights(TypedDict):
+    ready: bool  # there is nothing to download
+    megabytes: int | None  # None unless they are the published ones
+    licence: str | None
+
+
 class ModelCard(TypedDict):
     name: str
     gives: str
     prompted: bool
-    invitation: str | None
+    purpose: str  # the heading that it is listed under
     options: list[OptionControl]
-    weights: dict[str, tuple[str, str | None]]  # download status and licence, by variant; "" is the default
+    weights: dict[str, Weights]  # by variant; "" is the default
 
 
 class ModelCatalog:
@@ -79,7 +94,27 @@ class ModelCatalog:
         return specs, errors
 
     def describe(self) -> list[ModelCard]:
-        return [_describe(spec) for spec in self.extractors.values()]
+        specs = sorted(self.extractors.values(), key=lambda spec: list(PURPOSES).index(_purpose(spec.info)))
+        return [_describe(spec) for spec in specs]
+
+
+def _purpose(info: ModelInfo) -> str:
+    if info.decodes:
+        return "codec"
+    if info.prompted:
+        return "prompts"
+    if info.watches:
+        return "video"
+    return info.made_for or "other"
+
+
+def _weights(spec: ModelSpec) -> Weights:
+    published = spec.published
+    return {
+        "ready": not needs_download(spec),
+        "megabytes": published.megabytes if published else None,
+        "licence": published.licence if published else None,
+    }
 
 
 def _on_page(spec: ModelSpec) -> dict[str, Option]:
@@ -99,12 +134,10 @@ def _describe(spec: ModelSpec) -> ModelCard:
         "name": spec.name,
         "gives": spec.info.gives,
         "prompted": spec.info.prompted,
-        "invitation": spec.info.invitation,
+        "purpose": PURPOSES[_purpose(spec.info)],
         "options": [
             {"key": key, "value": spec.options[key], "help": it.help, "choices": it.choices, "limits": it.limits}
             for key, it in options.items()
         ],
-        "weights": {
-            name: (download_status(it), it.published.licence if it.published else None) for name, it in variants.items()
-        },
+        "weights": {name: _weights(it) for name, it in variants.items()},
     }

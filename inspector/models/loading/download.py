@@ -35,12 +35,20 @@ def fetch_checkpoint(spec: ModelSpec, job: Job) -> Path | None:
         ) from None
 
 
+def needs_download(spec: ModelSpec) -> bool:
+    """Whether its weights have yet to be fetched. Asks no server."""
+    location = spec.checkpoint or ""
+    if is_url(location):
+        return not cached_copy(location)
+    return hub.is_hub_id(location) and not hub.cached_weights(location, _patterns(spec))
+
+
 def download_status(spec: ModelSpec) -> str:
-    """What using this model will cost, in a few words. Asks no server."""
+    """What using this model will cost, in a few words."""
     location = spec.checkpoint
     if location is None or not (hub.is_hub_id(location) or is_url(location)):
         return "no download"
-    cached = cached_copy(location) if is_url(location) else hub.cached_weights(location, _patterns(spec))
+    cached = not needs_download(spec)
     if spec.published:
         size = megabytes(spec.published.megabytes * 1e6)
         return f"{size}, downloaded" if cached else f"{size} download"

@@ -14,7 +14,7 @@ from inspector.ui.audit import routes as audit_routes
 from inspector.ui.concordance import routes as concordance_routes
 from inspector.ui.dataset import chart_routes, review_routes, score_routes
 from inspector.ui.dataset import routes as dataset_routes
-from inspector.ui.http import TASK, ThisSession, json_response
+from inspector.ui.http import TASK, ThisSession, ThisWorkspace, json_response
 from inspector.ui.map import routes as map_routes
 from inspector.ui.viewer import edit_routes, faults
 from inspector.ui.viewer import routes as viewer_routes
@@ -59,6 +59,11 @@ def follow_task(session: ThisSession, slot: str, serial: int, seen: Annotated[in
 @router.post(SESSION + TASK + "/cancel")
 async def cancel_task(session: ThisSession, slot: str, serial: int) -> None:
     session.tasks.get(slot, serial).job.cancel()
+
+
+@router.get("/models")
+def models(workspace: ThisWorkspace) -> Response:
+    return json_response(workspace.models.describe())
 
 
 @router.get("/widgets/{version}/{name:path}")

@@ -1,89 +1,98 @@
-import { el, fill, mount, on, select } from "../shared/dom.js";
+import { el, fill, mount, on, setValue } from "../shared/dom.js";
+import { onCards, refreshCards } from "./downloads.js";
+import { ModelCard } from "./model-card.js";
+
+const DOWNLOAD_CHECK_MS = 2000;
 
 /** The models to tick, their options, and the prompts. Its value is {models, ticked, options, prompts}. */
 export default async function modelsWidget({ element, props, trigger, watch }) {
-  const root = await mount(element, new URL("../shared/sidebar.css", import.meta.url));
+  const root = await mount(element, new URL("models.css", import.meta.url));
+  const search = el("input", { type: "search", placeholder: "Search", "aria-label": "Search models" });
   const text = el("textarea", { rows: 3, placeholder: "a dog barking\nrain on a roof", "aria-label": "Prompts" });
-  const prompts = el("div", {}, el("h3", {}, "Prompts, one on each line"), text, el("button", {}, "Score"));
+  const score = el("button", {}, "Score");
+  const prompts = el("div.prompts", {}, el("h3", {}, "Prompts, one on each line"), text, score);
+  const nothing = el("p.muted", { hidden: true }, "No model fits. Try a purpose, such as speech, codec or video.");
+  const cards = new Map(); // by name
+  let groups = [];
   let picked = null;
 
-  function showPrompts() {
-    prompts.hidden = !picked.models.some(({ name, prompted }) => prompted && picked.ticked.includes(name));
-  }
-
-  function send() {
-    showPrompts();
-    props.value = structuredClone({ ...picked, prompts: text.value });
+  function send(changes) {
+    picked = { ...picked, prompts: text.value, ...changes };
+    showPicked();
+    props.value = structuredClone(picked);
     trigger("input");
   }
 
-  function card({ name, gives, invitation, options, weights }) {
-    const download = el("span.muted");
-    const licence = el("span.muted");
-    const showWeights = (variant = "") => {
-      fill(download, weights[variant][0]);
-      fill(licence, weights[variant][1]);
-    };
-    const tick = ({ target }) => {
-      picked.ticked = picked.ticked.filter((each) => each !== name).concat(target.checked ? [name] : []);
-      send();
-    };
-    const set = (key, value) => {
-      picked.options[name] = { ...picked.options[name], [key]: value };
-      showWeights(picked.options[name].variant);
-      send();
-    };
-    showWeights();
-    const box = el("input", {
-      type: "checkbox",
-      checked: picked.ticked.includes(name),
-      onchange: tick,
-      "aria-label": name,
+  function newCard(model) {
+    const { name } = model;
+    const others = () => picked.ticked.filter((each) => each !== name);
+    return new ModelCard(model, {
+      onTick: (isTicked) => send({ ticked: isTicked ? [...others(), name] : others() }),
+      onOption: (key, value) =>
+        send({ options: { ...picked.options, [name]: { ...picked.options[name], [key]: value } } }),
     });
-    const label = el("label", {}, box, el("b.clipped", {}, name), download, el("span.muted.gives", {}, gives));
-    if (invitation) label.append(el("span.invitation", {}, invitation));
-    const controls = options.map((option) => control(option, (value) => set(option.key, value)));
-    const hasMore = controls.length > 0 || weights[""][1];
-    return el("div.model", { "data-model": name }, label, hasMore && el("div.options", {}, controls, licence));
   }
 
-  function show() {
-    if (picked || !props.value?.models) return;
-    picked = JSON.parse(JSON.stringify(props.value));
-    text.value = picked.prompts;
-    showPrompts();
-    fill(root, prompts, el("h3", {}, "Models"), picked.models.map(card));
+  function showPicked() {
+    for (const [name, card] of cards) card.show(picked.ticked.includes(name), picked.options[name]);
+    prompts.hidden = ![...cards.values()].some((card) => card.isTicked && card.model.prompted);
   }
 
-  on(text, "change", send); // also when its button takes the focus
-  watch("value", show);
-  show();
+  function showFitting() {
+    const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
+    for (const card of cards.values()) card.element.hidden = !card.fits(words);
+    for (const group of groups) group.hidden = !group.querySelector(".model:not([hidden])");
+    nothing.hidden = groups.some((group) => !group.hidden);
+    root.classList.toggle("searching", words.length > 0);
+  }
+
+  /** The order is set once, so that no line moves away from under the pointer when its download ends. */
+  function build() {
+    for (const model of picked.models) cards.set(model.name, newCard(model));
+    groups = byPurpose([...cards.values()]).map(([purpose, members]) => {
+      const lines = members.map((card) => card.element);
+      const takesPrompts = members.some((card) => card.model.prompted);
+      return el("section", { "aria-label": purpose }, el("h4", {}, purpose), lines, takesPrompts && prompts);
+    });
+    fill(root, el("div.head", {}, el("h3", {}, "Models"), search), el("div.groups", {}, groups), nothing);
+  }
+
+  function followValue() {
+    const value = { options: {}, prompts: "", ...picked, ...JSON.parse(JSON.stringify(props.value || {})) };
+    if (!value.models) return;
+    picked = value;
+    if (!cards.size) build();
+    setValue(text, picked.prompts);
+    showPicked();
+  }
+
+  onCards((models) => {
+    if (!picked) return;
+    for (const model of models) if (cards.has(model.name)) cards.get(model.name).model = model;
+    showPicked();
+  });
+  setInterval(() => {
+    const isAwaited = [...cards.values()].some((card) => card.isTicked && !card.weights.ready);
+    if (isAwaited && root.offsetWidth && !document.hidden) refreshCards();
+  }, DOWNLOAD_CHECK_MS);
+
+  on(search, "input", showFitting);
+  on(text, "change", () => text.value !== picked.prompts && send());
+  on(score, "mousedown", (event) => event.preventDefault()); // or the box would lose the focus, and send as well
+  on(score, "click", () => {
+    send();
+    text.blur();
+  });
+  watch("value", followValue);
+  followValue();
 }
 
-function control({ key, value, help, choices, limits }, onChange) {
-  const name = key.replaceAll("_", " ");
-  const menu =
-    choices.length > 0 &&
-    select(
-      name,
-      choices.map((each) => [each, String(each)]),
-      value,
-      onChange,
-    );
-  const input = el("input", { "aria-label": name });
-  if (typeof value === "boolean") {
-    Object.assign(input, { type: "checkbox", checked: value });
-    on(input, "change", () => onChange(input.checked));
-  } else if (!menu) {
-    Object.assign(input, {
-      type: "number",
-      step: "any",
-      min: limits[0],
-      max: limits[1],
-      value,
-      placeholder: value ?? "auto",
-    });
-    on(input, "change", () => onChange(input.value === "" ? value : input.valueAsNumber));
-  }
-  return Object.assign(menu || el("label", {}, el("span.muted", {}, name), input), { title: `Sets ${help}` });
+/** [purpose, cards] pairs. Ready models come first in each, and a purpose that has one comes before those with none. */
+function byPurpose(cards) {
+  const readyFirst = (one, other) => other.weights.ready - one.weights.ready;
+  const purposes = [...new Set(cards.map((card) => card.model.purpose))];
+  const members = (purpose) => cards.filter((card) => card.model.purpose === purpose).sort(readyFirst);
+  return purposes
+    .map((purpose) => [purpose, members(purpose)])
+    .sort(([, one], [, other]) => readyFirst(one[0], other[0]));
 }

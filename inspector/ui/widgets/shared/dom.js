@@ -60,7 +60,9 @@ export async function mount(element, sheet, onTheme = () => {}) {
   const links = [new URL("base.css", import.meta.url), sheet].map(link);
   const root = el("div.root");
   fill(element.attachShadow({ mode: "open" }), links, root);
-  const followTheme = () => (root.style.colorScheme = isDark() ? "dark" : "light");
+  closeMenusIn(root);
+  releaseFocusIn(root);
+  const followTheme = () => root.classList.toggle("dark", isDark());
   new MutationObserver(() => {
     followTheme();
     onTheme();
@@ -68,6 +70,35 @@ export async function mount(element, sheet, onTheme = () => {}) {
   followTheme();
   await Promise.all(links.map((each) => new Promise((done) => on(each, "load error", done))));
   return root;
+}
+
+/** An open `details.menu` closes on Esc, and on a press outside it. */
+function closeMenusIn(root) {
+  const openMenus = () => root.querySelectorAll("details.menu[open]");
+  function onPress(event) {
+    for (const menu of openMenus()) menu.open = event.composedPath().includes(menu);
+  }
+  function onKey(event) {
+    if (event.key !== "Escape" || event.isComposing) return;
+    for (const menu of openMenus()) {
+      event.stopPropagation(); // this Esc must not also clear a selection
+      if (menu.matches(":focus-within")) menu.querySelector("summary").focus();
+      menu.open = false;
+    }
+  }
+  on(document, "pointerdown", onPress, { capture: true });
+  on(document, "keydown", onKey, { capture: true });
+}
+
+/** A control that was used with the mouse would keep the focus, and take the next Space for itself. */
+export function releaseFocusIn(root) {
+  let pointing = false;
+  // A dialog keeps the focus, or else the page's shortcuts would act behind it.
+  const release = (control) => pointing && !control?.closest("dialog") && control?.blur();
+  on(root, "pointerdown", () => (pointing = true), { capture: true });
+  on(root, "keydown", () => (pointing = false), { capture: true });
+  on(root, "click", ({ target }) => release(target.closest("button, summary")), { capture: true });
+  on(root, "change", ({ target }) => target.type !== "range" && release(target));
 }
 
 // We write pixels more than we draw shapes, which is quicker in memory than on a GPU.
@@ -92,12 +123,6 @@ export function onKeys(root, keys) {
     event.preventDefault();
     action(event);
   });
-  // A control that was used with the mouse would keep the focus, and swallow the next key.
-  let pointing = false;
-  root.addEventListener("pointerdown", () => (pointing = true));
-  root.addEventListener("keydown", () => (pointing = false));
-  root.addEventListener("click", ({ target }) => pointing && target.closest("button, summary")?.blur());
-  root.addEventListener("change", ({ target }) => pointing && target.type !== "range" && target.blur());
 }
 
 /** Whether a key is meant for the page, rather than for the focused control or the browser. */
