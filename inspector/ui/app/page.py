@@ -68,11 +68,13 @@ def build_page(workspace: Workspace, sessions: Sessions, endpoints: Endpoints) -
         ) -> list[Any]:
             link = {key: str(value) for key, value in event.link.items() if value is not None}
             clip = link.get("clip")
-            shown = [clip, inspect.show(clip, picked, request)] if clip else [gr.skip(), gr.skip()]
+            if models := event.link.get("models"):
+                picked = picked | {"ticked": models if isinstance(models, list) else models.split(",")}
+            shown = [clip, inspect.show(clip, picked, request), picked] if clip else [gr.skip()] * 3
             return [*shown, *go_to(link, request, progress)]
 
         page.load(arrive, None, outputs, **dataset.opening)
-        links.select(follow, inspect.picker, [inspect.clip, inspect.viewer, *outputs], **INSTANT)
+        links.select(follow, inspect.picker, [inspect.clip, inspect.viewer, inspect.picker, *outputs], **INSTANT)
         page.unload(sessions.leave)
     return page.queue(max_size=math.ceil(Limit.QUEUE.most))
 

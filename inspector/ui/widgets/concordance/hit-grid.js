@@ -100,7 +100,7 @@ export class HitGrid {
       { onclick: () => this.#play([hit]), "aria-label": `Play hit ${hit + 1}` },
       canvas,
     );
-    const onclick = () => openLink({ tab: "dataset", dataset: this.#scope.dataset, row, t });
+    const onclick = () => openLink({ tab: "dataset", dataset: this.#scope.dataset, filter: null, row, t });
     const name = el("button.link.clipped", { onclick, title: `Open row ${row} here` }, `Row ${row}`);
     const tile = el("figure", {}, play, el("figcaption", {}, name, el("span", {}, clock(t))));
     const load = async () => {

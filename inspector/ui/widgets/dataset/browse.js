@@ -55,7 +55,9 @@ class Browse extends EventTarget {
 
   /** Applies a filter, and goes to its first row. */
   async find(text) {
-    if ((await this.#find(text)) && this.selection.count) await this.goTo(0);
+    const isFound = await this.#find(text);
+    if (isFound) writeLink({ filter: this.selection.text }, { step: true });
+    if (isFound && this.selection.count) await this.goTo(0);
     else this.#go({ row: this.row });
   }
 
@@ -166,7 +168,8 @@ class Browse extends EventTarget {
       if (!shown || this.#wanted || url !== this.dataset?.url) continue;
       if (shown.stale) return this.reopen();
       Object.assign(this, shown);
-      writeLink({ row: this.row, filter: this.selection.text });
+      const filter = this.selection.text;
+      writeLink({ row: this.row || filter ? this.row : null, filter });
       this.tell("row", "next");
     }
   }
