@@ -60,6 +60,7 @@ class Tab:
     def enter(self):
         """Presses Enter, then clicks the page's margin, so that the next keys are shortcuts again."""
         self.press("Enter")
+        self.next_frame()  # Gradio's menus act on a key a frame later, and no hand clicks sooner than that
         self.page.mouse.click(1, 1)
 
     def choose(self, label, text):

@@ -71,7 +71,7 @@ def test_bad_rows_are_explained_and_the_rest_stays_usable(app):
     )
     for row, message, lanes in [
         (1, "The row is empty", ["Waveform", "Source"]),
-        (2, "9999", ["Faults", *both]),
+        (2, "frame 36, codebook 3 holds 9999", ["Faults", *both]),
         (3, "s3_filepath is empty", heard),
         (4, "gone.wav: no such file", heard),
         (5, "line 6: is not valid JSON", heard),
