@@ -21,7 +21,7 @@ from inspector.datasets.metadata.joining import joined, record_keys, row_keys
 from inspector.datasets.metadata.metadata import Metadata
 from inspector.datasets.metadata.records import Record
 from inspector.datasets.row import OnInvalid, Row
-from inspector.datasets.search.fields import Fields, fields_index
+from inspector.datasets.search.fields import Fields, fields_index, sorting_index
 from inspector.datasets.stores.base import Store
 from inspector.datasets.stores.hints import Hints
 from inspector.datasets.stores.sidecars import metadata_beside, named_alike
@@ -65,7 +65,7 @@ class Dataset:
         else:
             self._pair(store, job)
 
-        self._fields = fields_index(self.metadata) if self.metadata else None
+        self._index_fields()
         self._opening_warnings = (*self.store.warnings, *self._pairing_warnings())
         self._codec_warnings: tuple[str, ...] = ()
 
@@ -114,7 +114,8 @@ class Dataset:
     def with_metadata(self, metadata: Metadata) -> Self:
         """A copy whose rows have these records."""
         dataset = copy.copy(self)
-        dataset.metadata, dataset._fields = metadata, fields_index(metadata)
+        dataset.metadata = metadata
+        dataset._index_fields()
         return dataset
 
     def without_codec(self, error: InspectorError | None = None) -> Self:
@@ -153,7 +154,7 @@ class Dataset:
 
     def start_indexing(self) -> None:
         """Starts the indexes. A large or remote store is measured only on request, as all of it has to be read."""
-        indexes = [self._fields] if self.store.is_large else [self._fields, self._lengths]
+        indexes = [self._fields, self._sorting, None if self.store.is_large else self._lengths]
         for index in indexes:
             if index and not index.has_failed:
                 index.start()
@@ -173,7 +174,7 @@ class Dataset:
     @property
     def indexing(self) -> list[tuple[str, float | None]]:
         """Progress of the background indexing: each step's name, and the fraction that is done."""
-        indexes = [self.metadata.index if self.metadata else None, self._fields, self._lengths]
+        indexes = [self.metadata.index if self.metadata else None, self._fields, self._sorting, self._lengths]
         return list(dict(index.progress for index in indexes if index and index.progress).items())
 
     @property
@@ -216,6 +217,10 @@ class Dataset:
             self.metadata = Metadata(store.manifest, job)
         elif store.manifest and self._given and not stated.made_by:  # `extract` writes both in one order
             self.metadata = Metadata(joined(store.manifest, self._given, self.field_names), job)
+
+    def _index_fields(self) -> None:
+        self._fields = fields_index(self.metadata) if self.metadata else None
+        self._sorting = sorting_index(self.metadata, self._fields) if self.metadata and self._fields else None
 
     def _settled(self, frame_rate: float | None, job: Job = UNWATCHED) -> Store:
         if self._given is None:

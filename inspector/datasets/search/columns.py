@@ -1,17 +1,18 @@
 """What rows can be filtered, sorted and grouped by: a metadata field, or something that Inspector knows of them."""
 
-import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.ranges import parse_ranges
 from inspector.datasets.review.review import VERDICTS, LabelKind, Review
-from inspector.datasets.search.fields import Fields, as_number
+from inspector.datasets.search.fields import COMPARISONS, Fields, as_number
 from inspector.datasets.search.query import Operator
 from inspector.datasets.search.scores import CER, CODEC_MEASURES, SOURCE_MEASURES, saved_scores
+from inspector.datasets.search.sorting import NO_RANK, by_number
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.text import listed
@@ -19,7 +20,17 @@ from inspector.text import listed
 OWN_COLUMNS = ("length", "frames", "row", "verdict", "tag", "reviewer")
 FIELD_PREFIX = "meta."  # for a field that has one of those names
 LABEL_COLUMNS: dict[str, LabelKind] = {"verdict": "verdict", "tag": "tag", "tags": "tag", "reviewer": "reviewer"}
-COMPARISONS: dict[Operator, Callable] = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+MOST_LABELS = 200
+
+
+@dataclass(frozen=True)
+class Groups:
+    """The rows that share a value, as = compares them."""
+
+    codes: np.ndarray  # of each row's group, or -1 if it has no value
+    labels: Callable[[Sequence[int]], list[str]]  # gives the values of a few groups
+    nothing: str  # the value that = takes for the rows without one
+    overlap: bool = False  # whether a row may have more values than the one that it is grouped by
 
 
 class Column(ABC):
@@ -42,6 +53,10 @@ class Column(ABC):
     def numbers(self) -> np.ndarray | None:
         """None unless its values are numbers."""
         return None
+
+    def groups(self) -> Groups:
+        labels, codes = self.categories(MOST_LABELS)
+        return Groups(codes, lambda wanted: [labels[code] for code in wanted], "none", self.name != "verdict")
 
     def _number(self, text: str) -> float:
         if (number := as_number(text)) is None:
@@ -67,7 +82,7 @@ def column_named(name: str, dataset: Dataset, review: Review, job: Job) -> Colum
     if fields and (found := fields.find(name, name.removeprefix(FIELD_PREFIX), *aliases)):
         return _Field(found, len(dataset), fields)
     if own in ("length", "duration"):
-        return _Numbers(own, dataset.seconds(job).round(6))
+        return _Numbers(own, dataset.seconds(job).astype(np.float64, copy=False).round(6))
     if own.rpartition(".")[2] in (*SOURCE_MEASURES, CER, *CODEC_MEASURES):
         raise InspectorError(
             f"The filter names {name[:40]}, which has not been measured on this data as it is now. Score it in the "
@@ -101,6 +116,10 @@ class _Field(Column):
             return fitted(fields.equal_to(name, values), self._rows, bool({"", "null"} & {*values}))
         if operator == "~":
             return fitted(fields.containing(name, value), self._rows, False)
+        if operator == "~~":
+            return fitted(fields.containing_exactly(name, value), self._rows, False)
+        if operator == "~=":
+            return fitted(fields.having_word(name, value), self._rows, False)
         is_number = fields.is_numeric(name) or (as_number(value) is not None and not value.startswith("00"))
         return fitted(fields.compared(name, operator, self._number(value) if is_number else value), self._rows, False)
 
@@ -115,7 +134,15 @@ class _Field(Column):
     def numbers(self) -> np.ndarray | None:
         if not self._fields.is_numeric(self.name):
             return None
-        return fitted(self._fields.numbers(self.name), self._rows, np.nan)
+        return fitted(self._fields.parsed(self.name), self._rows, np.nan)
+
+    def groups(self) -> Groups:
+        ranks = fitted(self._fields.ranks(self.name), self._rows, NO_RANK)
+
+        def labels(wanted: Sequence[int]) -> list[str]:
+            return self._fields.values_at(self.name, [int(np.argmax(ranks == rank)) for rank in wanted])
+
+        return Groups(ranks, labels, "")
 
 
 class _Numbers(Column):
@@ -123,19 +150,20 @@ class _Numbers(Column):
         self.name, self._values = name, values
 
     def matching(self, operator: Operator, values: Sequence[str]) -> np.ndarray:
-        if operator == "~":
+        if operator.startswith("~"):
             raise InspectorError(f"The filter searches {self.name} for text, but it is a number. Use =, < or >.")
         if operator != "=":
             return COMPARISONS[operator](self._values, self._number(values[0]))
         if self.name != "row":
-            return np.isin(self._values, [self._number(value) for value in values])
+            found = np.isin(self._values, [self._number(value) for value in values if value not in ("", "null")])
+            return found | np.isnan(self._values) if {"", "null"} & {*values} else found
         found = np.zeros(len(self._values), bool)
         for rows in parse_ranges(",".join(values), len(found), "The filter's row ="):
             found[rows.start : rows.stop] = True
         return found
 
     def order(self, descending: bool) -> np.ndarray:
-        return np.argsort(-self._values if descending else self._values, kind="stable").astype(np.int32)
+        return by_number(self._values, descending)
 
     def categories(self, most: int) -> tuple[list[str], np.ndarray]:
         raise InspectorError(

@@ -5,9 +5,11 @@ Users' text reaches DuckDB only as parameters: the columns are named `c0`, `c1` 
 
 import glob
 import json
-from collections.abc import Iterator, Sequence
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,11 +18,19 @@ import pyarrow.parquet as pq
 from inspector.datasets.metadata.index import ParquetIndex
 from inspector.datasets.metadata.metadata import Metadata
 from inspector.datasets.metadata.records import SCHEMA, fold, path_keys
+from inspector.datasets.search.query import Operator
+from inspector.datasets.search.sorting import NO_RANK, by_number, by_rank
 from inspector.datasets.search.sql import connect
+from inspector.datasets.search.words import folded_sql, words_sql
 from inspector.jobs import Job
+from inspector.storage import cache
 
 MOST_FIELDS = 200
 PART_BYTES = 32 << 20
+FIRST_VALUES = 5000  # that tell what kind of field it is
+MOST_PREPARED = 24  # fields that are made ready for sorting ahead of need; each takes 4 or 8 bytes a record
+FEWEST_PREPARED = 200_000  # records; with fewer, a first sort is quick anyway
+COMPARISONS: dict[Operator, Callable] = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 # A comma is the decimal sign, except where it may set off thousands, as in 1,500.
 COMMA_NUMBER = r"CASE WHEN NOT regexp_matches(value, '^-?[1-9]\d{0,2},\d{3}$') THEN replace(value, ',', '.') END"
 NUMBER = f"nullif(coalesce(try_cast(value AS DOUBLE), try_cast({COMMA_NUMBER} AS DOUBLE)), 'NaN')"
@@ -30,12 +40,28 @@ def fields_index(metadata: Metadata) -> ParquetIndex:
     return ParquetIndex("fields", metadata.index_key, lambda folder, job: _build(metadata, folder, job))
 
 
+def sorting_index(metadata: Metadata, fields: ParquetIndex) -> ParquetIndex:
+    """Its own entry is empty. It only marks that the fields' numbers and ranks have been put in the cache."""
+    return ParquetIndex("sorting", metadata.index_key, lambda _, job: Fields(fields, job).prepare())
+
+
+@dataclass(frozen=True)
+class FirstValues:
+    count: int
+    distinct: int
+    numbers: int
+
+    @property
+    def are_numbers(self) -> bool:
+        return self.numbers >= 0.9 * self.count > 0
+
+
 class Fields:
     """Values are kept as text, so that `007` is not `7` and a field may change its type."""
 
     def __init__(self, index: ParquetIndex, job: Job) -> None:
         self._index, self._job = index, job
-        about = index.read(lambda folder: json.loads((folder / "fields.json").read_bytes()), job)
+        self._key, about = index.read(lambda at: (at.name, json.loads((at / "fields.json").read_bytes())), job)
         self.names: list[str] = about["names"]
         self.count: int = about["records"]
 
@@ -45,17 +71,57 @@ class Fields:
         nested = (name for name in names if fold(path_keys(name)[0]) in known)
         return next((known[fold(name)] for name in names if fold(name) in known), None) or next(nested, None)
 
+    def first_values(self, name: str) -> FirstValues:
+        def count() -> np.ndarray:
+            numbers = r"count(number) FILTER (NOT regexp_matches(value, '^0\d'))"
+            first = f"FROM records WHERE value IS NOT NULL LIMIT {FIRST_VALUES}"
+            counts = self._query(name, f"SELECT count(*), count(DISTINCT lower(value)), {numbers} FROM ({first})")
+            return np.concatenate(counts.columns)
+
+        return FirstValues(*self._cached("first", name, count).tolist())
+
     def is_numeric(self, name: str) -> bool:
         """Whether nearly all of its first values are numbers."""
-        number = r"number IS NOT NULL AND NOT regexp_matches(value, '^0\d')"
-        sql = f"SELECT avg(({number})::INT) AS share FROM (FROM records WHERE value IS NOT NULL LIMIT 5000)"
-        return (self._query(name, sql)["share"][0].as_py() or 0) >= 0.9
+        return self.first_values(name).are_numbers
+
+    def parsed(self, name: str) -> np.ndarray:
+        """Each record's value as a number, which may be infinite, or else NaN."""
+        sql = "SELECT row, number FROM records"
+        return self._cached("numbers", name, lambda: self._scatter(name, sql, {}, np.full(self.count, np.nan)))
 
     def numbers(self, name: str) -> np.ndarray:
-        """Each record's value as a number, or NaN."""
-        numbers = np.full(self.count, np.nan)
-        sql = "SELECT row, number FROM records WHERE isfinite(number)"
-        return self._scatter(name, sql, {}, numbers)
+        """Each record's value as a finite number, or NaN."""
+        numbers = self.parsed(name)
+        numbers[np.isinf(numbers)] = np.nan
+        return numbers
+
+    def ranks(self, name: str) -> np.ndarray:
+        """The place of each record's value among the field's different values in lower case, or `NO_RANK`."""
+        first = self.first_values(name)
+        rank = self._ranks_by_lookup if first.distinct < FIRST_VALUES / 2 else self._ranks_by_sorting
+        return self._cached("ranks", name, lambda: rank(name))
+
+    def prepare(self) -> None:
+        """Parses or ranks the fields now, so that the first filter, sort or chart need not."""
+        names = self.names[:MOST_PREPARED] if self.count >= FEWEST_PREPARED else []
+        for done, name in enumerate(names):
+            self._job.step("Indexing for sorting", done / len(names))
+            quiet = Fields(self._index, Job(parent=self._job))
+            (quiet.parsed if quiet.is_numeric(name) else quiet.ranks)(name)
+
+    def values_at(self, name: str, records: Sequence[int]) -> list[str]:
+        """The values of a few records."""
+        if not records:
+            return []
+        found = self._query(name, f"SELECT row, value FROM records WHERE row IN ({', '.join(map(str, records))})")
+        values = dict(zip(found["row"].to_pylist(), found["value"].to_pylist(), strict=True))
+        return [values[record] for record in records]
+
+    def texts(self, name: str, wanted: np.ndarray) -> Iterator[pa.Array]:
+        """The values of the records that are `wanted`, a batch at a time."""
+        sql = "SELECT row, value FROM records WHERE value IS NOT NULL"
+        for batch in self._batches(self._index.start().result(self._job), name, sql, {}):
+            yield batch[1].filter(wanted[batch[0].to_numpy()])
 
     def commonest(self, name: str, most: int) -> list[str]:
         """Approximate if there are over a few hundred values, as counting ten million ids takes gigabytes."""
@@ -73,12 +139,12 @@ class Fields:
         """Text matches in any letter case, a numeric field by value, and a list if any of its items does."""
         numbers = [number for value in values if (number := as_number(value)) is not None and abs(number) < 2**53]
         numbers = numbers if numbers and self.is_numeric(name) else []
-        condition = (
-            "list_contains($texts, lower(coalesce(value, ''))) OR (value IS NULL AND list_contains($texts, 'null')) "
-            "OR list_contains($numbers::DOUBLE[], number) "
-            "OR (value ^@ '[' AND list_has_any(try_cast(lower(value) AS VARCHAR[]), $texts))"
-        )
-        return self._where(name, condition, texts=[value.lower() for value in values], numbers=numbers)
+        texts = [value.lower() for value in values]
+        tests = ["list_contains($texts, lower(value))"]
+        tests += ["value ^@ '[' AND list_has_any(try_cast(lower(value) AS VARCHAR[]), $texts)"]
+        tests += ["value IS NULL"] if {"", "null"} & {*texts} else []
+        found = self._where(name, " OR ".join(tests), texts=texts)
+        return found | np.isin(self.parsed(name), numbers) if numbers else found
 
     def among(self, name: str, values: Sequence[str]) -> np.ndarray:
         """Whether each record's value is exactly one of these. It stays quick for many values."""
@@ -87,17 +153,26 @@ class Fields:
     def containing(self, name: str, text: str) -> np.ndarray:
         return self._where(name, "contains(lower(value), lower($text))", text=text)
 
-    def compared(self, name: str, operator: Literal["<", "<=", ">", ">="], bound: str | float) -> np.ndarray:
-        value = "value" if isinstance(bound, str) else "number"
-        if operator not in ("<", "<=", ">", ">="):  # it becomes part of the SQL
-            raise ValueError(operator)
-        return self._where(name, f"{value} {operator} $bound", bound=bound)
+    def containing_exactly(self, name: str, text: str) -> np.ndarray:
+        return self._where(name, "contains(value, $text)", text=text)
+
+    def having_word(self, name: str, word: str) -> np.ndarray:
+        # Splitting is slow, so only the values that hold the word's letters are split.
+        value, wanted = folded_sql("value"), folded_sql("$word")
+        condition = f"if(contains({value}, {wanted}), list_contains({words_sql('value')}, {wanted}), false)"
+        return self._where(name, condition, word=word)
+
+    def compared(self, name: str, operator: Operator, bound: str | float) -> np.ndarray:
+        compare = COMPARISONS[operator]  # this also refuses any other operator, which would become part of the SQL
+        if isinstance(bound, str):
+            return self._where(name, f"value {operator} $bound", bound=bound)
+        return compare(self.parsed(name), bound)
 
     def order(self, name: str, descending: bool) -> np.ndarray:
         """All records by this field, and last those that lack it."""
-        key = "number" if self.is_numeric(name) else "lower(value)"
-        sql = f"SELECT row FROM records ORDER BY {key} {'DESC' if descending else 'ASC'} NULLS LAST, row"
-        return self._query(name, sql)["row"].to_numpy()
+        if self.is_numeric(name):
+            return by_number(self.parsed(name), descending)
+        return by_rank(self.ranks(name), descending)
 
     def hashes(self, name: str) -> np.ndarray:
         """A hash of each record's value, or 0 if it has none."""
@@ -115,6 +190,25 @@ class Fields:
 
     def malformed(self) -> np.ndarray:
         return np.flatnonzero(self._where(None, "value"))
+
+    def _ranks_by_lookup(self, name: str) -> np.ndarray:
+        """Quick where values repeat, as only the different ones are sorted."""
+        keys = "SELECT DISTINCT lower(value) AS key FROM records WHERE value IS NOT NULL"
+        ranked = f"SELECT key, row_number() OVER (ORDER BY key) - 1 AS rank FROM ({keys})"
+        sql = f"SELECT row, rank FROM records JOIN ({ranked}) ON key = lower(value)"
+        return self._scatter(name, sql, {}, np.full(self.count, NO_RANK, np.int32))
+
+    def _ranks_by_sorting(self, name: str) -> np.ndarray:
+        sql = "SELECT row, hash(lower(value)) AS hash FROM records WHERE value IS NOT NULL ORDER BY lower(value)"
+        ordered = self._query(name, sql)
+        hashes = ordered["hash"].to_numpy()
+        ranks = np.full(self.count, NO_RANK, np.int32)
+        ranks[ordered["row"].to_numpy()] = np.cumsum(hashes != np.r_[hashes[:1], hashes[:-1]], dtype=np.int32)
+        return ranks
+
+    def _cached(self, kind: str, name: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
+        entry = cache.entry(kind, cache.digest(self._key, name), lambda to: np.save(to / "values.npy", compute()))
+        return np.load(entry / "values.npy")
 
     def _where(self, name: str | None, condition: str, **parameters: Any) -> np.ndarray:
         sql = f"SELECT row, true FROM records WHERE {condition}"
@@ -153,9 +247,8 @@ class Fields:
         table = "read_parquet($parts, union_by_name = true, hive_partitioning = false)"
         with connect() as database:
             number = "NULL" if name is None else NUMBER
-            result = database.sql(
-                f"WITH records AS (SELECT row, {value} AS value, {number} AS number FROM {table}) {sql}", params=bound
-            )
+            records = f"SELECT row, {value} AS value, {number} AS number FROM {table}"
+            result = database.sql(f"WITH records AS NOT MATERIALIZED ({records}) {sql}", params=bound)
             reader = result.to_arrow_reader(1 << 18)
             yield pa.RecordBatch.from_pylist([], reader.schema)
             for batch in reader:

@@ -9,11 +9,11 @@ from inspector.errors import InspectorError
 LONGEST = 20_000  # characters
 MOST_TERMS = 32
 
-Operator = Literal["=", "<", "<=", ">", ">=", "~"]  # ~ is "contains"
+Operator = Literal["=", "<", "<=", ">", ">=", "~", "~~", "~="]  # the last: contains, exactly so, has the word
 
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _TERM = re.compile(
-    rf"""(?:(?P<field>{_QUOTED}|[^\s"=!<>~]+)\s*(?P<operator>!=|!~|<=|>=|==|[=<>~])\s*(?![=!<>~])
+    rf"""(?:(?P<field>{_QUOTED}|[^\s"=!<>~]+)\s*(?P<operator>!?~[~=]?|[!<>=]=|[=<>])\s*(?![=!<>~])
          |(?P<setting>sort|sample|by|seed):)?
          (?P<value>(?:{_QUOTED}|[^\s"])+)\s*""",
     re.VERBOSE | re.DOTALL,
@@ -81,8 +81,10 @@ def parse_query(text: str) -> Query:
 
 
 def _condition(field: str, sign: str, value: str) -> Condition:
-    """Only = and != take a list of values, with commas between them."""
+    """Only = and != take a list of values, with commas between them. After ~~, U+200B names a character."""
     operator = cast(Operator, sign.removeprefix("!").replace("==", "="))
+    if operator == "~~" and (named := re.fullmatch(r"U\+(10[0-9A-F]{4}|(?!0?D[89A-F]..$)[0-9A-F]{4,5})", value)):
+        return Condition(_unquoted(field), operator, (chr(int(named[1], 16)),), sign.startswith("!"))
     parts = re.findall(rf'(?:{_QUOTED}|[^,"])+', value) if operator == "=" else []
     return Condition(_unquoted(field), operator, tuple(map(_unquoted, parts or [value])), sign.startswith("!"))
 

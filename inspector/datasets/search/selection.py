@@ -11,6 +11,7 @@ from inspector.datasets.metadata.field_names import TEXT_FIELDS
 from inspector.datasets.review.review import Review
 from inspector.datasets.search.columns import column_named, fitted
 from inspector.datasets.search.query import Query, parse_query
+from inspector.datasets.search.sorting import by_rank
 from inspector.datasets.stores.base import Store
 from inspector.jobs import UNWATCHED, Job
 
@@ -84,7 +85,7 @@ def select(dataset: Dataset, text: str, review: Review, job: Job = UNWATCHED) ->
     if query.sort:
         job.step("Sorting")
         order = column(query.sort).order(query.descending)
-        rows = order[chosen[order]]
+        rows = order if len(rows) == len(order) else order[chosen[order]]
     return Selection(rows, text.strip(), query, drawn_from, None if groups is None else groups[rows], sizes)
 
 
@@ -105,5 +106,6 @@ def _draw(rows: np.ndarray, groups: np.ndarray, sizes: np.ndarray, count: int, r
     for done, group in enumerate(by_size):
         shares[group] = min(sizes[group], left // (len(sizes) - done))
         left -= shares[group]
-    drawn = [rng.choice(rows[groups == group], share, replace=False) for group, share in enumerate(shares) if share]
+    grouped = np.split(rows[by_rank(groups.astype(np.int32), descending=False)], np.cumsum(sizes)[:-1])
+    drawn = [rng.choice(grouped[group], share, replace=False) for group, share in enumerate(shares) if share]
     return rng.permutation(np.concatenate([rows[:0], *drawn]))
