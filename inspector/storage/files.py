@@ -273,7 +273,7 @@ def stamped_files(folder: str, *, recursive: bool = True) -> dict[str, object]:
         for entry in walk_files(folder, recursive=recursive):
             with suppress(OSError):  # it has just gone
                 found[entry.path.removeprefix(f".{os.sep}")] = entry.stat().st_size, entry.stat().st_mtime_ns
-    return {location: found[location] for location in sorted(found, key=_natural)}
+    return {location: found[location] for location in sorted(found, key=natural_order)}
 
 
 def walk_files(folder: str, *, recursive: bool = True, skip_unreadable: bool = False) -> Iterator[os.DirEntry[str]]:
@@ -285,7 +285,7 @@ def walk_files(folder: str, *, recursive: bool = True, skip_unreadable: bool = F
         if skip_unreadable:
             return
         raise InspectorError(f"{path}: cannot be listed ({cause(error)}). Check its permissions.") from None
-    for entry in sorted(entries, key=lambda entry: _natural(entry.name)):
+    for entry in sorted(entries, key=lambda entry: natural_order(entry.name)):
         with suppress(OSError):  # it has just gone, or is a broken link
             if entry.is_file():
                 yield entry
@@ -293,5 +293,5 @@ def walk_files(folder: str, *, recursive: bool = True, skip_unreadable: bool = F
                 yield from walk_files(entry.path, skip_unreadable=skip_unreadable)
 
 
-def _natural(location: str) -> tuple[str, str]:
+def natural_order(location: str) -> tuple[str, str]:
     return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), location), location

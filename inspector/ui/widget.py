@@ -49,3 +49,8 @@ def upload_target(session: Session) -> UploadTarget:
 def progress_job(progress: gr.Progress) -> Job:
     """A job for work inside a Gradio event, whose progress Gradio shows."""
     return Job(lambda doing, done: progress(done, desc=doing))
+
+
+def browse_button(tab: str, key: str) -> None:
+    """Goes just before a tab's menu. The path that the visitor picks becomes this key of the link."""
+    widget("folders/browse", value={"tab": tab, "key": key}, elem_classes="browse")

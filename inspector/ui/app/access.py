@@ -28,7 +28,7 @@ class Folders:
     """The operator's folders: a visitor may open what lies under them."""
 
     def __init__(self, roots: Iterable[Path]) -> None:
-        self._roots = [root.resolve() for root in roots]
+        self.roots = [root.resolve() for root in roots]
 
     def allows(self, path: Path) -> bool:
         try:
@@ -38,7 +38,7 @@ class Folders:
         with_uploads = (cache_root(), Path(get_upload_folder()))
         if any(real.is_relative_to(folder.resolve()) for folder in with_uploads):
             return False
-        inside = (real.relative_to(root) for root in self._roots if real.is_relative_to(root))
+        inside = (real.relative_to(root) for root in self.roots if real.is_relative_to(root))
         return any(not any(part.startswith(".") for part in relative.parts) for relative in inside)
 
     def check(self, location: str) -> str:

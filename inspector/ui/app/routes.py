@@ -9,6 +9,7 @@ from starlette.requests import ClientDisconnect
 
 from inspector.limits import Limit
 from inspector.storage.atomic import atomic_path
+from inspector.ui import folders
 from inspector.ui.audit import curate_routes
 from inspector.ui.audit import routes as audit_routes
 from inspector.ui.concordance import routes as concordance_routes
@@ -49,6 +50,7 @@ for module in (
     concordance_routes,
 ):
     router.include_router(module.router, prefix=SESSION)
+router.include_router(folders.router)
 
 
 @router.get(SESSION + TASK)

@@ -49,7 +49,7 @@ export function finder(root) {
   return [styles, el("div.line.finder", {}, box, menus, toggle, results), work(), none, charts.element];
 }
 
-/** A menu that closes once a button in it is pressed, or the user clicks elsewhere. */
+/** A menu that closes once a button in it is pressed. */
 function menu(name, content) {
   const close = () => details.removeAttribute("open");
   const body = el("div", { onclick: ({ target }) => target.closest("button") && close() });
@@ -62,7 +62,6 @@ function menu(name, content) {
     if (typing) newBox.focus();
     if (box) newBox.value = box.value;
   }
-  document.addEventListener("pointerdown", (event) => event.composedPath().includes(details) || close());
   browse.on("columns", () => details.open && showForm());
   return details;
 }

@@ -12,6 +12,8 @@ export default async function modelsWidget({ element, props, trigger, watch }) {
   const score = el("button", {}, "Score");
   const prompts = el("div.prompts", {}, el("h3", {}, "Prompts, one on each line"), text, score);
   const nothing = el("p.muted", { hidden: true }, "No model fits. Try a purpose, such as speech, codec or video.");
+  const ticked = el("span.clipped.muted");
+  const unfold = el("button.unfold", {}, el("b", {}, "Models"), ticked); // only on a narrow screen
   const cards = new Map(); // by name
   let groups = [];
   let picked = null;
@@ -35,6 +37,7 @@ export default async function modelsWidget({ element, props, trigger, watch }) {
 
   function showPicked() {
     for (const [name, card] of cards) card.show(picked.ticked.includes(name), picked.options[name]);
+    fill(ticked, picked.ticked.join(", ") || "none ticked");
     prompts.hidden = ![...cards.values()].some((card) => card.isTicked && card.model.prompted);
   }
 
@@ -54,7 +57,8 @@ export default async function modelsWidget({ element, props, trigger, watch }) {
       const takesPrompts = members.some((card) => card.model.prompted);
       return el("section", { "aria-label": purpose }, el("h4", {}, purpose), lines, takesPrompts && prompts);
     });
-    fill(root, el("div.head", {}, el("h3", {}, "Models"), search), el("div.groups", {}, groups), nothing);
+    const head = el("div.head", {}, el("h3", {}, "Models"), search);
+    fill(root, unfold, el("div.list", {}, head, el("div.groups", {}, groups), nothing));
   }
 
   function followValue() {
@@ -76,6 +80,7 @@ export default async function modelsWidget({ element, props, trigger, watch }) {
     if (isAwaited && root.offsetWidth && !document.hidden) refreshCards();
   }, DOWNLOAD_CHECK_MS);
 
+  on(unfold, "click", () => unfold.setAttribute("aria-expanded", root.classList.toggle("unfolded")));
   on(search, "input", showFitting);
   on(text, "change", () => text.value !== picked.prompts && send());
   on(score, "mousedown", (event) => event.preventDefault()); // or the box would lose the focus, and send as well

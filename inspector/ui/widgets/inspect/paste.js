@@ -43,6 +43,5 @@ export function pasteDialog(examples, send, open) {
     el("h3", {}, "Or try an example"),
     el("div.line", {}, examples.map(example)),
   );
-  dialog.addEventListener("toggle", () => dialog.open && box.select());
   return dialog;
 }

@@ -84,7 +84,10 @@ export default async function uploaderWidget({ element, props, trigger, watch })
     const open = (label) => trigger("upload", { label, isTokens: true });
     const dialog = pasteDialog(props.value.examples, (file) => send(file, true), open);
     root.append(dialog);
-    on(paste, "click", () => dialog.showModal());
+    on(paste, "click", () => {
+      dialog.showModal();
+      dialog.querySelector("textarea").select();
+    });
     paste.hidden = false;
   }
   watch("value", offerPaste);
