@@ -15,7 +15,7 @@ from inspector.settings import LayoutOptions
 from inspector.ui.audit.state import FAULTS_DEMO, AuditView
 from inspector.ui.sessions import Session, Sessions
 from inspector.ui.tasks import Task
-from inspector.ui.widget import progress_job, widget, with_progress_on
+from inspector.ui.widget import browse_button, progress_job, widget, with_progress_on
 from inspector.ui.workspace import Workspace
 
 NO_CODEC, NO_OTHER = "None: scan only", "No other dataset"
@@ -49,6 +49,7 @@ class AuditTab:
         first = FAULTS_DEMO if names[0] == "demo" and FAULTS_DEMO in names else names[0]
         with gr.Row(elem_classes="workbench"):
             with gr.Column(elem_classes="sidebar", scale=0, min_width=272):
+                browse_button("audit", "dataset")
                 choice = gr.Dropdown(names, value=first, label="Dataset to audit", allow_custom_value=True)
                 sample = gr.Dropdown(list(SAMPLES), value="All rows", label="Scan")
                 listen = gr.Dropdown(list(LISTENED), value="50 rows", label="Compare with their sources")

@@ -21,7 +21,7 @@ from inspector.storage.locations import base_name
 from inspector.text import listed
 from inspector.ui.dataset.routes import row_count, show_failure
 from inspector.ui.sessions import DatasetPosition, Session, Sessions
-from inspector.ui.widget import progress_job, widget, with_progress_on
+from inspector.ui.widget import browse_button, progress_job, widget, with_progress_on
 from inspector.ui.workspace import Workspace
 
 NO_CODEC = "None: tokens and source only"
@@ -75,6 +75,7 @@ class DatasetTab:
         names = list(workspace.datasets)
         with gr.Row(elem_classes="workbench"):
             with gr.Column(elem_classes="sidebar", scale=0, min_width=272):
+                browse_button("dataset", "dataset")
                 self.choice = gr.Dropdown(names, value=names[0], label="Dataset", allow_custom_value=True)
                 self.codec = gr.Dropdown([NO_CODEC, *workspace.models.codecs], value=NO_CODEC, label="Codec")
                 with gr.Accordion("Layout", open=False, elem_classes="layout") as self.layout:

@@ -12,7 +12,7 @@ from inspector.settings import validated
 from inspector.ui.inspect.generations import EXAMPLE_LABELS, Choices, Generations
 from inspector.ui.sessions import Sessions
 from inspector.ui.viewer.scene_task import SceneTask
-from inspector.ui.widget import INSTANT, upload_target, widget
+from inspector.ui.widget import INSTANT, browse_button, upload_target, widget
 from inspector.ui.workspace import Workspace
 
 TAB = "inspect"
@@ -36,6 +36,8 @@ class InspectTab:
         self._workspace, self._sessions = workspace, sessions
         with gr.Row(elem_classes="workbench"):
             with gr.Column(elem_classes="sidebar", scale=0, min_width=272):
+                widget("inspect/examples", elem_id="examples")
+                browse_button("inspect", "clip")
                 self.clip = gr.Dropdown(
                     [*workspace.clips, *EXAMPLE_LABELS],
                     value=workspace.opening_clip,

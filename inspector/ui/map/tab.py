@@ -23,7 +23,7 @@ from inspector.settings import LayoutOptions, Settings
 from inspector.storage.locations import is_url
 from inspector.ui.map.state import ARRANGE_SLOT, LIST_SLOT, MAP_SLOT, MapTask, MapView
 from inspector.ui.sessions import DatasetPosition, Sessions
-from inspector.ui.widget import INSTANT, upload_target, widget
+from inspector.ui.widget import INSTANT, browse_button, upload_target, widget
 from inspector.ui.workspace import Workspace
 
 AUTOMATIC = "Automatic"
@@ -40,6 +40,7 @@ def map_tab(tab: gr.Tab, workspace: Workspace, sessions: Sessions) -> None:
     models = [(AUTOMATIC, AUTOMATIC), *map(_model_choice, workspace.models.extractors.values())]
     with gr.Row(elem_classes="workbench"):
         with gr.Column(elem_classes="sidebar", scale=0, min_width=272):
+            browse_button("map", "map")
             choice = gr.Dropdown(names, value=names[0], label="Folder, manifest or dataset", allow_custom_value=True)
             model = gr.Dropdown(models, value=AUTOMATIC, label="Model")
             layer = gr.Textbox(
