@@ -11,6 +11,7 @@ import { Scatter } from "./scatter.js";
 import { Tooltip } from "./tooltip.js";
 
 const PAN_PIXELS = 60;
+const ZOOM_STEP = 1.5;
 const PROJECTIONS = { pca: "PCA", tsne: "t-SNE" };
 
 /** One map at a time, and all that its user can do with it. */
@@ -51,7 +52,10 @@ export class Board {
     });
     this.scatter = scatter;
     this.details = new Details(this);
-    scatter.element.append(tooltip.element, el("div.overlay", {}, this.#status.element));
+    const zoomButton = (sign, title, factor) =>
+      el("button", { onclick: () => scatter.zoom(factor), title, "aria-label": title }, sign);
+    const zoom = el("div.zoom", {}, zoomButton("+", "Zoom in", ZOOM_STEP), zoomButton("−", "Zoom out", 1 / ZOOM_STEP));
+    scatter.element.append(zoom, tooltip.element, el("div.overlay", {}, this.#status.element));
     on(this.#lasso, "click", () => (this.#lasso.ariaPressed = scatter.lassoing = !scatter.lassoing));
     const toolbar = el(
       "div.line",
@@ -83,9 +87,9 @@ export class Board {
       Escape: () => this.clear(),
       f: () => scatter.fit(),
       l: () => this.#lasso.click(),
-      "+": () => scatter.zoom(1.5),
-      "=": () => scatter.zoom(1.5),
-      "-": () => scatter.zoom(1 / 1.5),
+      "+": () => scatter.zoom(ZOOM_STEP),
+      "=": () => scatter.zoom(ZOOM_STEP),
+      "-": () => scatter.zoom(1 / ZOOM_STEP),
       ArrowLeft: () => scatter.pan(PAN_PIXELS, 0),
       ArrowRight: () => scatter.pan(-PAN_PIXELS, 0),
       ArrowUp: () => scatter.pan(0, PAN_PIXELS),

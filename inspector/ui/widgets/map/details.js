@@ -9,7 +9,7 @@ const MOST_REVIEWED = 2000; // rows; their numbers must fit in a filter
 const HELP = [
   ["Click", "a point to hear it, and to list those most like it."],
   ["Shift-drag", "around a cluster to list, review or export it."],
-  ["Scroll", "to zoom, and drag to pan."],
+  ["Scroll", "or pinch to zoom, and drag to pan."],
 ];
 
 /** Beside the map: the picked point, and under it a list of points. */

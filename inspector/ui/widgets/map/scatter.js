@@ -1,4 +1,4 @@
-import { context2d, el, isDark, on } from "../shared/dom.js";
+import { context2d, el, IN_MEMORY, isDark, on } from "../shared/dom.js";
 import { clamp } from "../shared/format.js";
 import { theme } from "../shared/palettes.js";
 import { background, drawDots, faded, inks, MISSING, OTHER } from "./dots.js";
@@ -24,6 +24,7 @@ export class Scatter {
   #pointer = null;
   #hovered = null;
   #press = null;
+  #fingers = new Map(); // where each pointer that is down lies, by its id
   #image = null;
   #stale = new Set();
 
@@ -33,8 +34,9 @@ export class Scatter {
     marks.ariaLabel = "The map. Arrow keys pan, plus and minus zoom, and F fits it all.";
     on(marks, "pointerdown", (event) => this.#down(event));
     on(marks, "pointermove", (event) => this.#move(event));
-    on(marks, "pointerup", () => this.#up());
-    on(marks, "pointercancel pointerleave", () => {
+    on(marks, "pointerup", (event) => this.#up(event));
+    on(marks, "pointercancel pointerleave", ({ pointerId }) => {
+      this.#fingers.delete(pointerId);
       this.#pointer = this.#press = null;
       this.#invalidate("hover");
     });
@@ -128,10 +130,26 @@ export class Scatter {
     if (event.button) return;
     this.#marks.setPointerCapture(event.pointerId);
     this.#pointer = [event.offsetX, event.offsetY];
+    this.#fingers.set(event.pointerId, this.#pointer);
     this.#press = { path: [this.#pointer], lasso: this.lassoing !== event.shiftKey, dragging: false };
+    if (this.#fingers.size > 1) this.#pointer = this.#press = null; // a pinch is neither a click nor a lasso
   }
 
-  #move({ offsetX: x, offsetY: y }) {
+  /** One finger has moved. What lay under both stays under them. */
+  #pinch(id, [x, y]) {
+    const [lastX, lastY] = this.#fingers.get(id);
+    const [, [otherX, otherY]] = [...this.#fingers].find(([other]) => other !== id);
+    const apart = (fromX, fromY) => Math.max(1, Math.hypot(fromX - otherX, fromY - otherY));
+    this.zoom(apart(x, y) / apart(lastX, lastY), (lastX + otherX) / 2, (lastY + otherY) / 2);
+    this.pan((x - lastX) / 2, (y - lastY) / 2);
+  }
+
+  #move({ offsetX: x, offsetY: y, pointerId }) {
+    if (this.#fingers.has(pointerId)) {
+      if (this.#fingers.size > 1) this.#pinch(pointerId, [x, y]);
+      this.#fingers.set(pointerId, [x, y]);
+    }
+    if (this.#fingers.size > 1) return;
     const press = this.#press;
     this.#pointer = [x, y];
     this.#invalidate("hover");
@@ -143,7 +161,8 @@ export class Scatter {
     if (!press.lasso) this.pan(x - lastX, y - lastY);
   }
 
-  #up() {
+  #up({ pointerId }) {
+    this.#fingers.delete(pointerId);
     const press = this.#press;
     this.#press = null;
     if (press && !press.dragging) this.handlers.click(this.#nearest(...this.#pointer));
@@ -170,7 +189,7 @@ export class Scatter {
   /** The points inside a path. It is drawn once as a mask, so a path with many corners costs no more. */
   #inside(path) {
     const frame = this.#frame();
-    const mask = new OffscreenCanvas(frame.width, frame.height).getContext("2d");
+    const mask = el("canvas", { width: frame.width, height: frame.height }).getContext("2d", IN_MEMORY);
     mask.fill(outline(path));
     const { data } = mask.getImageData(0, 0, frame.width, frame.height);
     return Uint32Array.from(this.#order.keys()).filter((point) => {
