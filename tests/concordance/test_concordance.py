@@ -125,3 +125,12 @@ def test_phonemes_are_parted_by_spaces():
 def test_a_bad_query_says_what_to_type(query, labels, message):
     with pytest.raises(InspectorError, match=re.escape(message)):
         parse_pattern(query, labels, 6)
+
+
+def test_the_words_that_are_spoken_in_the_demo_are_found():
+    demo = inspector.open_dataset("demo")
+    speech = [demo[row] for row in range(len(demo)) if demo[row].fields["dataset"] == "speech"]
+    spoken = [(row.index, word) for row in speech for word in re.findall("[a-z']+", row.fields["text"].lower())]
+    found = {word: {hit.row for hit in search(demo, word).hits} for word in {word for _, word in spoken}}
+    assert found["please"] == {4, 41}
+    assert sum(row in found[word] for row, word in spoken) > 0.9 * len(spoken)  # wav2vec2 misspells the rest
