@@ -170,7 +170,10 @@ def _plots(result: AuditResult) -> str:
         columns = [each.column for each in statistics.codebooks]
         axes.bar(columns, [each.used for each in statistics.codebooks], color=ACCENT, alpha=0.35, label="Ids used")
         axes.bar(columns, [each.perplexity for each in statistics.codebooks], color=ACCENT, label="Perplexity")
-        axes.set(xlabel="Column", xticks=columns[:: len(columns) // 16 + 1])
+        semantic, every = sum(each.semantic for each in statistics.codebooks), len(columns) // 16 + 1
+        ticks = ["S" if column < semantic else str(column - semantic) for column in columns]
+        axes.set_xticks(columns[::every], ticks[::every])
+        axes.set_xlabel("Codebook (S: semantic)" if semantic else "Codebook")
         axes.legend(frameon=False, labelcolor=MUTED, ncols=2, loc="lower left", bbox_to_anchor=(0, 1))
     return figure_url(figure)
 

@@ -13,6 +13,7 @@ from pydantic import BaseModel
 
 from inspector.audit.findings import Example, Finding, Kind, Skipped, spans
 from inspector.datasets.dataset import Dataset
+from inspector.datasets.layout.layout import column_names
 from inspector.storage import cache
 from inspector.storage.atomic import atomic_path
 from inspector.storage.locations import is_url
@@ -41,6 +42,11 @@ class Statistics(BaseModel):
     longest_s: float
     lengths: list[int]  # a histogram, in equal steps from 0 to the longest row of the store
     codebooks: list[ColumnUse]
+
+    @property
+    def column_names(self) -> list[str]:
+        semantic = sum(use.semantic for use in self.codebooks)
+        return [column_names([use.column], semantic) for use in self.codebooks]
 
 
 class AuditResult(BaseModel):

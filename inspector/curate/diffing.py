@@ -54,6 +54,7 @@ class Diff(BaseModel):
     same: int
     unreadable: int
     columns: list[int]  # of A, that were compared
+    column_names: list[str]
     agreement: list[float | None]  # for each of those; None if the two share no frame
     made_by: dict[str, tuple[Any, Any]]  # what differs, by its path
     most_changed: list[ChangedRow]
@@ -104,6 +105,7 @@ def diff(a: Dataset, b: Dataset, job: Job) -> Diff:
         same=int(is_read.sum()) - len(unlike),
         unreadable=int((~is_read).sum()),
         columns=columns[:, 0].tolist(),
+        column_names=[a.layout.column_name(column) for column in columns[:, 0].tolist()],
         agreement=[1 - count / frames if frames else None for count in differing.tolist()],
         made_by=_differences(a.stated.made_by or {}, b.stated.made_by or {}),
         most_changed=[

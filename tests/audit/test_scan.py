@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import inspector
 from benchmarks.audit_faults import PAD, SCAN_FAULTS, padded, plant_scan_faults, rows_of, write
 from inspector.audit.journal import journal_folder, unfinished
 from inspector.audit.results import saved
@@ -67,7 +68,7 @@ def test_a_clean_store_passes_and_says_what_was_not_checked(cli, tmp_path):
     assert (done.returncode, result["rows"], result["findings"]) == (0, 60, [])
     skipped = {each["check"]: each for each in result["checks_skipped"]}
     assert "--listen" in skipped["mismatch"]["reason"] and not skipped["mismatch"]["partly"]
-    assert "column 0" in skipped["out-of-range"]["reason"] and skipped["out-of-range"]["partly"]
+    assert "unknown for semantic." in skipped["out-of-range"]["reason"] and skipped["out-of-range"]["partly"]
     assert not skipped.keys() & set(result["checks_passed"]) and "zeros" in result["checks_passed"]
 
     real = rows[:, :, 1] != PAD
@@ -301,3 +302,11 @@ def test_both_ways_to_the_hash_agree():
     quick = kernel._hash(sums, 1, 700, 7, start), kernel._count(row.ravel(), 1, 3, 7, 2000, counts[0])
     assert quick == kernel._count_and_hash(row, 1, 700, 7, 2000, counts[1], start)
     np.testing.assert_array_equal(*counts)
+
+
+def test_the_audit_and_the_row_name_a_codebook_alike():
+    dataset = inspector.open_dataset("demo-faults")
+    found = {finding.kind: finding.message for finding in inspector.audit(dataset)}
+    place = "frame 60, codebook 3 holds 40000"
+    assert place in found["out-of-range"] and place in dataset[14].faults[0].message
+    assert "codebook 8 ends after" in found["ragged"] and "frame 20, codebook 0" in found["interior-pad"]

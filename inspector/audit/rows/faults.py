@@ -9,6 +9,7 @@ from inspector.audit.findings import AuditNotes, Example, Kind, Severity
 from inspector.audit.rows import kernel
 from inspector.audit.rows.scan import Scan, as_integers
 from inspector.datasets.dataset import Dataset
+from inspector.datasets.layout.layout import Layout, column_names
 from inspector.datasets.streams.loops import STUCK_SECONDS
 from inspector.errors import InspectorError
 from inspector.storage.locations import shown
@@ -24,35 +25,36 @@ class _Fault:
     flag: int  # that the kernel sets on such a row
     meaning: str  # follows "3 rows"
     cause: str
-    locate: Callable[[np.ndarray, kernel.Rules], FaultPlace] | None = None
+    locate: Callable[[np.ndarray, kernel.Rules, Layout], FaultPlace] | None = None
     severity: Severity = "error"
 
 
-def _stray(frames: np.ndarray, rules: kernel.Rules) -> FaultPlace:
+def _stray(frames: np.ndarray, rules: kernel.Rules, layout: Layout) -> FaultPlace:
     if frames.dtype.kind == "f":
         frame, column = np.argwhere(~np.isfinite(frames))[0]
-        return frame, f"frame {frame}, column {column} holds {frames[frame, column]}"
+        return frame, f"frame {frame}, {layout.column_name(column)} holds {frames[frame, column]}"
     is_pad = (frames == rules.pad) & rules.has_pad & (np.arange(frames.shape[1]) >= rules.first_code)
     frame, column = np.argwhere(_outside(frames, rules) & ~is_pad)[0]
     first, size = rules.offsets[column], rules.sizes[column]
-    return frame, f"frame {frame}, column {column} holds {frames[frame, column]}, outside {first}–{first + size - 1}"
+    held = f"frame {frame}, {layout.column_name(column)} holds {frames[frame, column]}"
+    return frame, f"{held}, outside {first}–{first + size - 1}"
 
 
-def _pad(frames: np.ndarray, rules: kernel.Rules) -> FaultPlace:
+def _pad(frames: np.ndarray, rules: kernel.Rules, layout: Layout) -> FaultPlace:
     outside = _outside(frames, rules)
     frame, column = np.argwhere(outside & (frames == rules.pad) if rules.pad in frames[outside] else outside)[0]
-    return frame, f"the first is at frame {frame}, column {column}"
+    return frame, f"the first is at frame {frame}, {layout.column_name(column)}"
 
 
-def _early_end(frames: np.ndarray, rules: kernel.Rules) -> FaultPlace:
+def _early_end(frames: np.ndarray, rules: kernel.Rules, layout: Layout) -> FaultPlace:
     ends = [np.flatnonzero(~column).max(initial=-1) + 1 for column in _outside(frames, rules).T]
     column = int(np.argmin(ends))
     if ends[column] == len(frames):
         return 0, "a semantic column goes on after the codebooks"
-    return ends[column], f"column {column} ends after {ends[column]} of {len(frames)} frames"
+    return ends[column], f"{layout.column_name(column)} ends after {ends[column]} of {len(frames)} frames"
 
 
-def _repetition(frames: np.ndarray, rules: kernel.Rules) -> FaultPlace:
+def _repetition(frames: np.ndarray, rules: kernel.Rules, layout: Layout) -> FaultPlace:
     first, stop, period = kernel.stuck_span(as_integers(frames), len(frames), rules)
     return first, f"{'one frame' if period == 1 else f'a cycle of {period} frames'} fills frames {first}–{stop - 1}"
 
@@ -125,7 +127,7 @@ def _first_place(dataset: Dataset, row: int, fault: _Fault, rules: kernel.Rules)
         return 0, f" {error}"
     if fault.locate is None:
         return 0, ""
-    frame, detail = fault.locate(frames, rules)
+    frame, detail = fault.locate(frames, rules, dataset.layout)
     return int(frame), f" In row {row:,}, {detail}."
 
 
@@ -146,8 +148,9 @@ def _note_checked_columns(notes: AuditNotes, dataset: Dataset, rules: kernel.Rul
         notes.ran("out-of-range", *pad_checks)
     if unknown := np.flatnonzero(rules.sizes == 0).tolist():
         flag = "--codebook-size" if unknown[-1] >= layout.semantic_columns else "--semantic-size"
-        columns = "columns" if len(unknown) > 1 else "column"
-        reason = f"The vocabulary of {columns} {listed(unknown)} is unknown. State it with {flag}."
+        reason = (
+            f"The vocabulary is unknown for {column_names(unknown, layout.semantic_columns)}. State it with {flag}."
+        )
         notes.skip("out-of-range", *pad_checks, reason=reason, partly=len(unknown) < layout.columns)
 
 

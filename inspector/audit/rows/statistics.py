@@ -10,9 +10,8 @@ from inspector.audit.results import ColumnUse, Statistics
 from inspector.audit.rows.kernel import STILL
 from inspector.audit.rows.scan import Groups, Scan
 from inspector.datasets.dataset import Dataset
-from inspector.datasets.layout.layout import Layout
+from inspector.datasets.layout.layout import Layout, column_names
 from inspector.jobs import Job
-from inspector.text import listed
 
 MOST_GROUPS = 24
 LENGTH_STEPS = 40
@@ -89,15 +88,16 @@ def note_codebooks(notes: AuditNotes, scan: Scan, uses: list[ColumnUse]) -> None
         (collapsed, "warning" if excused else "error", "Collapsed", "Its quantiser is dead, or it was never filled"),
         (unused, "warning", "Nearly unused", "The codebook size may be overstated, or the quantiser poorly trained"),
     ]
+    semantic = sum(use.semantic for use in uses)
     for chosen, severity, state, cause in faults:
         if chosen:
             worst = min(chosen, key=lambda use: use.perplexity)
             columns = [use.column for use in chosen]
-            noun = "columns" if len(columns) > 1 else "column"
             expected = f", where even use would show {_expected(worst):,.0f}" if worst.vocabulary else ""
             message = (
-                f"{state}: {noun} {listed(columns, 12)}. In {worst.ids:,} frames, column "
-                f"{worst.column} has {worst.used:,} distinct (perplexity {worst.perplexity:.1f}){expected}. {cause}."
+                f"{state}: {column_names(columns, semantic)}. In {worst.ids:,} frames, "
+                f"{column_names([worst.column], semantic)} has {worst.used:,} distinct "
+                f"(perplexity {worst.perplexity:.1f}){expected}. {cause}."
             )
             rows = [(int(scan.rows[0]), int(scan.rows[-1]))]
             notes.findings.append(

@@ -1,6 +1,7 @@
 """How a store's numbers become tracks."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from fractions import Fraction
 from typing import Literal
@@ -9,6 +10,7 @@ import numpy as np
 
 from inspector.errors import InspectorError
 from inspector.settings import Axes, for_digest
+from inspector.text import listed
 from inspector.tracks import Embeddings, Regular, Tokens
 
 Basis = Literal["stated", "inferred", "assumed"]  # how a number of the layout is known
@@ -17,6 +19,14 @@ Codes = Tokens | Embeddings
 
 class BadRow(InspectorError):
     """One row cannot be read. The others may be fine."""
+
+
+def column_names(columns: Sequence[int], semantic_columns: int) -> str:
+    """Stored columns as the timeline names them: codebooks count from zero, after the semantic columns."""
+    names = ["semantic" if semantic_columns == 1 else f"semantic {at}" for at in columns if at < semantic_columns]
+    if codebooks := [at - semantic_columns for at in columns if at >= semantic_columns]:
+        names.append(f"{'codebooks' if len(codebooks) > 1 else 'codebook'} {listed(codebooks, 12)}")
+    return ", ".join(names)
 
 
 def _if_several(strides: tuple[int, ...]) -> tuple[int, ...] | None:
@@ -96,6 +106,9 @@ class Layout:
     def vocabulary(self) -> tuple[int | None, ...]:
         semantic = self.semantic_size or len(self.semantic_labels or ()) or None
         return (semantic,) * self.semantic_columns + (self.codebook_size,) * (self.columns - self.semantic_columns)
+
+    def column_name(self, column: int) -> str:
+        return f"dimension {column}" if self.holds_floats else column_names([column], self.semantic_columns)
 
     def check(self, name: str) -> None:
         if self.semantic_columns > self.columns:

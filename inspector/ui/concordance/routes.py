@@ -170,9 +170,7 @@ def _columns(scope: Scope, payload: ViewerPayload) -> Iterator[SearchableColumn]
             continue
         first, stop = (layout.semantic_columns, layout.columns) if is_acoustic else (0, layout.semantic_columns)
         for codebook, column in zip(range(track.values.shape[1]), range(first, stop), strict=False):
-            title = f"codebook {codebook}" if is_acoustic else f"semantic {codebook}"
-            if not is_acoustic and layout.semantic_columns == 1:
-                title = "semantic"
+            title = layout.column_name(column)
             yield {"track": index, "codebook": codebook, "column": column, "name": title, "spells": bool(track.labels)}
 
 

@@ -86,7 +86,7 @@ export function diffCard() {
     const download = async () => saveAs(await request(`${taskUrl}/diff.html`), "diff.html");
     const report = el("button.push", { onclick: () => download().catch(task.complain) }, "Download the diff");
     const shares = result.agreement.map((share, at) =>
-      el("div", {}, el("span.muted", {}, `Column ${result.columns[at]}`), el("b", {}, percent(share))),
+      el("div", {}, el("span.muted", {}, result.column_names[at]), el("b", {}, percent(share))),
     );
     const rows = result.most_changed.slice(0, ROWS_SHOWN).map((row) => changedRow(taskUrl, row));
     const made = Object.entries(result.made_by).map(([key, both]) =>

@@ -65,15 +65,17 @@ function lengths(name, { lengths: counts }, longest) {
 }
 
 function codebooks(name, { codebooks: columns }) {
+  const first = columns.filter(({ semantic }) => semantic).length; // codebooks count from zero, as on the timeline
   const bars = columns.map(({ column, semantic, vocabulary, used, perplexity }) => {
     const whole = vocabulary ?? (used || 1);
     const title =
-      `Column ${column}${semantic ? " (semantic)" : ""}: ${count(used)} of ${vocabulary ? count(vocabulary) : "unknown"} ` +
-      `ids used, perplexity ${significant(perplexity)}`;
+      `${semantic ? "Semantic" : `Codebook ${column - first}`}: ${count(used)} of ` +
+      `${vocabulary ? count(vocabulary) : "unknown"} ids used, perplexity ${significant(perplexity)}`;
     return el("span", { title }, bar(used / whole, ".used"), bar(perplexity / whole));
   });
   const every = Math.ceil(columns.length / 16);
-  const ticks = columns.map(({ column }) => el("span", {}, column % every ? "" : String(column)));
-  const heading = caption(`Columns: ${name}`, "Ids used (pale) and perplexity (solid), as shares of the vocabulary");
+  const tick = ({ column, semantic }) => (semantic ? "sem." : String(column - first));
+  const ticks = columns.map((each) => el("span", {}, each.column % every ? "" : tick(each)));
+  const heading = caption(`Codebooks: ${name}`, "Ids used (pale) and perplexity (solid), as shares of the vocabulary");
   return el("figure.columns", {}, heading, el("div.bars", {}, bars), el("div.ticks", {}, ticks));
 }
