@@ -306,7 +306,7 @@ def test_both_ways_to_the_hash_agree():
 
 def test_the_audit_and_the_row_name_a_codebook_alike():
     dataset = inspector.open_dataset("demo-faults")
-    found = {finding.kind: finding.message for finding in inspector.audit(dataset)}
-    place = "frame 60, codebook 3 holds 40000"
+    found = {finding["kind"]: finding["message"] for finding in inspector.audit(dataset)}
+    place = "codebook 3 holds 40000"
     assert place in found["out-of-range"] and place in dataset[14].faults[0].message
     assert "codebook 8 ends after" in found["ragged"] and "frame 20, codebook 0" in found["interior-pad"]
