@@ -3,6 +3,8 @@
 import json
 import re
 import secrets
+import socket
+import time
 from pathlib import Path
 
 import gradio as gr
@@ -123,6 +125,26 @@ def test_an_upload_over_the_limit_is_refused_and_not_kept(serve, monkeypatch):
         assert "big.wav: is over the limit of 1 MB" in visitor.upload("big.wav", content).json()["detail"]
     assert visitor.http.post("gradio_api/upload", files={"files": bytes(1_100_000)}).status_code == 413
     assert not list(cache_root().glob("visit-*/*"))
+
+
+def test_an_upload_that_is_cut_short_leaves_no_file_and_no_traceback(serve, monkeypatch, tmp_path, capfd):
+    folder = tmp_path / "gradio"
+    monkeypatch.setenv("GRADIO_TEMP_DIR", str(folder))
+    url = httpx.URL(serve())
+    request = httpx.Request("POST", url.join("gradio_api/upload"), files={"files": ("a.wav", bytes(2_000_000))})
+    headers = "".join(f"{name}: {value}\r\n" for name, value in request.headers.items())
+
+    def wait_until(condition):
+        deadline = time.monotonic() + 20
+        while not condition():
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
+
+    with socket.create_connection((url.host, url.port)) as connection:
+        connection.sendall(f"POST /gradio_api/upload HTTP/1.1\r\n{headers}\r\n".encode() + request.read()[:1_000_000])
+        wait_until(lambda: list(folder.glob("*")))
+    wait_until(lambda: not list(folder.glob("*")))
+    assert httpx.get(url).is_success and "Traceback" not in capfd.readouterr().err
 
 
 def test_gradio_neither_fetches_urls_nor_serves_files(serve, monkeypatch):

@@ -6,7 +6,7 @@ from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 
 import inspector
-from inspector.settings import Settings
+from inspector.settings import ASSETS, Settings
 from inspector.ui.app.server import ServerOptions, launch
 from inspector.ui.workspace import Workspace
 from tests.builders import SPEECH
@@ -38,11 +38,13 @@ def test_a_client_runs_a_model_and_decodes_a_row_behind_the_login(tmp_path, monk
             ("/run", (handle_file(SPEECH), "whisper=/weights"), "no such model"),
             ("/run", (handle_file(SPEECH), "whisper", [], {"centroids": "/a.npy"}), "that a visitor may set"),
             ("/decode", ("demo", 48), "has no row 48"),
+            ("/decode", (str(tmp_path / "my data" / "lost.bin"), 0), "^lost.bin: "),
             ("/decode", ("/", 0), "outside the folders"),
             ("/decode", ("demo", 0, "evil.py:Codec"), "no such codec"),
         ]:
-            with pytest.raises(AppError, match=reason):
+            with pytest.raises(AppError, match=reason) as raised:
                 client.predict(*arguments, api_name=name)
+            assert str(tmp_path) not in str(raised.value) and str(ASSETS) not in str(raised.value)
         client.close()
     finally:
         server.close()

@@ -2,11 +2,14 @@
 
 import json
 import re
+import shutil
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from gradio.utils import get_upload_folder
+from starlette.formparsers import MultiPartException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -22,6 +25,7 @@ OPEN_ROUTES = re.compile(
     r"|/gradio_api/(startup-events|info|app_id|cancel|reset|upload|queue/(join|data|status)|(run|heartbeat)/[\w-]+)/?"
 )
 LARGEST_EVENT_BYTES = 1 << 20
+SPARE_BYTES = 1 << 20  # of the disk, for what is still in buffers
 
 
 class Folders:
@@ -70,7 +74,9 @@ class Guard:
         needs_login = path.startswith(("/inspector/", "/gradio_api/")) and path != "/gradio_api/startup-events"
         if needs_login and not await scope["app"].is_authenticated(Request(scope)):
             return await JSONResponse({"detail": "You are not logged in. Reload the page."}, 401)(scope, receive, send)
-        if scope["method"] != "POST" or not path.startswith("/gradio_api/") or path == "/gradio_api/upload":
+        if path == "/gradio_api/upload":
+            return await self._app(scope, partial(_receive_upload, receive), send)
+        if scope["method"] != "POST" or not path.startswith("/gradio_api/"):
             return await self._app(scope, receive, send)
 
         body = await _read(receive)
@@ -84,6 +90,16 @@ class Guard:
             return unread.pop() if unread else await receive()
 
         await self._app(scope, replay, send)
+
+
+async def _receive_upload(receive: Receive) -> Message:
+    """Gradio removes what it has written of an upload, and logs nothing, only after this kind of error."""
+    message = await receive()
+    if message["type"] == "http.disconnect":
+        raise MultiPartException("The upload was cut short.")
+    if shutil.disk_usage(get_upload_folder()).free < len(message.get("body", b"")) + SPARE_BYTES:
+        raise MultiPartException("The server's disk is full. Ask whoever runs it to make room.")
+    return message
 
 
 async def _read(receive: Receive) -> bytes | None:

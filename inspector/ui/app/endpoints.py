@@ -1,6 +1,7 @@
 """The named Gradio endpoints, for `gradio_client`. They are public, and described in docs/serving.md."""
 
 import functools
+import re
 import secrets
 import shutil
 import threading
@@ -22,6 +23,15 @@ from inspector.storage.track_files import save_tracks
 from inspector.ui.workspace import Workspace
 
 RESULTS_KEPT = 64  # a client fetches each at once
+# A client is told a file's name, but not where the server keeps it.
+FOLDERS = re.compile(
+    r"""
+    (?<![^\s('"=])                        # where a word starts,
+    (?:[A-Za-z]:)?[/\\]                   # the root, on Unix or Windows,
+    (?:[^\s/\\:,()][^/\\:,()]*(?<!\ )[/\\])+  # then folders, whose names may have spaces inside
+    """,
+    re.VERBOSE,
+)
 
 
 class Endpoints:
@@ -91,6 +101,6 @@ def _explaining(endpoint: Callable[..., gr.FileData]) -> Callable[..., gr.FileDa
         try:
             return endpoint(*arguments)
         except InspectorError as error:
-            raise gr.Error(str(error), print_exception=False) from None
+            raise gr.Error(FOLDERS.sub("", str(error)), print_exception=False) from None
 
     return explained
