@@ -98,3 +98,14 @@ def test_a_job_past_the_queues_limit_is_told_so_at_once(monkeypatch):
         pass
     release.set()
     assert "The server is busy" in state.error and [each.state("", 0).error for each in first] == [None, None]
+
+
+@pytest.mark.slow
+def test_decode_says_once_that_it_has_no_room_and_leaves_no_file(cli):
+    arguments = ["decode", "demo", "--rows", "0", "-o"]
+    assert cli(*arguments, "first").returncode == 0  # fills the cache, so that only the output is cut short
+    script = CAPPED.replace("50 << 20", "1000")
+    result = subprocess.run([sys.executable, "-B", "-c", script, *arguments, "out"], capture_output=True, text=True)
+    _, error = result.stderr.splitlines()
+    assert error.startswith("error: out/0-speech-000-source.wav: cannot be written (File too large)")
+    assert not list(Path("out").iterdir())

@@ -14,11 +14,8 @@ from inspector.text import channel_layout
 
 def write_wav(path: Path, audio: Audio, gain: float = 1.0) -> None:
     """32-bit float, so that nothing is clipped or dithered."""
-    with (
-        atomic_path(path) as partial,
-        partial.open("wb") as file,
-        av.open(file, "w", format="wav", options={"rf64": "auto"}) as container,
-    ):
+    # FFmpeg opens the file itself: given a Python file, PyAV prints a traceback for each write that fails.
+    with atomic_path(path) as partial, av.open(f"file:{partial}", "w", "wav", {"rf64": "auto"}) as container:
         _encode(container, "pcm_f32le", "flt", audio, gain)
 
 
