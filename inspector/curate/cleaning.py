@@ -125,9 +125,15 @@ def _dropped(dataset: Dataset, drops: Drops, job: Job) -> Iterator[dict[str, Any
 
 
 def _changes(dataset: Dataset) -> Iterator[str]:
-    kind = stored_in(dataset).kind
+    store = stored_in(dataset)
+    kind = store.kind
     if output_name(dataset) == PARQUET and kind != "Parquet":
         yield f"Inspector only reads this kind of store ({kind}), so the clean one is Parquet, with the same numbers."
+    if store.other_arrays:
+        yield (
+            f"Only each row's codes are copied, and not {listed(store.other_arrays)}. To add those, join the "
+            "clean store to the original by original_row."
+        )
     if dataset.codec and not _portable_codec(dataset):
         yield "A layout file may not name a plug-in or a checkpoint, so open the clean store with --codec."
 

@@ -61,7 +61,8 @@ class Drops:
 def choose_drops(dataset: Dataset, where: str, keep: Sequence[str], runner: Runner, job: Job) -> Drops:
     if unknown := [kind for kind in keep if kind not in CHECKS]:
         raise InspectorError(f"--keep {unknown[0]}: is no kind of finding. Choose from {listed(CHECKS, 50)}.")
-    audit, heard = _audits(dataset, runner, job)
+    audit, current = _audits(dataset, runner, job)
+    heard = [result for result in _that_listened(current) if result is not audit]
     if "row-count" not in keep:
         _refuse_unplaced_shift(audit)
     records = _true_records(dataset, audit)
@@ -76,10 +77,10 @@ def choose_drops(dataset: Dataset, where: str, keep: Sequence[str], runner: Runn
     if dataset.metadata:
         drop("orphan", np.flatnonzero(records == NO_RECORD))
     drop("shift", _doubtful(audit, heard, records))
+    leaks = _leaks(current)
     repeats = []
-    for finding in errors:
-        is_leak = audit.against is not None and f"also in {audit.against}" in finding.message
-        if finding.kind == "metadata" or (finding.kind == "duplicate" and not is_leak):
+    for finding in [*errors, *leaks]:
+        if finding.kind == "metadata" or (finding.kind == "duplicate" and finding not in leaks):
             repeats.append(finding)
         elif finding.kind not in ("shift", "row-count") and finding.severity == "error":
             drop(finding.kind, _rows_in(finding.rows, len(dataset)))
@@ -117,7 +118,7 @@ def true_records(metadata: Metadata, records: np.ndarray) -> Iterator[pa.Table]:
 
 
 def _audits(dataset: Dataset, runner: Runner, job: Job) -> tuple[AuditResult, list[AuditResult]]:
-    """The latest audit of all rows; and the others that listened, as a quicker audit cannot replace those."""
+    """The latest audit of all rows, and every audit of the dataset as it is now, the newest first."""
 
     def is_current(result: AuditResult) -> bool:
         has_shape = result.rows == len(dataset) and (result.shape == dataset.layout.shape or not dataset.has_codes)
@@ -135,11 +136,24 @@ def _audits(dataset: Dataset, runner: Runner, job: Job) -> tuple[AuditResult, li
         from inspector.audit.run import AuditPlan, audit  # imports numba, which would slow the app's start
 
         whole = audit(dataset, AuditPlan(), runner, job)
+    return whole, current
+
+
+def _leaks(current: list[AuditResult]) -> list[Finding]:
+    """The rows that are in other datasets too. Only a later comparison with the same one replaces a finding."""
+    newest = {(result.against, result.scope): result for result in reversed(current) if result.against}
+    return [
+        each for result in newest.values() for each in result.findings if f"also in {result.against}:" in each.message
+    ]
+
+
+def _that_listened(current: list[AuditResult]) -> list[AuditResult]:
+    """A quicker audit cannot replace these."""
     heard: list[AuditResult] = []
     for result in current:
         if result.rows_listened and not any(_replaces(later, result) for later in heard):
             heard.append(result)
-    return whole, [result for result in heard if result is not whole]
+    return heard
 
 
 def _replaces(later: AuditResult, earlier: AuditResult) -> bool:

@@ -3,6 +3,8 @@ from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from scipy.io import wavfile
 
@@ -75,6 +77,25 @@ def test_the_filter_asks_about_true_records_and_verdicts_and_kinds_count(tmp_pat
     reasons = {line["row"]: line["reason"] for line in lines(tmp_path / "b/dropped.jsonl")}
     assert [reasons[row] for row in (4, 20, 51, 53)] == ["bad", "duplicate", "orphan", "where"]
     assert rows_with_errors(opened(path), UNWATCHED) == [4, 10, 20, *range(51, 100)]
+
+
+def test_a_later_plain_audit_does_not_bring_leaks_back(tmp_path, cli):
+    rows, records = random_store(60)
+    write(tmp_path / "train", rows[:50], records[:50])
+    write(tmp_path / "val", rows[47:], records[47:])
+    cli("audit", tmp_path / "train", "--against", tmp_path / "val")
+    assert cli("audit", tmp_path / "train").returncode == 0
+    inspector.clean(tmp_path / "train", tmp_path / "clean")
+    assert kept_rows(tmp_path / "clean", 50) == list(range(47))
+
+
+@pytest.mark.parametrize("name", ["a.parquet", "a.jsonl"])
+def test_arrays_that_are_left_behind_are_named(tmp_path, cli, name):
+    codes = np.random.default_rng(0).integers(1024, size=(20, 30, 4)).tolist()
+    rows = [{"codes": each, "speaker_embedding": [0.5, 0.25]} for each in codes]
+    pq.write_table(pa.Table.from_pylist(rows), "a.parquet")
+    Path("a.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    assert "and not speaker_embedding" in cli("clean", tmp_path / name, "-o", tmp_path / "b").stderr
 
 
 def test_refusals_write_nothing(tmp_path, cli):

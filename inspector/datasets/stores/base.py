@@ -46,6 +46,7 @@ class Store(ABC):
     basis: dict[str, Basis]
     manifest: Manifest | None = None  # the rows' own fields, if they have any
     warnings: tuple[str, ...] = ()
+    other_arrays: Sequence[str] = ()  # that its rows have beside their codes, which are not read
     doubt: str | None = None  # a warning that its bytes also fit other shapes, for `settled_by` to remove
     spare_bytes: int | None = None  # after the last whole row, if it is one file with rows of a fixed size
 
@@ -139,6 +140,11 @@ class Store(ABC):
             with suppress(BadRow):
                 lengths[row] = len(self.frames(row))
         return lengths
+
+    def choose_codes(self, names: Collection[str], stated: LayoutOptions, where: str) -> str:
+        chosen = choose_field(names, stated, where)
+        self.other_arrays = [name for name in names if name != chosen]
+        return chosen
 
     def infer_from_rows(self, stated: NamedDataset) -> None:
         """Sets the layout of a store whose rows keep their own length."""

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from inspector.datasets.layout.layout import BadRow
 from inspector.datasets.metadata.formats.parquet import holds_numbers
-from inspector.datasets.stores.base import RAGGED, as_row, choose_field
+from inspector.datasets.stores.base import RAGGED, as_row
 from inspector.datasets.stores.packed import FLAT, IRREGULAR, Packed
 from inspector.datasets.stores.shards import ShardedStore
 from inspector.jobs import Job
@@ -49,7 +49,7 @@ class ListColumnStore(ShardedStore):
         return nullcontext()
 
     def column_in(self, schema: pa.Schema, file: File) -> str:
-        return choose_field(number_lists(schema), self._stated, file.name)
+        return self.choose_codes(number_lists(schema), self._stated, file.name)
 
     def read(self, row: int) -> np.ndarray:
         (cell,) = self._cells(row, row + 1)

@@ -15,7 +15,7 @@ import numpy as np
 from inspector.datasets.layout.layout import BadRow
 from inspector.datasets.metadata.records import Manifest, Record, batched
 from inspector.datasets.stores.arrays import is_number_list
-from inspector.datasets.stores.base import Store, as_row, choose_field
+from inspector.datasets.stores.base import Store, as_row
 from inspector.errors import InspectorError, cause
 from inspector.jobs import Job
 from inspector.models.plugins.discovery import class_in_file
@@ -111,7 +111,7 @@ class PluginStore(Store):
         if isinstance(item, Mapping):
             arrays = {str(key): value for key, value in item.items() if _is_array(value)}
             self._has_fields |= len(arrays) < len(item)
-            item = arrays[choose_field(arrays, self._stated, self.row_name(row))]
+            item = arrays[self.choose_codes(arrays, self._stated, self.row_name(row))]
         return as_row(item, self.row_name(row))
 
     def _item(self, row: int) -> Any:

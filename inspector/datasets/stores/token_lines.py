@@ -13,7 +13,7 @@ from inspector.datasets.metadata.formats.lines import UNPACKERS, first_text
 from inspector.datasets.metadata.metadata import Metadata
 from inspector.datasets.metadata.records import Manifest, Record, batched
 from inspector.datasets.stores.arrays import is_number_list
-from inspector.datasets.stores.base import Store, as_row, choose_field
+from inspector.datasets.stores.base import Store, as_row
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.settings import NamedDataset
@@ -36,7 +36,7 @@ class TokenLines(Store):
         self.is_remote = False  # rows are read from the local index
         self._lines = Metadata(Manifest(files[0].location, self.version, self._batches), job)
         lists = {key for line in self._lines.first(20) for key, value in line.fields.items() if is_number_list(value)}
-        self._field = choose_field(sorted(lists), stated, self.name)
+        self._field = self.choose_codes(sorted(lists), stated, self.name)
         self.rows = self._lines.count(job)
         self.version = cache.digest(self.version, self._field)
         self.manifest = Manifest(files[0].location, self.version, lambda job: batched(self._records(job)))

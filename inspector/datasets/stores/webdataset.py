@@ -19,7 +19,7 @@ from inspector.datasets.layout.layout import BadRow
 from inspector.datasets.metadata.formats.tars import sample_record
 from inspector.datasets.metadata.records import Manifest, Record, batched
 from inspector.datasets.stores.arrays import as_bad_row, codes_in, is_number_list, load
-from inspector.datasets.stores.base import CODES_FIELDS, choose_field
+from inspector.datasets.stores.base import CODES_FIELDS
 from inspector.datasets.stores.shards import ShardedStore
 from inspector.datasets.stores.unpacked import Unpacked
 from inspector.errors import InspectorError
@@ -51,7 +51,7 @@ class WebDatasetStore(ShardedStore):
             raise InspectorError(f"{files[0].name}: has no .npy, .npz or .pth members. Name a tar of codes.")
         # With one kind of member, --codes-field names an array inside it.
         is_inner = len(endings) == 1 and stated.codes_field not in endings
-        self._ending = next(iter(endings.values())) if is_inner else endings[choose_field(endings, stated, self.name)]
+        self._ending = endings[next(iter(endings)) if is_inner else self.choose_codes(endings, stated, self.name)]
         self._inner = stated if is_inner else stated.model_copy(update={"codes_field": None})
         self.manifest = Manifest(files[0].location, cache.digest(self.kind, self.version), self._batches)
         self.version = cache.digest(self.version, self._ending, stated.codes_field)
