@@ -16,7 +16,7 @@ from inspector.models.decoding import DecodedAudio
 from inspector.models.runtime.runner import Runner
 from inspector.models.specs import ModelSpec
 from inspector.text import counted
-from inspector.tracks import Extraction, Tokens, Track, decodable_track
+from inspector.tracks import Extraction, Scores, Tokens, Track, decodable_track
 
 ROW = "row"  # takes the place of a model's name in the names of a row's own tracks
 
@@ -113,6 +113,12 @@ class Scene:
             length=end - start,
         )
 
+    def with_threshold(self, threshold: float | None) -> Self:
+        """The scene with another threshold for each track of events. None keeps their own."""
+        if threshold is None:
+            return self
+        return replace(self, extractions=tuple(_with_threshold(each, threshold) for each in self.extractions))
+
     def with_errors(self, *errors: str) -> Self:
         return replace(self, errors=self.errors + errors)
 
@@ -202,6 +208,18 @@ def _audio_row_scenes(row: Row, codec: ModelSpec | None, runner: Runner, job: Jo
     clip = replace(clip, warnings=tuple(each for each in clip.warnings if not each.startswith("The source ")))
     for scene in clip_scenes(clip, [codec] if codec else [], runner, job):
         yield replace(scene, title=blank.title, row=row, warnings=warnings + scene.warnings)
+
+
+def _with_threshold(extraction: Extraction, threshold: float) -> Extraction:
+    events = {
+        name: replace(track, threshold=threshold)
+        for name, track in extraction.tracks.items()
+        if isinstance(track, Scores) and track.threshold is not None
+    }
+    settings, options = extraction.settings, extraction.settings.get("options", {})
+    if events and "threshold" in options:  # a file must not give two thresholds
+        settings = settings | {"options": options | {"threshold": threshold}}
+    return replace(extraction, tracks=extraction.tracks | events, settings=settings)
 
 
 def _title(row: Row) -> str:

@@ -63,7 +63,8 @@ def run(
         save_tracks(output, extractions)
     if plot:
         scene = Scene(clip.name, clip=clip, extractions=tuple(extractions))
-        save_figure(plot, figure(scene, View(channel=clip.best_channel)))
+        if unprintable := save_figure(plot, figure(scene, View(channel=clip.best_channel))):
+            terminal.warning(f"{plot}: {unprintable}")
     raise typer.Exit(int(len(extractions) < len(specs)))
 
 

@@ -52,7 +52,7 @@ def _timeline(shown: Row | Extraction) -> str | None:
     if not scene.duration:
         return None
     view = View(end=LONGEST_SECONDS, channel=scene.clip.best_channel if scene.clip else "mid")
-    page = view_page(scene, view, {"heard": "source", "level": "loudness"}, UNWATCHED)
+    page = view_page(scene, view, {}, UNWATCHED)
     # The frame keeps the viewer's keys and styles apart from the notebook's.
     style = "width: 100%; height: 720px; border: 0"
     return f'<iframe title="Inspector" style="{style}" srcdoc="{html.escape(page)}"></iframe>'

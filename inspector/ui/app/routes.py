@@ -17,7 +17,7 @@ from inspector.ui.dataset import chart_routes, review_routes, score_routes
 from inspector.ui.dataset import routes as dataset_routes
 from inspector.ui.http import TASK, ThisSession, ThisWorkspace, json_response
 from inspector.ui.map import routes as map_routes
-from inspector.ui.viewer import edit_routes, faults
+from inspector.ui.viewer import download_routes, edit_routes, faults
 from inspector.ui.viewer import routes as viewer_routes
 from inspector.ui.widget import FILES
 
@@ -38,6 +38,7 @@ def explain(_: Request, error: Exception) -> Response:
 router = APIRouter(prefix="/inspector", dependencies=[Depends(_widen_thread_pool)])
 for module in (
     viewer_routes,
+    download_routes,
     edit_routes,
     faults,
     dataset_routes,

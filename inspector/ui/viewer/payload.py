@@ -7,7 +7,9 @@ import numpy as np
 
 from inspector.analysis.mel import DIFFERENCE_DB, FLOOR_DB, SHOWN_DB, Mel
 from inspector.analysis.rasters import mel_raster, waveform_raster
+from inspector.datasets.metadata.field_names import TEXT_FIELDS
 from inspector.datasets.metadata.records import as_shown
+from inspector.datasets.row import Row
 from inspector.errors import InspectorError
 from inspector.media.audio import Audio
 from inspector.media.channels import STEREO_VIEWS, channel_view, for_speakers
@@ -29,6 +31,7 @@ class TimeDescription(TypedDict):
 
 class TrackDescription(KindFields):
     index: int
+    key: str  # "MODEL.TRACK", as in a track file
     model: str | None  # None for a row's own tracks
     name: str
     isMain: bool
@@ -48,7 +51,7 @@ class CodecDescription(ModelDescription):
     label: str
     codebooks: int | None
     columns: int | None  # of its tokens; None if it decodes latents
-    track: int | None  # the index of the track that it decodes; None in an excerpt
+    track: int | None  # the index of the track that it decodes
     isEdited: bool
 
 
@@ -155,7 +158,7 @@ class ViewerPayload:
             "description": scene.description,
             "row": row.index if row else None,
             "hasCodes": bool(row and row.tracks),
-            "fields": [(key, as_shown(value)) for key, value in row.fields.items()] if row else [],
+            "fields": _describe_fields(row) if row else [],
             "duration": scene.duration,
             "warnings": tuple(each for each in scene.warnings if each not in listed),
             "errors": scene.errors,
@@ -165,6 +168,9 @@ class ViewerPayload:
             "audio": self._describe_audio() if self._sounds else None,
             "tracks": [self._describe_track(index) for index, (_, track) in enumerate(self._tracks) if len(track)],
         }
+
+    def describe_codec(self, index: int) -> CodecDescription:
+        return _describe_codec(self.scene.reconstructions[index], [track for _, track in self._tracks])
 
     def _describe_audio(self) -> AudioDescription:
         sounds = [self.sound(name) for name in self._sounds]
@@ -182,7 +188,7 @@ class ViewerPayload:
 
     def _describe_sound(self, name: str) -> SoundDescription:
         audio = self.sound(name)
-        heard, tracks = for_speakers(audio).channels, [track for _, track in self._tracks]
+        heard = for_speakers(audio).channels
         downmix = f"its {audio.channels} channels play as {'stereo' if heard == 2 else 'their mean'}"
         return {
             "name": name,
@@ -191,7 +197,7 @@ class ViewerPayload:
             "downmix": downmix if heard < audio.channels else None,
             "waveform": self.sound_picture(name, "waveform").describe(),
             "mel": self.sound_picture(name, "mid").describe(),
-            "codec": None if name == SOURCE else _describe_codec(self.scene.reconstructions[int(name)], tracks),
+            "codec": None if name == SOURCE else self.describe_codec(int(name)),
         }
 
     def _describe_track(self, index: int) -> TrackDescription:
@@ -201,6 +207,7 @@ class ViewerPayload:
         return {
             **shown.fields,
             "index": index,
+            "key": key,
             "model": None if model == ROW else model,
             "name": name,
             "isMain": track is row.codes if row and row.tracks else name in MAIN_TRACKS,
@@ -210,6 +217,12 @@ class ViewerPayload:
             "time": _describe_time(track.time) if isinstance(track.time, Regular) else None,
             "picture": shown.picture.describe() if shown.picture else None,
         }
+
+
+def _describe_fields(row: Row) -> list[tuple[str, str]]:
+    """Its words come first and its id last, as the page may show only the first line, under a title with the id."""
+    fields = [(key, as_shown(value)) for key, value in row.fields.items()]
+    return sorted(fields, key=lambda field: (field[0] not in TEXT_FIELDS, field[1] == row.id))
 
 
 def _describe_time(time: Regular) -> TimeDescription:

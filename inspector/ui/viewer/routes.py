@@ -1,33 +1,26 @@
-"""The routes under a scene task: the scene's arrays and its downloads."""
+"""The routes under a scene task: the scene's arrays, and what is measured on them."""
 
-from pathlib import Path
 from typing import Annotated
 
 import numpy as np
-from fastapi import APIRouter, Depends, Query, Response
+from fastapi import APIRouter, Query, Response
 from fastapi.responses import FileResponse
 
 from inspector.errors import InspectorError
 from inspector.media.channels import for_speakers
 from inspector.media.previews import sprite, write_preview
 from inspector.media.video import Video
-from inspector.plots import View, figure, save_figure
 from inspector.storage import cache
-from inspector.storage.track_files import save_tracks
-from inspector.text import file_name
 from inspector.ui.http import (
     TASK,
     PathIndex,
     Rate,
     Seconds,
-    ThisSession,
     array_response,
-    download_response,
     json_response,
 )
 from inspector.ui.viewer.blind_test import BlindTest, Choice, Version
 from inspector.ui.viewer.payload import SOURCE, ViewerPayload
-from inspector.ui.viewer.saved_view import save_view
 from inspector.ui.viewer.scene_task import SceneTask, ThisPayload, ThisSceneTask
 from inspector.ui.viewer.summaries import compare, grade, summarise
 
@@ -83,8 +76,7 @@ def blind_answer(task: ThisSceneTask, trial: PathIndex, name: Choice) -> Respons
 
 @router.get("/sounds/{name}/quality")
 def sound_quality(payload: ThisPayload, name: str) -> Response:
-    decoded = payload.sound(name)
-    return json_response(grade(payload.sound(SOURCE), decoded, getattr(decoded, "track", None)))
+    return json_response(grade(payload.sound(SOURCE), payload.sound(name)))
 
 
 @router.get("/tracks/{index}/values")
@@ -132,43 +124,6 @@ def video_preview(task: ThisSceneTask, payload: ThisPayload) -> Response:
     assert clip
     folder = cache.entry("preview", clip.digest, lambda to: write_preview(to / "video.webm", video, task.lifetime))
     return FileResponse(folder / "video.webm", media_type="video/webm")
-
-
-@router.get("/download/tracks.{suffix}")
-def download_tracks(session: ThisSession, payload: ThisPayload, suffix: str) -> Response:
-    path = session.new_file(f".{file_name(suffix)}")
-    save_tracks(path, payload.scene.extractions)
-    return _download(path, payload)
-
-
-@router.get("/download/figure.{suffix}")
-def download_figure(
-    session: ThisSession, payload: ThisPayload, suffix: str, view: Annotated[View, Depends()]
-) -> Response:
-    path = session.new_file(f".{file_name(suffix)}")
-    save_figure(path, figure(payload.scene, view))
-    return _download(path, payload)
-
-
-@router.get("/download/view.html")
-def download_view(
-    session: ThisSession,
-    task: ThisSceneTask,
-    payload: ThisPayload,
-    view: Annotated[View, Depends()],
-    heard: str,
-    level: str,
-) -> Response:
-    path = session.new_file(".html")
-    save_view(path, payload.scene, view, {"heard": heard, "level": level}, task.lifetime)
-    return _download(path, payload)
-
-
-def _download(path: Path, payload: ViewerPayload) -> Response:
-    name = payload.scene.title
-    if not payload.scene.row:  # a clip's title is its file's name
-        name = name.rpartition(".")[0] or name
-    return download_response(path, file_name(name) + path.suffix)
 
 
 def _blind_test(task: SceneTask) -> BlindTest:

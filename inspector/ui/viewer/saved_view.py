@@ -27,8 +27,9 @@ from inspector.scene import Scene
 from inspector.storage.atomic import atomic_path
 from inspector.storage.cache import cache_root
 from inspector.ui.viewer.faults import describe_faults
-from inspector.ui.viewer.payload import AudioDescription, ViewerPayload
+from inspector.ui.viewer.payload import SOURCE, AudioDescription, ViewerPayload
 from inspector.ui.viewer.summaries import compare, grade, summarise
+from inspector.ui.viewer.track_kinds import draw_like
 from inspector.ui.widget import FILES
 
 LONGEST_SECONDS = 120  # about 30 MB for two stereo versions
@@ -39,21 +40,23 @@ TEMPLATE = Path(__file__).with_name("saved_view.html")
 Answers = Iterator[tuple[str, bytes]]  # paths that the viewer asks for, each with what the server would send
 
 
-def save_view(path: Path, scene: Scene, view: View, listening: Mapping[str, str], job: Job) -> None:
+def save_view(path: Path, scene: Scene, view: View, choices: Mapping[str, object], job: Job) -> None:
     # Errors and warnings are left out, because they name the server's files.
-    page = view_page(replace(scene, errors=(), warnings=()), view, listening, job)
+    page = view_page(replace(scene, errors=(), warnings=()), view, choices, job)
     with atomic_path(path) as partial:
         partial.write_text(page, encoding="utf-8", errors="replace")
 
 
-def view_page(scene: Scene, view: View, listening: Mapping[str, str], job: Job) -> str:
-    """`listening` names the version that is `heard`, and its `level`."""
+def view_page(scene: Scene, view: View, choices: Mapping[str, object], job: Job) -> str:
+    """`choices` go back to the viewer as they came. `ViewerState.choices` in widgets/viewer/state.js lists them."""
     start = view.start
     end = min(view.end or scene.duration, scene.duration, start + LONGEST_SECONDS)
     if end <= start:
         raise InspectorError(f"{scene.title}: has nothing to save from {start:g} s on.")
-    codebooks = {view.reconstruction: view.codebooks} if view.codebooks else {}
-    payload = ViewerPayload(scene.excerpt(start, end, codebooks), 1)
+    excerpt = scene.excerpt(start, end, view.codebooks)
+    for name, track in excerpt.tracks.items():
+        draw_like(track, scene.tracks[name])
+    payload = ViewerPayload(excerpt, 1)
     description = payload.description
     description["saved"] = True
     description["faults"] = describe_faults(scene.row, start, end)
@@ -61,6 +64,7 @@ def view_page(scene: Scene, view: View, listening: Mapping[str, str], job: Job) 
     if description["audio"]:
         description["audio"].update({"channels": [view.channel], "channel": view.channel})
         answers.update(_sound_answers(payload, description["audio"]))
+        answers.update(_measures_of_the_whole(scene, view, description["audio"]))
     video = scene.clip.video if scene.clip else None
     if video and start < video.duration:
         video_end = min(end, video.duration)
@@ -68,7 +72,7 @@ def view_page(scene: Scene, view: View, listening: Mapping[str, str], job: Job) 
         description["video"] = {"width": video.width, "height": video.height, "duration": video_end - start}
     encoded = {key: base64.b64encode(answer).decode() for key, answer in answers.items()}
     return Template(TEMPLATE.read_text(encoding="utf-8")).substitute(
-        content=_json({"scene": description, "answers": encoded, "view": {**vars(view), **listening}}).decode(),
+        content=_json({"scene": description, "answers": encoded, "choices": choices, "start": start}).decode(),
         imports=_json({"imports": _modules()}).decode(),
         title=html.escape(scene.title),
         entry=ENTRY,
@@ -87,15 +91,30 @@ def _track_answers(payload: ViewerPayload) -> Answers:
 
 
 def _sound_answers(payload: ViewerPayload, audio: AudioDescription) -> Answers:
-    source = payload.scene.source
     sounds = {about["name"]: payload.sound(about["name"]) for about in audio["sounds"]}
-    yield "comparison", _json(compare(sounds, 0))
     for name, sound in sounds.items():
         for view in (audio["channel"], "waveform"):
             yield f"sounds/{name}/{view}/overview", payload.sound_picture(name, view).overview(0).tobytes()
         yield from _flac(name, for_speakers(sound).resampled(audio["rate"]))
-        if source and sound is not source and len(sounds) > 2:  # the table of codecs needs two codecs
-            yield f"sounds/{name}/quality", _json(grade(source, sound, payload.scene.reconstructions[int(name)].track))
+
+
+def _measures_of_the_whole(scene: Scene, view: View, audio: AudioDescription) -> Answers:
+    """The page's figures are of the whole scene, so the saved ones are too. It also completes each codec in `audio`."""
+    whole = ViewerPayload(scene, 1)
+    originals = {each.spec.name: index for index, each in enumerate(scene.reconstructions)}
+    sounds = {}
+    for about in audio["sounds"]:
+        name, codec = about["name"], about["codec"]
+        if codec is None:
+            sounds[name] = whole.sound(SOURCE)
+            continue
+        index = originals[codec["name"]]  # an excerpt leaves out a version that ends before it
+        original = whole.describe_codec(index)
+        codec.update({"track": original["track"], "columns": original["columns"]})
+        sounds[name] = scene.reconstructions[index].audio(view.codebooks.get(index))
+        if scene.source and len(originals) > 1 and not codec["isEdited"]:  # for the table of codecs
+            yield f"sounds/{name}/quality", _json(grade(scene.source, sounds[name]))
+    yield "comparison", _json(compare(sounds, view.start))
 
 
 def _flac(name: str, audio: Audio) -> Answers:

@@ -35,6 +35,7 @@ class SoundComparison(TypedDict):
 
 class CodecGrade(TypedDict):
     rate: float | None
+    codebooks: int | None  # that were decoded
     bitrate: float | None
     seconds: float
     mel_distance_db: float | None
@@ -64,11 +65,13 @@ def compare(sounds: Mapping[str, Audio], playhead: float) -> SoundComparison:
     return {"sounds": measured, "seconds": seconds, "whole": whole}
 
 
-def grade(source: Audio, decoded: Audio, track: Track | None) -> CodecGrade:
+def grade(source: Audio, decoded: Audio) -> CodecGrade:
     """A codec's row in the table of codecs."""
     measured = quality(source, decoded)
+    track = decoded.track if isinstance(decoded, DecodedAudio) else None
     return {
         "rate": track.rate if track else None,
+        "codebooks": track.values.shape[1] if isinstance(track, Tokens) else None,
         "bitrate": bitrate(track) if isinstance(track, Tokens) else None,
         "seconds": measured.seconds,
         "mel_distance_db": measured.mel_distance_db,

@@ -31,6 +31,7 @@ class KindFields(TypedDict, total=False):
     phase: int
     prompts: tuple[str, ...]
     threshold: float | None
+    limits: tuple[float, float]  # of the scores' scale
     order: list[int]
     mean: list[float]
     spread: list[float]
@@ -77,14 +78,14 @@ def shown_track(track: Track) -> ShownTrack:
             lambda: TokenSummary(bitrate=bitrate(track), columns=column_stats(track)),
         )
     if isinstance(track, Scores):
+        reach = float(track.values.min(initial=0)), float(track.values.max(initial=0))
+        scale = reach if track.threshold is None else (0, 1)
         return ShownTrack(
-            {"kind": "Scores", "prompts": track.prompts, "threshold": track.threshold},
+            {"kind": "Scores", "prompts": track.prompts, "threshold": track.threshold, "limits": scale},
             lambda: ScoreSummary(ranking=track.ranking()),
         )
     if isinstance(track, Embeddings):
-        if track not in _heatmaps:
-            _heatmaps[track] = heatmap(track.values)
-        layout = _heatmaps[track]
+        layout = _heatmap_of(track)
         order, mean, spread = layout.order.tolist(), layout.mean.tolist(), layout.spread.tolist()
         return ShownTrack(
             {"kind": "Embeddings", "order": order, "mean": mean, "spread": spread},
@@ -96,6 +97,18 @@ def shown_track(track: Track) -> ShownTrack:
         picture = Picture(array_raster(track.values), limits, track)
         return ShownTrack({"kind": "Spectrogram", "frequencies": track.frequencies}, lambda: None, picture)
     raise unknown_kind(track, "shown in the viewer")
+
+
+def draw_like(part: Track, whole: Track) -> None:
+    """Has an excerpt of embeddings drawn with the order and scale of the whole track's dimensions."""
+    if isinstance(part, Embeddings) and isinstance(whole, Embeddings) and len(whole):
+        _heatmaps[part] = _heatmap_of(whole)
+
+
+def _heatmap_of(track: Embeddings) -> Heatmap:
+    if track not in _heatmaps:
+        _heatmaps[track] = heatmap(track.values)
+    return _heatmaps[track]
 
 
 def _embedding_summary(track: Embeddings) -> EmbeddingSummary:

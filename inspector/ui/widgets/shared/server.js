@@ -1,22 +1,35 @@
 /** A route's address. This file is served from inspector/widgets/VERSION/shared/, under whatever prefix the app is. */
 export const address = (url) => new URL(`../../../../${url}`, import.meta.url);
 
+const FROM_A_PROXY = [502, 503, 504]; // when it cannot reach the app
+
+/** No whole answer came. */
+export class Unreachable extends Error {
+  message = "The server cannot be reached. Is Inspector still running?";
+}
+
+function explain(error) {
+  throw ["AbortError", "SyntaxError"].includes(error.name) ? error : new Unreachable();
+}
+
 /** Fetches from the app. Whatever goes wrong is thrown as a sentence for the user. */
 export async function request(url, options) {
-  let response;
-  try {
-    response = await fetch(address(url), options);
-  } catch (error) {
-    throw error.name === "AbortError" ? error : new Error("The server cannot be reached. Is Inspector still running?");
-  }
+  const response = await fetch(address(url), options).catch(explain);
   if (response.ok) return response;
   const { detail } = await response.json().catch(() => ({}));
-  throw new Error(typeof detail === "string" ? detail : `The server answered ${response.status}. See its log.`);
+  if (typeof detail === "string") throw new Error(detail);
+  if (FROM_A_PROXY.includes(response.status)) throw new Unreachable();
+  throw new Error(`The server answered ${response.status}. See its log.`);
 }
 
-export const getJson = async (url, options) => (await request(url, options)).json();
+/** A response's body as "json", "blob" or "arrayBuffer". The connection can drop while it arrives, too. */
+export const read = (response, form) => response[form]().catch(explain);
 
-export function postJson(url, body = {}, options = {}) {
+export function post(url, body = {}, options = {}) {
   const headers = { "Content-Type": "application/json" };
-  return getJson(url, { method: "POST", headers, body: JSON.stringify(body), ...options });
+  return request(url, { method: "POST", headers, body: JSON.stringify(body), ...options });
 }
+
+export const getJson = async (url, options) => read(await request(url, options), "json");
+
+export const postJson = async (url, body, options) => read(await post(url, body, options), "json");

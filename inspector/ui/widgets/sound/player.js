@@ -81,6 +81,7 @@ export class Player {
     if (this.playing || !this.#duration) return;
     this.#context ??= new AudioContext({ sampleRate: this.#rate });
     this.#context.resume();
+    for (const sound of this.#sounds) sound.failed = false; // it is asked for again, so that Play is never dead
     if (this.#cursor >= this.#bounds()[1]) this.#cursor = this.#bounds()[0];
     this.#timer = setInterval(() => this.#pump(), 100);
     this.#applyGains();

@@ -22,7 +22,7 @@ export class Playlist {
   }
 
   static describe(client, name) {
-    return client.keep(`sounds/${name}`, () => client.json(`sounds/${name}`));
+    return client.jsonOnce(`sounds/${name}`);
   }
 
   /** An excerpt that cannot be played is reported to the client, and skipped. */

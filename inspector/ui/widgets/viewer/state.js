@@ -4,6 +4,7 @@ import { Player } from "../sound/player.js";
 import { RegularAxis } from "./data/axes.js";
 import { SOURCE } from "./data/client.js";
 import { requireKnownKind } from "./timeline/lanes.js";
+import { keptSizes, LaneSizes } from "./timeline/sizes.js";
 import { tokenAt } from "./timeline/tokens.js";
 import { Viewport } from "./timeline/viewport.js";
 
@@ -29,12 +30,15 @@ export class ViewerState {
   selection = null;
   picked = null; // {track, column, id, frames}
   threshold = null; // for the probabilities of events; null until the user moves it
+  sizes = keptSizes; // of the lanes
+  shown = {}; // what the heading and the cards have been asked to show. It is kept from row to row
   #heard = SOURCE; // the name of a codec, or the source
-  #shown = null; // the codec whose audio is drawn
+  #drawn = null; // the codec whose audio is drawn
   #earlierCodecs = null; // the names in this clip's last scene, if it had one
   #codebooks = new Map(); // by codec
   #decoding = null;
   #wantsEdited = false;
+  #ownThresholds = null; // those that the models last gave
 
   constructor(notify) {
     this.notify = notify;
@@ -48,7 +52,7 @@ export class ViewerState {
 
   get decoded() {
     const all = this.sounds.filter((sound) => sound.about.codec);
-    return all.find((sound) => sound.about.codec.name === this.#shown) ?? all[0];
+    return all.find((sound) => sound.about.codec.name === this.#drawn) ?? all[0];
   }
 
   get heard() {
@@ -67,7 +71,19 @@ export class ViewerState {
   }
 
   get codebooks() {
-    return this.#codebooksOf(this.decoded.about.codec);
+    return this.codebooksOf(this.decoded.about.codec);
+  }
+
+  /** What a saved view needs, to open as this one is now. */
+  get choices() {
+    const { difference, level, selection, looping, sizes, shown, picked } = this;
+    return {
+      ...{ difference, level, selection, looping, sizes, shown },
+      heard: this.heard?.about.codec?.name ?? SOURCE,
+      drawn: this.decoded?.about.codec.name,
+      playhead: this.player.time,
+      picked: picked && { track: picked.track.key, column: picked.column, id: picked.id },
+    };
   }
 
   get comparison() {
@@ -85,13 +101,14 @@ export class ViewerState {
     // A codec that has just been ticked is the one that the user wants to hear.
     const added = this.#earlierCodecs && codecNames(scene).find((name) => !this.#earlierCodecs.includes(name));
     if (added) {
-      this.#heard = this.#shown = added;
+      this.#heard = this.#drawn = added;
       this.#earlierCodecs.push(added);
     }
     const edited = scene?.audio?.sounds.find(({ codec }) => codec?.isEdited);
-    if (edited && this.#wantsEdited) this.#heard = this.#shown = edited.codec.name;
+    if (edited && this.#wantsEdited) this.#heard = this.#drawn = edited.codec.name;
     this.#wantsEdited = false;
     Object.assign(this, { client, scene, tracks: scene?.tracks.map((about) => client.track(about)) ?? [] });
+    this.#followThresholds();
     if (fresh) {
       this.player.pause();
       Object.assign(this, { selection: null, looping: false, channel: scene?.audio?.channel ?? "mid" });
@@ -106,10 +123,23 @@ export class ViewerState {
     }
   }
 
-  /** Restores the choices in a saved view. Call it before the scene is shown. */
-  restore({ difference, threshold, level, heard }) {
-    Object.assign(this, { difference, threshold, level });
-    this.#heard = this.#shown = heard;
+  /** Takes on the `choices` of a saved view. Call it before the scene is shown, and `restorePlace` after. */
+  restore({ difference = false, level = "loudness", sizes, shown = {}, heard = SOURCE, drawn }) {
+    Object.assign(this, { difference, level, shown, sizes: new LaneSizes(sizes) });
+    this.#heard = heard;
+    this.#drawn = drawn;
+  }
+
+  /** The saved view's times count from `start`. */
+  async restorePlace({ selection, looping = false, playhead = 0, picked }, start) {
+    const within = (time) => clamp(time - start, 0, this.scene.duration);
+    this.select(selection?.map(within), true);
+    this.setLooping(looping);
+    if (playhead - start < this.scene.duration) this.player.seek(within(playhead));
+    await this.client.ready();
+    const track = this.tracks.find(({ key }) => key === picked?.track);
+    const at = track?.values.findIndex((id, at) => id === picked.id && at % track.columns === picked.column);
+    if (at >= 0) this.pick(tokenAt(track, Math.floor(at / track.columns), picked.column));
   }
 
   setVisible(visible) {
@@ -137,7 +167,7 @@ export class ViewerState {
     if (!sound) return;
     const drawn = this.decoded;
     this.#heard = sound.about.codec?.name ?? SOURCE;
-    this.#shown = sound.about.codec?.name ?? this.#shown;
+    this.#drawn = sound.about.codec?.name ?? this.#drawn;
     if (this.decoded !== drawn) return this.#arrange();
     this.player.select(sound);
     this.notify("controls");
@@ -229,13 +259,21 @@ export class ViewerState {
   /** A scene's versions, each with as many codebooks as the user has chosen. */
   soundsOf(client, { audio }) {
     return audio.sounds.map((about) => {
-      const count = this.#codebooksOf(about.codec);
+      const count = this.codebooksOf(about.codec);
       return client.sound(count < about.codec?.codebooks ? `${about.name}-${count}` : about.name, about, audio.rate);
     });
   }
 
-  #codebooksOf(codec) {
+  codebooksOf(codec) {
     return codec?.codebooks && Math.min(this.#codebooks.get(codec.name) ?? Infinity, codec.codebooks);
+  }
+
+  /** A threshold that is set in a model's options is the newer wish, and takes the place of the slider's. */
+  #followThresholds() {
+    const own = this.tracks.flatMap(({ threshold }) => threshold ?? []).join();
+    if (!own || own === this.#ownThresholds) return;
+    this.#ownThresholds = own;
+    this.threshold = null;
   }
 
   #arrange() {

@@ -7,10 +7,11 @@ import { SceneClient } from "./data/client.js";
 import { warm } from "./data/prefetch.js";
 import { BlindTest } from "./panels/blind-test.js";
 import { CodecTable } from "./panels/codec-table.js";
+import { Downloads } from "./panels/downloads.js";
 import { Editor } from "./panels/editor.js";
 import { EmbeddingPanel } from "./panels/embedding-panel.js";
 import { FaultPanel } from "./panels/fault-panel.js";
-import { heading } from "./panels/heading.js";
+import { Heading } from "./panels/heading.js";
 import { MatchPanel } from "./panels/match-panel.js";
 import { ScoresPanel } from "./panels/scores-panel.js";
 import { Screen } from "./panels/screen.js";
@@ -52,9 +53,9 @@ class Viewer {
   #task = {};
   #errors = new Set();
   #finished = false;
+  #following = null; // resolves when the newest client's task has ended
   #patientUntil = 0;
   #lastTime = 0;
-  #heading = el("div.heading");
 
   constructor(root, onRetry) {
     const state = new ViewerState((...parts) => this.#invalidate(parts));
@@ -67,7 +68,11 @@ class Viewer {
     const blindTest = new BlindTest(state);
     this.screen = new Screen(state);
     this.toolbar = new Toolbar(state, () => blindTest.open());
-    this.editor = new Editor(state, (url) => this.follow(url));
+    this.editor = new Editor(
+      state,
+      (url) => this.follow(url),
+      () => this.#whenComplete(),
+    );
     this.faults = new FaultPanel(state, onRetry);
     this.tokens = new TokenPanel(state);
     this.embeddings = new EmbeddingPanel(state);
@@ -75,27 +80,25 @@ class Viewer {
     this.codecs = new CodecTable(state);
     this.match = new MatchPanel(state);
     this.concordance = new ConcordancePanel(state);
-    this.timeline = new Timeline(state.viewport, {
-      seek: (time) => state.seek(time),
-      select: (span, done) => state.select(span, done),
-      pick: (token) => state.pick(token),
-      redraw: () => this.#invalidate(["lanes"]),
-    });
+    this.timeline = new Timeline(state);
+    this.downloads = new Downloads(state, this.timeline, () => this.#whenComplete());
+    this.heading = new Heading(state, [this.match.verdict, this.downloads.element]);
     this.scene = el("div.scene", { hidden: true });
     fill(
       this.scene,
-      el("div.top", {}, this.screen.element, this.#heading),
+      el("div.top", {}, this.screen.element, this.heading.element),
       this.faults.element,
       this.toolbar.element,
-      this.match.element,
       this.codecs.element,
       this.editor.element,
       this.timeline.element,
+      this.match.element,
+      this.heading.notes,
       shortcuts(this.scene, state),
       this.concordance.element,
       el("div.cards", {}, this.scores.element, this.tokens.element, this.embeddings.element),
     );
-    fill(root, this.status.element, this.scene, blindTest.element);
+    fill(root, this.status.element, this.downloads.messages, this.scene, blindTest.element);
     new ResizeObserver(() => state.setVisible(root.offsetWidth > 0)).observe(root);
   }
 
@@ -116,7 +119,21 @@ class Viewer {
     this.#errors.clear();
     this.#finished = false;
     this.root.ariaBusy = true;
-    return client.attempt(this.#poll(client));
+    this.#following = client.attempt(this.#poll(client));
+    return this.#following;
+  }
+
+  /** Waits until the scene has stopped growing, and is laid out. Returns whether it is of the same clip or row. */
+  async #whenComplete() {
+    const { subject } = this.state.scene;
+    let awaited;
+    do {
+      awaited = this.#following;
+      await awaited;
+    } while (awaited !== this.#following);
+    if (this.state.scene?.subject !== subject) return false;
+    if (this.#stale.has("layout")) this.timeline.setLanes(lanesOf(this.state));
+    return true;
   }
 
   /** Fetches a scene that is likely to come next, once the one on screen can sound. */
@@ -198,10 +215,10 @@ class Viewer {
   #draw(stale) {
     const { state, timeline, toolbar } = this;
     const { player, scene } = state;
-    if (stale.has("heading")) fill(this.#heading, heading(state));
+    if (stale.has("heading")) this.heading.show();
     if (stale.has("layout")) {
       timeline.setLanes(lanesOf(state));
-      this.faults.layout();
+      for (const part of [this.faults, this.downloads]) part.layout();
       for (const part of [toolbar, this.screen, this.codecs, this.scores, this.tokens, this.embeddings]) part.layout();
       if (!scene.saved) for (const part of [this.editor, this.match, this.concordance]) part.layout(); // these need the server
       stale.add("lanes").add("controls");

@@ -1,4 +1,5 @@
-import { address, request } from "../../shared/server.js";
+import { patiently } from "../../shared/connection.js";
+import { address, read, request } from "../../shared/server.js";
 import { followTask } from "../../shared/tasks.js";
 import { Sound } from "../../sound/sound.js";
 import { RegularAxis, SpanAxis } from "./axes.js";
@@ -68,12 +69,26 @@ export class SceneClient {
     return request(`${this.url}/${path}`, { signal: this.signal, ...options });
   }
 
-  async json(path) {
-    return (await this.fetch(path)).json();
+  /** A path's body in one of the forms that `read` takes. It waits out a cut in the network. */
+  get(path, form) {
+    return patiently(async () => read(await this.fetch(path), form));
+  }
+
+  json(path) {
+    return this.get(path, "json");
+  }
+
+  /** As `json`, but the answer is kept. A failure is not, so that asking again can succeed. */
+  jsonOnce(path) {
+    const forget = (error) => {
+      this.#kept.delete(path);
+      throw error;
+    };
+    return this.keep(path, () => this.json(path).catch(forget));
   }
 
   async array(path, Type) {
-    return new Type(await (await this.fetch(path)).arrayBuffer());
+    return new Type(await this.get(path, "arrayBuffer"));
   }
 
   /** Lets work go on in the background, and shows its failure. */
@@ -125,7 +140,7 @@ export class SceneClient {
   }
 
   summary(track) {
-    return this.keep(`${track.path}/summary`, () => this.json(`${track.path}/summary`));
+    return this.jsonOnce(`${track.path}/summary`);
   }
 
   async #loadTrack(track) {

@@ -4,8 +4,14 @@ import { tagged } from "../parts.js";
 
 const kilobits = ({ bitrate }) => (bitrate ? `${significant(bitrate / 1000, 3)} kbit/s` : "continuous");
 
+function codebooksUsed({ codebooks }, { columns }) {
+  if (codebooks === null) return null;
+  return codebooks < columns ? el("b.unsure", {}, `first ${codebooks} of ${columns}`) : `all ${columns}`;
+}
+
 // Each has a heading, a tooltip, and a function that writes its cell.
 const COLUMNS = [
+  ["Codebooks", "How many are decoded, and measured", codebooksUsed],
   ["Token rate", "Frames a second", ({ rate }) => `${significant(rate)} Hz`],
   ["Bitrate", "With no entropy coding", kilobits],
   ["Mel distance ↓", "Mean absolute difference", ({ mel_distance_db: db }) => db !== null && `${db.toFixed(2)} dB`],
@@ -18,12 +24,13 @@ const COLUMNS = [
 export class CodecTable {
   #rows = new Map(); // by sound
   #body = el("tbody");
-  element = el("table.codecs", { "aria-label": "Codecs", hidden: true });
+  #table = el("table.codecs", { "aria-label": "Codecs" });
+  element = el("div.scrolls", { hidden: true }, this.#table);
 
   constructor(state) {
     this.state = state;
     const headings = COLUMNS.map(([name, title]) => el("th", { title }, name));
-    fill(this.element, el("thead", {}, el("tr", {}, el("th", {}, "Codec"), headings)), this.#body);
+    fill(this.#table, el("thead", {}, el("tr", {}, el("th", {}, "Codec"), headings)), this.#body);
   }
 
   layout() {
@@ -47,12 +54,11 @@ export class CodecTable {
   /** Measures one codec at a time, as each has to be decoded first. */
   async #measure(client, rows) {
     await client.ready();
-    for (const [{ name }, row] of rows) {
+    for (const [{ name, about }, row] of rows) {
       if (rows !== this.#rows) return;
-      const path = `sounds/${name}/quality`;
-      const measured = await client.attempt(client.keep(path, () => client.json(path)));
+      const measured = await client.attempt(client.jsonOnce(`sounds/${name}/quality`));
       for (const [at, [, , format]] of COLUMNS.entries())
-        fill(row.cells[at + 1], (measured && format(measured)) || "–");
+        fill(row.cells[at + 1], (measured && format(measured, about.codec)) || "–");
     }
   }
 }

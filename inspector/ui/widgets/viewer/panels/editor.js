@@ -13,7 +13,7 @@ const MOST_LINES = 12;
 /** Changes the tokens of the selection. The server answers with a new scene, which has the edited version too. */
 export class Editor {
   #chosen = new Set(); // codebooks; none stands for all
-  #busy = false;
+  #queue = Promise.resolve(); // of the edits that have been asked for
   #textOf = null; // what the box was last filled for
   #span = el("span.span");
   #chips = el("div.chips", { role: "group", "aria-label": "Codebooks to edit" });
@@ -29,9 +29,9 @@ export class Editor {
   #error = el("p.error", { role: "alert", hidden: true });
   element = el("section.editor", { "aria-label": "Edit tokens", hidden: true });
 
-  /** `follow(url)` shows another scene. */
-  constructor(state, follow) {
-    Object.assign(this, { state, follow });
+  /** `follow(url)` shows another scene. `whenComplete()` waits for the models that are still running. */
+  constructor(state, follow, whenComplete) {
+    Object.assign(this, { state, follow, whenComplete });
     const tools = el("div.chips", {}, this.#actions, this.#showText, this.#done, this.#undo, this.#reset);
     fill(this.element, el("div.line", {}, this.#span, this.#chips), tools, this.#text, this.#error);
     on(this.#showText, "click", () => {
@@ -85,7 +85,7 @@ export class Editor {
   }
 
   #takeBack(everything) {
-    if (this.state.edited) this.#send(`edits/undo?everything=${everything}`, {});
+    this.#enqueue(() => this.state.edited && this.#send(`edits/undo?everything=${everything}`, {}));
   }
 
   #toggle(codebook) {
@@ -102,20 +102,25 @@ export class Editor {
   }
 
   #edit(action) {
-    this.#send("edits", { ...this.#target(), action, text: action === "retype" ? this.#box.value : "" });
+    const edit = { ...this.#target(), action, text: action === "retype" ? this.#box.value : "" };
+    this.#enqueue(() => this.#send("edits", edit));
   }
 
-  /** Sends one edit at a time, as each builds on the scene that the last one made. */
+  /** One edit goes at a time, as each builds on the scene that the last one made. */
+  #enqueue(send) {
+    const { subject } = this.state.scene;
+    this.#queue = this.#queue.then(async () => {
+      if (subject === this.state.scene?.subject && (await this.whenComplete())) await send();
+    });
+  }
+
   async #send(path, body) {
-    if (this.#busy) return;
-    this.#busy = true;
     const { client } = this.state;
     const url = await this.#post(path, body);
     if (url && client === this.state.client) {
       this.state.hearEditedNext();
       await this.follow(url);
     }
-    this.#busy = false;
   }
 
   async #loadText(textOf, target) {

@@ -5,11 +5,10 @@ import { paint, theme, VIRIDIS } from "../../shared/palettes.js";
 import { dotted, percent } from "../parts.js";
 import { TrackPanel } from "./track-panel.js";
 
-const SIDE = 300; // pixels drawn; CSS fits them to the card
-
 /** The PCA trajectory and the self-similarity matrix. A click on either moves the playhead. */
 export class EmbeddingPanel extends TrackPanel {
-  #markers = [];
+  #plots = [];
+  #sizes = new ResizeObserver(() => this.#draw());
 
   constructor(state) {
     super(state, "Embeddings");
@@ -18,17 +17,25 @@ export class EmbeddingPanel extends TrackPanel {
   tick() {
     if (!this.track?.loaded) return;
     const frame = clamp(this.track.axis.frameAt(this.state.player.time), 0, this.track.frames - 1);
-    for (const { marker, placeOf } of this.#markers) {
+    for (const { marker, placeOf } of this.#plots) {
       const [x, y] = placeOf(frame) ?? [0, 0];
       Object.assign(marker.style, { left: percent(x), top: percent(y) });
     }
   }
 
   content(track, summary) {
-    this.#markers = [];
+    this.#plots = [];
+    this.#sizes.disconnect();
     const size = dotted(counted(track.frames, "frame"), counted(track.columns, "dimension"));
     const plots = [trajectory(track, summary), similarity(track, summary)].map((plot) => this.#figure(track, plot));
     return [el("p", {}, dotted(`${significant(track.rate)} Hz`, size)), el("div.plots", {}, plots)];
+  }
+
+  #draw() {
+    for (const { canvas, draw } of this.#plots) {
+      const { clientWidth: width, clientHeight: height } = canvas;
+      if (width) draw(context2d(canvas, width, height), width, height);
+    }
   }
 
   #figure(track, { name, caption, legend: [low, palette, high], draw, placeOf, frameAt, describe }) {
@@ -37,8 +44,8 @@ export class EmbeddingPanel extends TrackPanel {
     const at = ({ offsetX, offsetY }) => [offsetX / canvas.clientWidth, offsetY / canvas.clientHeight];
     on(canvas, "click", (event) => this.state.seek(track.axis.startOf(frameAt(...at(event)))));
     on(canvas, "pointermove", (event) => (canvas.title = describe(...at(event))));
-    draw(context2d(canvas, SIDE, SIDE));
-    this.#markers.push({ marker, placeOf });
+    this.#plots.push({ canvas, draw, marker, placeOf });
+    this.#sizes.observe(canvas);
     const bar = el("i", { style: `background: linear-gradient(to right, ${palette.stops})` });
     return el(
       "figure",
@@ -69,18 +76,19 @@ function trajectory(track, { points, pointStride, explained }) {
     frameAt,
     placeOf: (frame) => places[Math.floor(frame / pointStride)],
     describe: (x, y) => clock(track.axis.startOf(frameAt(x, y))),
-    draw(context) {
+    draw(context, width, height) {
       const radius = places.length > 800 ? 1.6 : 2.8;
       places.forEach(([x, y], index) => {
         context.fillStyle = context.strokeStyle = VIRIDIS.css[Math.round((index / (places.length - 1 || 1)) * 255)];
         context.globalAlpha = places.length > 800 ? 0.08 : 0.25;
         context.beginPath();
-        context.moveTo(...(places[index - 1] ?? [x, y]).map((share) => share * SIDE));
-        context.lineTo(x * SIDE, y * SIDE);
+        const [lastX, lastY] = places[index - 1] ?? [x, y];
+        context.moveTo(lastX * width, lastY * height);
+        context.lineTo(x * width, y * height);
         context.stroke();
         context.globalAlpha = 1;
         context.beginPath();
-        context.arc(x * SIDE, y * SIDE, radius, 0, 2 * Math.PI);
+        context.arc(x * width, y * height, radius, 0, 2 * Math.PI);
         context.fill();
       });
     },
@@ -102,6 +110,6 @@ function similarity(track, { similarity: encoded, cellStride }) {
     placeOf: (frame) => Array(2).fill((frame + 0.5) / (side * cellStride)),
     describe: (x, y) =>
       `${timeAt(x)} and ${timeAt(y)}: ${(bytes[cellAt(y) * side + cellAt(x)] / 127.5 - 1).toFixed(2)}`,
-    draw: (context) => paint(context, pixels, side, SIDE, SIDE, side > SIDE),
+    draw: (context, width, height) => paint(context, pixels, side, width, height, side > width),
   };
 }

@@ -17,6 +17,7 @@ const CHANNEL_FAULTS = {
 /** Whether a row is the audio that its record names, and how many of its codes a fresh encoding gives again. */
 export class MatchPanel {
   element = el("section.match", { hidden: true, "aria-label": "Match with the source" });
+  verdict = el("b.verdict", { hidden: true }); // for the heading
   #client = null; // the client whose row has been compared
 
   constructor(state) {
@@ -26,9 +27,11 @@ export class MatchPanel {
   layout() {
     const { scene, source, decoded, client, editing, edited } = this.state;
     this.element.hidden = !(scene.hasCodes && source && decoded) || editing || !!edited;
+    this.verdict.hidden = this.element.hidden;
     if (this.element.hidden || client === this.#client) return;
     this.#client = client;
     fill(this.element, el("div.line.muted", {}, "Comparing with its source…"));
+    fill(this.verdict);
     client.attempt(this.#compare(client, scene.row));
   }
 
@@ -65,7 +68,8 @@ export class MatchPanel {
     );
     const path = `match/agreement?start=${elsewhere ? match.start : match.offset}`;
     const encode = action("Re-encode the source", path, (answer) => fill(codes, agreement(answer, elsewhere)));
-    const summary = [el(`b.${tone}`, {}, text), el("span.muted", {}, details), found];
+    fill(this.verdict, el(`span.${tone}`, { title: text }, text));
+    const summary = [el("span", {}, "Against its source"), el("span.muted", {}, details), found];
     const doubted = ["similar", "different"].includes(match.verdict);
     fill(this.element, el("div.line", {}, summary, doubted && search, match.encodes && encode), codes);
   }

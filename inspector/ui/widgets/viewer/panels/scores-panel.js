@@ -8,6 +8,7 @@ const MOST_SPANS = 100; // listed for each prompt
 /** Each track of scores: its prompts ranked or, for events, their spans under a threshold control. */
 export class ScoresPanel {
   #tracks = [];
+  #refreshers = []; // one for each track of events, since they share the threshold
   element = el("section.card", { "aria-label": "Prompts", hidden: true });
 
   constructor(state) {
@@ -27,6 +28,7 @@ export class ScoresPanel {
     await client.ready();
     const summaries = await Promise.all(tracks.map((track) => client.summary(track)));
     if (tracks !== this.#tracks || !tracks.every((track) => track.loaded)) return;
+    this.#refreshers = [];
     const parts = tracks.map((track, at) => [
       el(
         "p.muted",
@@ -59,8 +61,9 @@ export class ScoresPanel {
     };
     on(slider, "input", () => {
       state.setThreshold(slider.valueAsNumber);
-      show();
+      for (const refresh of this.#refreshers) refresh();
     });
+    this.#refreshers.push(show);
     show();
     return [el("label", {}, "Threshold", slider, value), list];
   }

@@ -1,4 +1,4 @@
-import { el, on } from "../../shared/dom.js";
+import { el, fill, on } from "../../shared/dom.js";
 import { clamp } from "../../shared/format.js";
 
 const SEEK_BEYOND_SECONDS = 0.3; // a smaller drift is closed by playing a little faster or slower
@@ -6,12 +6,31 @@ const SEEK_BEYOND_SECONDS = 0.3; // a smaller drift is closed by playing a littl
 /** The video. It is muted, and follows the player's clock. */
 export class Screen {
   #video = el("video", { muted: true, playsInline: true, preload: "auto", "aria-label": "Video" });
+  #note = el("span.muted"); // it shows until a picture covers it
   #subject = null;
-  element = el("div.screen", { hidden: true }, el("span.muted", {}, "Preparing the video…"), this.#video);
+  #retried = false;
+  element = el("div.screen", { hidden: true }, this.#note, this.#video);
 
   constructor(state) {
     this.state = state;
     on(this.#video, "loadeddata seeked", () => this.tick());
+    on(this.#video, "loadstart", () => fill(this.#note, "Preparing the video…"));
+    on(this.#video, "loadeddata", () => (this.#retried = false));
+    on(this.#video, "error", () => this.#recover());
+  }
+
+  /** A video element does not say why it failed, and never tries again. A request of our own does both. */
+  async #recover() {
+    const { client } = this.state;
+    if (!this.#subject) return;
+    try {
+      if (this.#retried) throw new Error("This browser cannot play it.");
+      await client.get("video/preview", "blob");
+      this.#retried = true;
+      this.#video.src = client.address("video/preview");
+    } catch ({ message }) {
+      if (!client.closed) fill(this.#note, `There is no video. ${message}`);
+    }
   }
 
   layout() {

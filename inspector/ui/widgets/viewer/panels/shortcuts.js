@@ -2,6 +2,8 @@ import { el, onKeys } from "../../shared/dom.js";
 import { range } from "../../shared/format.js";
 
 const MOUSE = "Click to seek · wheel to zoom · drag to select and loop · Shift-drag or drag the ruler to pan";
+const TOUCH = "Tap to seek · pinch to zoom · drag to pan · hold, then drag to select and loop";
+const LANES = " · a lane's name folds it, and its lower edge resizes it";
 
 /** Binds the viewer's keys, and returns the list of them for the page. */
 export function shortcuts(root, state) {
@@ -26,5 +28,11 @@ export function shortcuts(root, state) {
   const edit = { e: () => state.editable && state.set({ editing: !state.editing }) }; // its button names the key
   onKeys(root, Object.assign(edit, ...list.map(([, , keys]) => keys)));
   const keys = list.map(([key, does]) => el("span", {}, el("kbd", {}, key), ` ${does}`));
-  return el("div.shortcuts.muted", {}, el("div.line", {}, keys), el("p", {}, MOUSE));
+  return el(
+    "div.shortcuts.muted",
+    {},
+    el("div.line.for-mouse", {}, keys),
+    el("p.for-mouse", {}, MOUSE, LANES),
+    el("p.for-touch", {}, TOUCH, LANES),
+  );
 }

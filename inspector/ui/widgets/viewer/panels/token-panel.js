@@ -22,13 +22,14 @@ export class TokenPanel extends TrackPanel {
   }
 
   content(track, { bitrate, columns }) {
-    let column = 0;
-    let form = track.labels ? "words" : "one";
     const forms = [];
     if (track.labels) forms.push(["words", "labels, repeats merged"], ["labels", "labels"]);
     if (track.columns > 1) forms.push(["one", "ids of this codebook"], ["all", "ids, a line for each codebook"]);
     else forms.push(["one", "ids"]);
-    const text = () => sequence(track, column, form, this.state.selection);
+    this.state.shown[track.key] ??= {};
+    const shown = this.state.shown[track.key];
+    if (!forms.some(([form]) => form === shown.form)) shown.form = forms[0][0];
+    const text = () => sequence(track, shown.column, shown.form, this.state.selection);
     const box = el("textarea", { readOnly: true, rows: 4, "aria-label": "Token sequence" });
     const copy = el("button.push", { onclick: () => copyText(text(), box, copy) });
     const histogram = el("figure.histogram");
@@ -40,25 +41,28 @@ export class TokenPanel extends TrackPanel {
       fill(copy, this.state.selection ? "Copy selection" : "Copy");
     };
     const choose = (index) => {
-      column = index;
+      shown.column = index;
       for (const [at, row] of rows.entries()) row.ariaCurrent = at === index && rows.length > 1;
-      fill(histogram, histogramOf(track, column));
+      fill(histogram, histogramOf(track, index));
       this.#refreshText();
     };
-    choose(0);
+    choose(shown.column < track.columns ? shown.column : 0);
 
     const bits =
       bitrate === null ? "bitrate unknown, as the vocabulary is" : `${significant(bitrate / 1000, 3)} kbit/s`;
     const size = dotted(counted(track.frames, "frame"), counted(track.columns, "codebook"));
     const rates = new Set(columns.map((_, index) => significant(track.rate / strideOf(track, index))));
     const headings = tagged("th", ["Codebook", "Ids used", "Entropy", "Mean run", "Longest run"]);
-    const formMenu = select("As text", forms, form, (chosen) => {
-      form = chosen;
+    const formMenu = select("As text", forms, shown.form, (chosen) => {
+      shown.form = chosen;
       this.#refreshText();
     });
     const table = el("table", {}, el("thead", {}, el("tr", {}, headings)), el("tbody", {}, rows));
     const sequencePart = el("div.body", {}, el("div.line", {}, formMenu, copy), box, histogram);
-    return [el("p", {}, dotted(`${[...rates].join(" + ")} Hz`, size, bits)), el("div.halves", {}, sequencePart, table)];
+    return [
+      el("p", {}, dotted(`${[...rates].join(" + ")} Hz`, size, bits)),
+      el("div.halves", {}, sequencePart, el("div.scrolls", {}, table)),
+    ];
   }
 }
 
@@ -86,13 +90,14 @@ function sequence(track, column, form, selection) {
 }
 
 async function copyText(text, box, button) {
-  if (navigator.clipboard) {
+  try {
     await navigator.clipboard.writeText(text);
-  } else {
-    Object.assign(box, { value: text }).select(); // a page on plain HTTP has no clipboard API
-    document.execCommand("copy");
+    fill(button, "Copied");
+  } catch {
+    // A page on plain HTTP has no clipboard API, and a notebook's frame may be refused it.
+    Object.assign(box, { value: text }).select();
+    fill(button, document.execCommand("copy") ? "Copied" : "Press Ctrl+C");
   }
-  fill(button, "Copied");
 }
 
 function histogramOf(track, column) {

@@ -83,16 +83,17 @@ function editButton(state) {
   return el("button", { ...about, "aria-pressed": state.editing, onclick }, "Edit");
 }
 
-function codecLine({ source, decoded, comparison }) {
+function codecLine({ source, decoded, comparison, scene }) {
   const { label, notes } = decoded.about.codec;
   const [ours, theirs] = [decoded, source].map((sound) => comparison?.sounds[sound?.name]);
   let figures = [["", "decoding…"]];
   if (ours) figures = theirs ? differences(ours, theirs) : [["Level", loudness(ours)]];
+  const measured = `measured on ${comparison?.seconds.toFixed(0)} s${scene.saved ? "" : " so far"}`;
   const remarks = notes.map((note) => `, ${note}`);
   return [
     el("span.codec", {}, el("b", {}, label), el("span.muted", {}, remarks)),
     figures.map(([name, value]) => el("span", {}, el("span.muted", {}, name), ` ${value}`)),
-    ours && !comparison.whole && el("span.muted", {}, `measured on ${comparison.seconds.toFixed(0)} s so far`),
+    ours && !comparison.whole && el("span.muted", {}, measured),
   ];
 }
 

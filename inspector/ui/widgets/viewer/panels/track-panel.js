@@ -6,7 +6,6 @@ const nameOf = (track) => (track.model ? `${track.model} ${trackName(track)}` : 
 
 /** A card about one of the tracks of some kind. Subclasses give `content(track, summary)`. */
 export class TrackPanel {
-  #chosen = null;
   #header = el("div.line");
   #body = el("div.body");
   track = null;
@@ -19,9 +18,9 @@ export class TrackPanel {
   layout(force = false) {
     const tracks = this.state.tracks.filter((track) => track.kind === this.kind && hasLane(track));
     const usual = tracks.findLast((each) => each.isMain) ?? tracks.at(-1) ?? null;
-    const track = tracks.find((each) => nameOf(each) === this.#chosen) ?? usual;
+    const track = tracks.find((each) => nameOf(each) === this.state.shown[this.kind]) ?? usual;
     const choose = (name) => {
-      this.#chosen = name;
+      this.state.shown[this.kind] = name;
       this.layout();
     };
     const choices = tracks.map((each) => [nameOf(each), nameOf(each)]);

@@ -1,4 +1,5 @@
 import { fromBase64 } from "../../shared/bytes.js";
+import { el } from "../../shared/dom.js";
 import { SceneClient } from "../data/client.js";
 
 /** Stands in for the server: it answers the same paths from what a saved view holds. */
@@ -44,11 +45,11 @@ export class SavedClient extends SceneClient {
   async #pictures(frames) {
     const sprite = await this.keep("sprite", () => createImageBitmap(this.#blob("video/pictures")));
     const width = sprite.width / (this.#blob("video/times").size / 16); // each picture has two float64 times
-    const canvas = new OffscreenCanvas(width * frames.length, sprite.height);
+    const canvas = el("canvas", { width: width * frames.length, height: sprite.height });
     const context = canvas.getContext("2d");
     for (const [at, frame] of frames.entries()) {
       context.drawImage(sprite, frame * width, 0, width, sprite.height, at * width, 0, width, sprite.height);
     }
-    return canvas.convertToBlob();
+    return new Promise((done) => canvas.toBlob(done));
   }
 }

@@ -2,7 +2,7 @@
 import { mountViewer } from "../viewer.js";
 import { SavedClient } from "./client.js";
 
-const { scene, answers, view } = JSON.parse(document.getElementById("content").textContent);
+const { scene, answers, choices, start } = JSON.parse(document.getElementById("content").textContent);
 document.body.classList.toggle("dark", matchMedia("(prefers-color-scheme: dark)").matches);
 
 // In a notebook the page is in a frame, which should be just as tall as its content.
@@ -12,5 +12,6 @@ if (frameElement) {
 }
 
 const viewer = await mountViewer(document.querySelector("main"), () => location.reload());
-viewer.state.restore(view);
-viewer.follow("saved", new SavedClient(scene, answers));
+viewer.state.restore(choices);
+await viewer.follow("saved", new SavedClient(scene, answers));
+if (viewer.state.scene) viewer.state.restorePlace(choices, start);

@@ -6,6 +6,7 @@ const MARK_PIXELS = 5;
 /** A red bar for each silent or damaged span, and a pointer at each fault. */
 export function faultLane({ first, silences, damage = [] }, viewport) {
   return {
+    key: "faults",
     title: "Faults",
     height: 16,
     dependsOn: () => [],

@@ -7,14 +7,15 @@ const PICTURES_KEPT = 400;
 
 /** Shows the nearest pictures that it has at once, and fetches the right ones when the view comes to rest. */
 export function filmstripLane(client, video) {
-  const slotPixels = clamp((HEIGHT * video.width) / video.height, 24, 4 * HEIGHT);
+  const slotOf = ({ height }) => clamp((height * video.width) / video.height, 24, 4 * height);
   const strip = client.keep("filmstrip", () => ({ pictures: new LruMap(PICTURES_KEPT), axis: null, loading: false }));
   const { pictures } = strip;
   if (!strip.axis) client.attempt(loadAxis());
 
   /** Slots are fixed in time, so that panning moves the pictures and does not change them. */
-  function slots({ start, end, width }) {
+  function slots({ start, end, width, height }) {
     if (!strip.axis) return [];
+    const slotPixels = slotOf({ height });
     const seconds = (slotPixels / width) * (end - start);
     const visible = range(Math.floor(start / seconds), Math.ceil(Math.min(end, video.duration) / seconds));
     return visible.map((slot) => ({
@@ -30,8 +31,8 @@ export function filmstripLane(client, video) {
 
   async function load(frames) {
     strip.loading = true;
-    const response = await client.fetch(`video/pictures?${frames.map((frame) => `frame=${frame}`).join("&")}`);
-    const sprite = await createImageBitmap(await response.blob());
+    const query = frames.map((frame) => `frame=${frame}`).join("&");
+    const sprite = await createImageBitmap(await client.get(`video/pictures?${query}`, "blob"));
     const width = sprite.width / frames.length;
     for (const [index, frame] of frames.entries())
       pictures.set(frame, [sprite, index * width, 0, width, sprite.height]);
@@ -40,6 +41,7 @@ export function filmstripLane(client, video) {
   }
 
   return {
+    key: "video",
     title: "Video",
     height: HEIGHT,
     dependsOn: () => [strip.axis, [...pictures.values()].at(-1)],
@@ -48,7 +50,7 @@ export function filmstripLane(client, video) {
       if (!loaded.length) return;
       for (const slot of slots(frame)) {
         const nearest = loaded.reduce((a, b) => (Math.abs(b - slot.frame) < Math.abs(a - slot.frame) ? b : a));
-        context.drawImage(...pictures.get(nearest), slot.x, 0, slotPixels - 1, HEIGHT);
+        context.drawImage(...pictures.get(nearest), slot.x, 0, slotOf(frame) - 1, frame.height);
       }
     },
     describe(time) {

@@ -62,15 +62,11 @@ function colourIn(a, b, present, shades, colours) {
   return pixels;
 }
 
-function hertzTicks(frequencies) {
-  const ticks = [];
-  for (const hertz of [500, 1000, 2000, 4000, 8000, 16000]) {
+const hertzTicks = (frequencies) => () =>
+  [500, 1000, 2000, 4000, 8000, 16000].flatMap((hertz) => {
     const y = 1 - frequencies.findIndex((each) => each >= hertz) / frequencies.length;
-    const fits = y > 0.05 && y < 1 && (ticks.at(-1)?.y ?? 2) - y > 0.12;
-    if (fits) ticks.push({ y, text: hertz < 1000 ? String(hertz) : `${hertz / 1000}k` });
-  }
-  return ticks;
-}
+    return y > 0.05 && y < 1 ? { y, text: hertz < 1000 ? String(hertz) : `${hertz / 1000}k` } : [];
+  });
 
 const band = (frequencies, row) => `${count(Math.round(frequencies[row]))} Hz`;
 
@@ -85,7 +81,14 @@ export function differenceLane(pictures, axis, { frequencies, shownDb: [floor], 
   const combine = (source, decoded) => Math.max(decoded, floor) - Math.max(source, floor);
   const limits = [-differenceDb, differenceDb];
   const drawing = heatmap(pictures, () => axis, describe, { palette: diverging, limits, unit: "dB", combine });
-  return { title: "Difference", subtitle: "decoded − source", height: 88, ticks: hertzTicks(frequencies), ...drawing };
+  return {
+    key: "difference",
+    title: "Difference",
+    subtitle: "decoded − source",
+    height: 88,
+    ticks: hertzTicks(frequencies),
+    ...drawing,
+  };
 }
 
 export function embeddingLane(track) {

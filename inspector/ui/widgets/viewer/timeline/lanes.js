@@ -28,14 +28,17 @@ export function lanesOf(state) {
   if (scene.faults && !isEdited) lanes.push(faultLane(scene.faults, viewport));
   if (scene.video) lanes.push(filmstripLane(client, scene.video));
   if (scene.audio) lanes.push(...soundLanes(state));
-  for (const track of drawnTracks(state).filter(hasLane)) lanes.push(TRACK_KINDS[track.kind].lane(track, state));
+  for (const track of drawnTracks(state).filter(hasLane)) {
+    lanes.push({ key: track.key, ...TRACK_KINDS[track.kind].lane(track, state) });
+  }
   return lanes;
 }
 
 /** Edited tokens share a lane with the ones that they were made from. It follows the version that is drawn. */
-function drawnTracks({ tracks, sounds, edited, decoded, scene }) {
-  if (!edited || scene.saved) return tracks;
+export function drawnTracks({ tracks, sounds, edited, decoded }) {
+  if (!edited) return tracks;
   const original = sounds.find(({ about }) => `${about.codec?.name} edited` === edited.about.codec.name);
+  if (!original) return tracks; // a saved view of what an edit has added
   const [before, after] = [original, edited].map(({ about }) =>
     tracks.find(({ index }) => index === about.codec.track),
   );
@@ -44,13 +47,13 @@ function drawnTracks({ tracks, sounds, edited, decoded, scene }) {
 }
 
 function soundLanes({ client, scene: { audio }, source, decoded, channel, difference, soundAxis }) {
-  const subtitle = audio.channels.length > 1 ? `mel, ${channel} (Hz)` : "mel (Hz)";
+  const subtitle = audio.channels.length > 1 || channel !== "mid" ? `mel, ${channel} (Hz)` : "mel (Hz)";
   const pictureOf = (sound) => client.soundPicture(sound, channel);
+  const mel = (key, title, sound) => ({ key, ...melLane(title, subtitle, pictureOf(sound), soundAxis, audio) });
   return [
     waveformLane(client, source ?? decoded, soundAxis),
-    source && melLane("Source", subtitle, pictureOf(source), soundAxis, audio),
-    decoded &&
-      melLane(decoded.about.codec.isEdited ? "Edited" : "Decoded", subtitle, pictureOf(decoded), soundAxis, audio),
+    source && mel("source", "Source", source),
+    decoded && mel("decoded", decoded.about.codec.isEdited ? "Edited" : "Decoded", decoded),
     source && decoded && difference && differenceLane([source, decoded].map(pictureOf), soundAxis, audio),
   ].filter(Boolean);
 }

@@ -3,8 +3,11 @@ import { seriesColour } from "../../shared/palettes.js";
 import { framesIn, xOf } from "../data/axes.js";
 import { trackName } from "../parts.js";
 
-const CURVE_PIXELS = 64;
-const SPAN_PIXELS = 13;
+const CURVE_PIXELS = 72;
+const LOWEST_CURVE_PIXELS = 28;
+const MARGIN_PIXELS = 5; // above and below the curves
+const NAME_PIXELS = 13;
+const SPAN_PIXELS = 7; // under each name
 
 export const thresholdOf = (track, state) => (track.threshold === null ? null : (state.threshold ?? track.threshold));
 
@@ -19,53 +22,69 @@ export function spansOf({ values, columns, frames, axis }, prompt, threshold, du
   return spans;
 }
 
-/** A curve for each prompt. Probabilities also get a threshold, and a row of spans for each prompt. */
+/** A curve for each prompt, and their names. Probabilities also get a threshold, and spans under each name. */
 export function scoresLane(track, state) {
   const { prompts, columns } = track;
+  const [low, high] = track.limits;
   const hasEvents = track.threshold !== null;
+  const keyPixels = hasEvents ? columns * (NAME_PIXELS + SPAN_PIXELS + 1) + 2 : NAME_PIXELS + 2; // under the curves
+  const yOf = (value, height) =>
+    MARGIN_PIXELS + (1 - (value - low) / (high - low || 1)) * (height - keyPixels - 2 * MARGIN_PIXELS);
+  const marks = [...new Set(hasEvents ? [1, 0.5, 0] : [high, 0, low])];
 
-  function limits() {
-    if (hasEvents) return [0, 1];
-    track.limits ??= [Math.min, Math.max].map((pick) => track.values.reduce((a, b) => pick(a, b), 0));
-    return track.limits;
+  function drawCurves(context, frame) {
+    const { width, height, colours } = frame;
+    context.fillStyle = colours.line;
+    for (const value of marks) context.fillRect(0, Math.round(yOf(value, height)), width, 1);
+    context.fillStyle = colours.muted;
+    if (hasEvents) for (let x = 0; x < width; x += 8) context.fillRect(x, yOf(thresholdOf(track, state), height), 4, 1);
+    for (const prompt of prompts.keys()) {
+      Object.assign(context, { strokeStyle: seriesColour(prompt), lineWidth: 1.5 }).beginPath();
+      for (const at of range(...framesIn(track.axis, frame.start, frame.end))) {
+        const y = yOf(track.values[at * columns + prompt], height);
+        context.lineTo(xOf(track.axis.startOf(at), frame), y);
+        context.lineTo(xOf(track.axis.endOf(at), frame), y);
+      }
+      context.stroke();
+    }
   }
 
-  function drawCurve(context, frame, prompt, yOf) {
-    context.beginPath();
-    for (const at of range(...framesIn(track.axis, frame.start, frame.end))) {
-      const y = yOf(track.values[at * columns + prompt]);
-      context.lineTo(xOf(track.axis.startOf(at), frame), y);
-      context.lineTo(xOf(track.axis.endOf(at), frame), y);
+  /** Returns where the name ends. */
+  function drawName(context, { colours }, prompt, left, top) {
+    context.fillStyle = seriesColour(prompt);
+    context.fillRect(left + 4, top + 6, 8, 2);
+    context.fillStyle = colours.text;
+    context.fillText(prompts[prompt], left + 16, top + 10);
+    return left + 24 + context.measureText(prompts[prompt]).width;
+  }
+
+  function drawSpans(context, frame, prompt, top) {
+    context.fillStyle = `${seriesColour(prompt)}22`;
+    context.fillRect(0, top, frame.width, SPAN_PIXELS);
+    context.fillStyle = seriesColour(prompt);
+    for (const [from, to] of spansOf(track, prompt, thresholdOf(track, state), state.scene.duration)) {
+      context.fillRect(xOf(from, frame), top, Math.max(1, xOf(to, frame) - xOf(from, frame)), SPAN_PIXELS);
     }
-    context.stroke();
   }
 
   return {
     title: track.model,
     subtitle: hasEvents ? "probability" : trackName(track),
-    height: CURVE_PIXELS + (hasEvents ? SPAN_PIXELS * columns : 0),
+    height: CURVE_PIXELS + keyPixels,
+    lowest: LOWEST_CURVE_PIXELS + keyPixels,
+    ticks: (height) => marks.map((value) => ({ y: yOf(value, height) / height, text: significant(value, 2) })),
     dependsOn: () => [track.loaded, state.threshold],
     draw(context, frame) {
       if (!track.loaded) return;
-      const [low, high] = limits();
-      const { width, colours } = frame;
-      const yOf = (value) => 4 + (1 - (value - low) / (high - low || 1)) * (CURVE_PIXELS - 8);
-      const threshold = thresholdOf(track, state);
-      Object.assign(context, { lineWidth: 1.5, font: "10px system-ui, sans-serif", fillStyle: colours.muted });
-      for (let x = 0; x < width; x += 8) context.fillRect(x, yOf(threshold ?? 0), 4, 1);
-      for (const [prompt, text] of prompts.entries()) {
-        context.strokeStyle = seriesColour(prompt);
-        drawCurve(context, frame, prompt, yOf);
-        if (!hasEvents) continue;
-        const top = CURVE_PIXELS + prompt * SPAN_PIXELS;
-        context.fillStyle = `${seriesColour(prompt)}88`;
-        for (const [from, to] of spansOf(track, prompt, threshold, state.scene.duration)) {
-          context.fillRect(xOf(from, frame), top, Math.max(1, xOf(to, frame) - xOf(from, frame)), SPAN_PIXELS - 2);
-        }
-        context.fillStyle = `${colours.empty}d0`;
-        context.fillRect(0, top, context.measureText(text).width + 8, SPAN_PIXELS - 2);
-        context.fillStyle = colours.text;
-        context.fillText(text, 4, top + 9);
+      drawCurves(context, frame);
+      context.font = "10px system-ui, sans-serif";
+      let [left, top] = [0, frame.height - keyPixels];
+      for (const prompt of prompts.keys()) {
+        const right = drawName(context, frame, prompt, left, top);
+        if (hasEvents) {
+          drawSpans(context, frame, prompt, top + NAME_PIXELS);
+          top += NAME_PIXELS + SPAN_PIXELS + 1;
+        } else left = right;
       }
     },
     describe(time) {

@@ -5,6 +5,7 @@ import { dotted, trackName } from "../parts.js";
 
 const CELL_PIXELS = 5; // narrower frames are drawn as a picture, and cannot be picked
 const MOST_FAULTS = 20000; // marked in red
+const TEXT_PIXELS = 9; // lower rows have no room for their ids
 const CHARACTER_PIXELS = 6.2;
 const WORDS_PIXELS_A_SECOND = 95; // from this zoom on, there is room for the letters of speech
 
@@ -40,7 +41,7 @@ export function tokenAt(track, frame, column) {
 /** One row for each codebook. */
 export function tokenLane(track, state) {
   const { columns, vocabulary, labels } = track;
-  const rowHeight = columns === 1 ? 30 : columns <= 4 ? 18 : 13;
+  const usualRowHeight = columns === 1 ? 30 : columns <= 4 ? 18 : 13;
   const idAt = (frame, column) => track.values[frame * columns + column];
   const isFault = (id, column) => id < 0 || id >= (vocabulary[column] ?? Infinity);
   const cellPixels = ({ start, end, width }, column) =>
@@ -71,6 +72,7 @@ export function tokenLane(track, state) {
   /** Faults and the picked id are drawn on top, so that they show at any zoom. */
   function drawMarks(context, frame) {
     const [first, stop] = framesIn(track.axis, frame.start, frame.end);
+    const rowHeight = frame.height / columns;
     const mark = (at, column) => {
       const left = xOf(track.axis.startOf(at), frame);
       const right = xOf(track.axis.endOf(at), frame);
@@ -89,6 +91,8 @@ export function tokenLane(track, state) {
   }
 
   function drawGrid(context, frame) {
+    const rowHeight = frame.height / columns;
+    if (rowHeight < CELL_PIXELS) return;
     for (let column = 1; column < columns; column++) context.clearRect(0, column * rowHeight - 0.5, frame.width, 1);
     for (let column = 0; column < columns; column++) {
       if (cellPixels(frame, column) < CELL_PIXELS) continue;
@@ -99,6 +103,8 @@ export function tokenLane(track, state) {
   }
 
   function drawText(context, frame) {
+    const rowHeight = frame.height / columns;
+    if (rowHeight < TEXT_PIXELS) return;
     const [first, stop] = framesIn(track.axis, frame.start, frame.end);
     if (!labels && range(0, columns).every((column) => cellPixels(frame, column) < CELL_PIXELS)) return;
     track.widest ??= labels ? 1 : String(track.values.reduce((most, id) => Math.max(most, id), 0)).length;
@@ -143,8 +149,8 @@ export function tokenLane(track, state) {
   return {
     title: track.model ?? track.name[0].toUpperCase() + track.name.slice(1),
     subtitle: track.model ? trackName(track) : "tokens",
-    height: rowHeight * columns,
-    ticks:
+    height: usualRowHeight * columns,
+    ticks: () =>
       columns > 1 ? range(0, columns).map((column) => ({ y: (column + 0.5) / columns, text: String(column) })) : [],
     dependsOn: () => [track.loaded, state.picked],
     draw(context, frame) {

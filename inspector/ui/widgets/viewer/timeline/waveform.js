@@ -42,10 +42,11 @@ export function waveformLane(client, sound, axis) {
   }
 
   return {
+    key: "waveform",
     title: "Waveform",
     subtitle: sound.about.codec ? "decoded" : `±${significant(peak, 2)}`,
     height: channels === 1 ? 52 : 64,
-    ticks: channels === 2 ? ["L", "R"].map((text, index) => ({ y: 0.25 + index / 2, text })) : [],
+    ticks: () => (channels === 2 ? ["L", "R"].map((text, index) => ({ y: 0.25 + index / 2, text })) : []),
     dependsOn: (frame) => [picture.version, hasSamples(frame)],
     draw(context, frame) {
       const reach = hasSamples(frame) ? fromSamples(frame) : fromOverview(frame);
