@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 BIOME := npx --yes @biomejs/biome@2.6.11
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+# Installs a package into .tools, unless its program is there or on the PATH: $(call from_conda,PACKAGE,PROGRAM)
+from_conda = command -v $(2) >/dev/null || test -x .tools/$(1)/bin/$(2) || test -z "$(CONDA)" || \
+	$(CONDA) create --quiet --yes --prefix $(CURDIR)/.tools/$(1) --override-channels --channel conda-forge $(1)
 
 PYTEST := PYTHONWARNDEFAULTENCODING=1 $(BIN)/pytest
 # One process for each core, each with one thread. Every process holds its own torch, so there are at most eight.
@@ -40,11 +43,11 @@ format: .venv/installed-dev
 bench: tools  ## MEDIA is a folder of recordings: see docs/benchmarks.md.
 	$(BIN)/python -m benchmarks $(MEDIA)
 
-# If either cannot be installed, the tests that need it are skipped, and say so.
+# If one cannot be installed, the tests that need it are skipped, and say so.
 tools: .venv/installed-dev
 	-@$(BIN)/python -m tests.browser.find || $(BIN)/playwright install chromium
-	-@command -v weed >/dev/null || test -x .tools/seaweedfs/bin/weed || test -z "$(CONDA)" || \
-		$(CONDA) create --quiet --yes --prefix $(CURDIR)/.tools/seaweedfs --override-channels --channel conda-forge seaweedfs
+	-@$(call from_conda,seaweedfs,weed)
+	-@$(call from_conda,geckodriver,geckodriver)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Inspector needs Python 3.11 or later: make PYTHON=python3.11")'
