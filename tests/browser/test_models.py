@@ -1,6 +1,7 @@
 """The page with several codecs, with prompts and with options. The weights are random, and for tests only."""
 
 import re
+import threading
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from playwright.sync_api import expect
 
 import inspector
 from inspector.analysis.quality import quality
+from inspector.models.runtime.runner import Runner
 from inspector.settings import Settings
 from tests.browser.driver import select, type_into
 from tests.browser.test_player import position_in
@@ -46,13 +48,19 @@ def test_several_codecs_are_compared_and_each_can_be_heard(app):
     np.testing.assert_allclose(heard[0], wanted[0, position_in(wanted, heard) :][:24000], atol=1e-3)
 
 
-def test_prompts_give_curves_spans_and_a_ranking_and_the_threshold_needs_no_server(app):
+def test_prompts_give_curves_spans_and_a_ranking_and_the_threshold_needs_no_server(app, monkeypatch):
+    may_score, score = threading.Event(), Runner.score
+    monkeypatch.setattr(Runner, "score", lambda *arguments: may_score.wait(120) and score(*arguments))
     clip = str(GOLDEN / "pe-a-frame/events.flac")
     tab = app(Settings(open={"clip": clip}), models=[tiny("pe-a-frame"), tiny("pe-av")]).shows("events.flac")
     tab.says("pe-av has no prompts to score")
     prompts = [*PROMPTS, "<b>bold</b>"]
     tab.type("Prompts", "\n".join(prompts))
     tab.page.get_by_role("button", name="Score").click()
+    tab.button("Cancel").click()
+    tab.says("Cancelled.")
+    may_score.set()
+    tab.page.get_by_role("button", name="Score").click()  # with the same prompts
     card = tab.viewer.get_by_role("region", name="Prompts")
     ranking = inspector.run(clip, tiny("pe-av"), prompts=prompts).tracks["audio_scores"].ranking()
     expect(card.locator(".ranking").first.locator(".clipped")).to_have_text([prompt for prompt, _ in ranking])
