@@ -12,14 +12,13 @@ import numpy as np
 from pydantic import BaseModel
 
 from inspector.audit.findings import Example, Finding, Kind, Skipped, spans
+from inspector.datasets.audits import VERSION, folder_of, version_of
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.layout.layout import column_names
 from inspector.storage import cache
 from inspector.storage.atomic import atomic_path
-from inspector.storage.locations import is_url
 from inspector.text import counted
 
-VERSION = 1
 AUDIO_ONLY = "audio"  # the shape of rows that have no codes
 PLACES = 500  # steps in which the page shows where in the store a finding's rows lie
 
@@ -132,16 +131,6 @@ class AuditResult(BaseModel):
         )
         values["findings"] = [finding.model_dump(exclude_none=True) for finding in self.findings]
         return json.dumps(values | {"finished": self.finished.isoformat()})
-
-
-def version_of(dataset: Dataset) -> str:
-    """Changes with the dataset's files, but not with the name or the codec that they were opened with."""
-    return cache.digest(dataset.store.version, None if dataset.metadata is None else dataset.metadata.version)
-
-
-def folder_of(dataset: Dataset) -> Path:
-    store = dataset.path if is_url(dataset.path) else Path(dataset.path).resolve()
-    return cache.data_root() / "audits" / cache.digest(store)
 
 
 def save(result: AuditResult, dataset: Dataset) -> Path:

@@ -32,12 +32,12 @@ def test_picking_the_codec_retimes_the_table_the_filter_and_the_map_of_one_visit
     expect(board).to_contain_text("13 points from 6 rows")
     page.get_by_role("tab", name="Dataset").click()
     tab.choose("Filter", "length>3")
-    expect(table).to_contain_text("No row fits the filter")
+    expect(table.get_by_text("No row fits the filter")).to_be_visible()
 
     pick_codec(tab, MIMI)
     expect(table).to_contain_text("12.5 frames a second, from the codec")
     expect(lines).to_contain_text(["speech-001", "speech-005", "speech-012"])
-    expect(table).to_contain_text("of 3 found")
+    expect(table.locator(".caption")).to_have_text("3 found")
     expect(lines.first).to_contain_text("4.5")
     tab.shows("Row 0").says("4.48 s")
     tab.says("of 2,048")
@@ -51,11 +51,11 @@ def test_picking_the_codec_retimes_the_table_the_filter_and_the_map_of_one_visit
     other.close()
 
     page.reload()
-    expect(table).to_contain_text("of 3 found")
+    expect(table.locator(".caption")).to_have_text("3 found")
     tab.shows("Row 0").says("4.48 s")
     pick_codec(tab, "None: tokens and source only")
     expect(table).to_contain_text("25 frames a second, assumed")
-    expect(table).to_contain_text("No row fits the filter")
+    expect(table.get_by_text("No row fits the filter")).to_be_visible()
 
 
 def test_the_concordance_finds_and_plays_mimis_tokens_at_their_times(app):

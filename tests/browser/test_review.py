@@ -32,12 +32,12 @@ def test_a_sample_is_found_judged_and_exported_behind_a_proxy(app):
     expect(bar.get_by_role("alert")).to_contain_text("'knd', which is no field. Choose from id, kind")
     bar.get_by_role("button", name="Histograms").click()
     bar.get_by_role("button", name="<b>odd").click()
-    expect(table).to_contain_text("1–10 of 12 found")
+    expect(table).to_contain_text("12 found")
     bar.get_by_text("Sort").click()
     bar.get_by_role("button", name="Descending").click()
     tab.shows("Row 23 ·")
     tab.choose("Filter", "duration>=4 sample:4 sort:row")
-    expect(table).to_contain_text("1–4 of 4 sampled from 20")
+    expect(table).to_contain_text("4 sampled from 20")
     rows = [int(text) for text in table.locator("td:first-child").all_inner_texts()]
 
     tab.shows(f"Row {rows[0]} ·").choose("Reviewer", "first")
@@ -59,7 +59,7 @@ def test_a_sample_is_found_judged_and_exported_behind_a_proxy(app):
     expect(page).to_have_url(re.compile(r"[?&]t=0\.\d"))
     page.reload()
     assert tab.shows(f"Row {rows[3]} ·").playhead() == time
-    expect(table).to_contain_text("1–4 of 4 sampled from 20")
+    expect(table).to_contain_text("4 sampled from 20")
 
     store("set", random_rows(range(10, 34), 64, seed=1), records)
     table.get_by_text(f"00{rows[0]}").click()
@@ -112,9 +112,10 @@ def test_rows_of_the_last_filter_do_not_pass_for_those_of_the_next(app):
     tab.page.route(re.compile(r"/rows\?first="), lambda route: held.append(route))
     tab.choose("Filter", "take>=20")
     tab.shows("Row 20 ·")
-    assert table.locator(".pager span").text_content() == "1–10 of 24 rows"
+    assert table.locator(".caption").text_content() == "24 rows"
     assert table.locator("tbody").evaluate("body => body.inert")
-    held.pop().continue_()
-    expect(table).to_contain_text("1–4 of 4 found")
+    for route in held:
+        route.continue_()
+    expect(table.locator(".caption")).to_have_text("4 found")
     table.get_by_text("clip22").click()
     tab.shows("Row 22 ·")

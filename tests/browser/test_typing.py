@@ -150,7 +150,7 @@ def test_every_box_on_every_tab_takes_typing(app):
     assert {"Max frames", "Prompts", "layer", "Note", "Go to row", "Sample size", "Search by text"} <= typist.names
 
 
-def test_tab_moves_through_the_rows_of_each_table_and_enter_chooses_one(app):
+def test_keys_move_through_the_rows_of_each_table_and_choose_one(app):
     tab = app(datasets=[small_store()]).shows("Row 0")
     page = tab.page
 
@@ -165,8 +165,11 @@ def test_tab_moves_through_the_rows_of_each_table_and_enter_chooses_one(app):
         expect(table.locator("tr:focus")).to_have_count(0)
 
     choose_second_row(tab.viewer.get_by_role("table").filter(has_text="Codebook").last)
-    choose_second_row(page.locator("#rows"))
-    tab.shows("Row 1")
+    # Tab could never leave a table of millions of rows, so there the arrow keys go from row to row.
+    page.locator("#rows tbody tr").first.click()
+    tab.press("ArrowDown")
+    tab.shows("Row 1").press("Shift+Tab")
+    expect(page.get_by_role("button", name="Random row")).to_be_focused()
     page.get_by_role("tab", name="Audit").click()
     expect(page.locator("#audit")).to_contain_text("has not been audited yet")
     page.get_by_role("button", name="Run audit").click()

@@ -53,6 +53,10 @@ class Metadata:
         """Whether `len` can return without waiting for the index."""
         return self._is_all_in_head or self._pages is not None or self.index.is_built
 
+    def is_at_hand(self, number: int) -> bool:
+        """Whether `get` can return without waiting for the index."""
+        return number < len(self._head) or self.is_counted
+
     def count(self, job: Job) -> int:
         return len(self._head) if self._is_all_in_head else int(self._open(job).starts[-1])
 

@@ -53,7 +53,7 @@ class VerdictFile:
     def __init__(self, location: str, marks: Sequence[str]) -> None:
         self._location, self._marks = encodable(location), list(marks)
         self._id: int | None = None
-        self._seen = 0
+        self.seen = 0  # the serial number of the last entry that was read
 
     def add(self, entry: VerdictEntry) -> None:
         """The entry is on disk when this returns."""
@@ -74,8 +74,8 @@ class VerdictFile:
                 self._id = found
                 self._note_sighting(database, found)
             query = "SELECT * FROM verdicts WHERE dataset = ? AND serial > ? ORDER BY serial"
-            rows = database.execute(query, (self._id, self._seen)).fetchall()
-        self._seen = rows[-1][0] if rows else self._seen
+            rows = database.execute(query, (self._id, self.seen)).fetchall()
+        self.seen = rows[-1][0] if rows else self.seen
         entries = (VerdictEntry(*row[2:]) for row in rows)
         return [replace(entry, tags=tuple(json.loads(str(entry.tags)))) for entry in entries]
 

@@ -74,8 +74,13 @@ class Review:
         with self._lock:
             return _standing(entry for entries in self._orphans.values() for entry in entries)
 
+    @property
+    def revision(self) -> int:
+        """It rises when `entries` finds that anyone has said something new."""
+        return self._file.seen
+
     def verdicts(self, job: Job = UNWATCHED) -> dict[int, Verdict]:
-        return {row: verdict for row, entries in self.entries(job).items() if (verdict := _worst(entries))}
+        return {row: verdict for row, entries in self.entries(job).items() if (verdict := worst_verdict(entries))}
 
     def labels(self, kind: LabelKind, job: Job) -> dict[int, set[str]]:
         """The verdict, the tags or the reviewers of each row that has any."""
@@ -181,5 +186,5 @@ def _standing(entries: Iterable[VerdictEntry]) -> list[VerdictEntry]:
     return [entry for entry in entries if entry.verdict is not None]
 
 
-def _worst(entries: Sequence[VerdictEntry]) -> Verdict | None:
+def worst_verdict(entries: Sequence[VerdictEntry]) -> Verdict | None:
     return max((entry.verdict for entry in entries if entry.verdict), key=VERDICTS.index, default=None)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from inspector.datasets.audits import saved_findings
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.ranges import parse_ranges
 from inspector.datasets.review.review import VERDICTS, LabelKind, Review
@@ -83,6 +84,8 @@ def column_named(name: str, dataset: Dataset, review: Review, job: Job) -> Colum
         return _Field(found, len(dataset), fields)
     if own in ("length", "duration"):
         return _Numbers(own, dataset.seconds(job).astype(np.float64, copy=False).round(6))
+    if own.partition(".")[0] == "finding":
+        return _Findings(own, dataset)
     if own.rpartition(".")[2] in (*SOURCE_MEASURES, CER, *CODEC_MEASURES):
         raise InspectorError(
             f"The filter names {name[:40]}, which has not been measured on this data as it is now. Score it in the "
@@ -203,3 +206,38 @@ class _Labels(Column):
         for row, labels in self._labels.items():
             codes[row] = names.index(min(labels)) if min(labels) in names else -1
         return names, codes
+
+
+class _Findings(Column):
+    """`finding` holds the kinds that the audits found in a row, and `finding.KIND` the severity of one kind."""
+
+    def __init__(self, name: str, dataset: Dataset) -> None:
+        findings = saved_findings(dataset)
+        if not findings.audits:
+            raise InspectorError(f"The filter names {name[:40]}, but this data has no audit as it is now. Audit it.")
+        self.name, self._rows = name, len(dataset)
+        self._labelled = findings.labelled(name.partition(".")[2] or None)
+
+    def matching(self, operator: Operator, values: Sequence[str]) -> np.ndarray:
+        if operator != "=":
+            raise InspectorError(f"The filter's {self.name}{operator}{values[0][:40]} fits nothing. Use = or !=.")
+        wanted = {value.casefold() for value in values}
+        found = self._codes(wanted) >= 0
+        return found | (self.categories(MOST_LABELS)[1] < 0) if "none" in wanted else found
+
+    def order(self, descending: bool) -> np.ndarray:
+        codes = self.categories(MOST_LABELS)[1]
+        return by_number(np.where(codes < 0, np.nan, codes), descending)
+
+    def categories(self, most: int) -> tuple[list[str], np.ndarray]:
+        labels = list(dict.fromkeys(label for label, _ in self._labelled))[:most]
+        return labels, self._codes(labels)
+
+    def _codes(self, labels: Collection[str]) -> np.ndarray:
+        """Which of these labels each row has, or -1. Of several, the worst counts."""
+        numbers = {label: number for number, label in enumerate(labels)}
+        codes = np.full(self._rows, -1, np.int32)
+        for label, ranges in reversed(self._labelled):
+            for first, last in ranges.tolist() if label in numbers else ():
+                codes[first : last + 1] = numbers[label]
+        return codes

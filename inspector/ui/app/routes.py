@@ -13,7 +13,7 @@ from inspector.ui import folders
 from inspector.ui.audit import curate_routes
 from inspector.ui.audit import routes as audit_routes
 from inspector.ui.concordance import routes as concordance_routes
-from inspector.ui.dataset import chart_routes, review_routes, score_routes
+from inspector.ui.dataset import chart_routes, review_routes, score_routes, table_routes
 from inspector.ui.dataset import routes as dataset_routes
 from inspector.ui.http import TASK, ThisSession, ThisWorkspace, json_response
 from inspector.ui.map import routes as map_routes
@@ -43,6 +43,7 @@ for module in (
     faults,
     dataset_routes,
     chart_routes,
+    table_routes,
     review_routes,
     score_routes,
     audit_routes,

@@ -1,20 +1,16 @@
-"""The routes of the Dataset tab: find rows, list them and show one."""
+"""The routes of the Dataset tab: find rows, and show one."""
 
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated, TypedDict
 
-from fastapi import APIRouter, Body, Depends, Query, Response
+from fastapi import APIRouter, Body, Depends, Response
 
+from inspector.datasets.audits import saved_findings
 from inspector.datasets.dataset import Dataset
-from inspector.datasets.layout.layout import BadRow
-from inspector.datasets.metadata.field_names import TEXT_FIELDS
-from inspector.datasets.metadata.records import Record, as_shown
 from inspector.datasets.review.review import Review
 from inspector.datasets.search.columns import column_names
 from inspector.datasets.search.query import Query as RowQuery
@@ -37,7 +33,6 @@ ASK_FOR_CODEC = (
     "No codec is chosen, and a shape does not tell which one made these tokens. To hear the row, pick its codec, "
     "or start Inspector with --codec file.py:Class=CHECKPOINT."
 )
-SUBTITLE_FIELDS = (*TEXT_FIELDS, "label", "dataset")  # shown under a row's id
 INDEXING_POLL_SECONDS = 0.05
 
 router = APIRouter(prefix="/datasets/{opening}")
@@ -61,16 +56,6 @@ class FoundRows(TypedDict):
     count: int
     drawnFrom: int | None  # how many rows a sample was drawn from
     query: RowQuery
-
-
-@dataclass(frozen=True)
-class TableLine:
-    index: int
-    id: str | None
-    text: str
-    duration: float
-    warnings: Sequence[str]
-    verdict: str | None
 
 
 @dataclass(frozen=True)
@@ -115,6 +100,8 @@ class IndexTask(Task[None]):
         dataset = self._dataset
         indexing = [Progress(*each) for each in dataset.indexing]
         columns = column_names(dataset.fields(), saved_scores(dataset).names) if dataset.has_fields else None
+        if columns and "finding" not in columns and saved_findings(dataset).kinds:
+            columns.append("finding")
         return 0, IndexStatus(indexing, dataset.warnings_so_far, columns, dataset.is_measured)
 
     def _watch(self, job: Job) -> None:
@@ -163,19 +150,6 @@ def find(browsing: ThisBrowsing, text: Annotated[str, Body(embed=True)]) -> Resp
         return {"count": len(selection), "drawnFrom": selection.drawn_from, "query": selection.query}
 
     return json_response(browsing.session.tasks.start_and_follow("find", Task("Finding rows", work)))
-
-
-@router.get("/rows")
-def rows(
-    browsing: ThisBrowsing, first: Annotated[int, Query(ge=0)], count: Annotated[int, Query(ge=1, le=100)]
-) -> Response:
-    """A page of the selection."""
-    indices = browsing.selection.page(first, count)
-    verdicts = {}
-    with suppress(InspectorError):  # the review bar says why; the rows are still of use
-        verdicts = browsing.review.verdicts()
-    with ThreadPoolExecutor(8 if browsing.dataset.store.is_remote else 1) as pool:
-        return json_response(list(pool.map(partial(_table_line, browsing.dataset, verdicts), indices)))
 
 
 @router.post("/show")
@@ -238,14 +212,3 @@ def _codec_advice(dataset: Dataset, codec: ModelSpec | None) -> list[str]:
     if dataset.basis["frame_rate"] != "assumed":
         return [ASK_FOR_CODEC]
     return [f"{ASK_FOR_CODEC} Until then, times assume {dataset.layout.frame_rate:g} frames a second."]
-
-
-def _table_line(dataset: Dataset, verdicts: Mapping[int, str], index: int) -> TableLine:
-    record = dataset.record(index) or Record(0, {})
-    label = dataset.field_names.label(record)
-    text = as_shown(record.find(*SUBTITLE_FIELDS) or "")[:200]
-    try:
-        row = dataset[index]
-    except BadRow as fault:
-        return TableLine(index, label, text, 0, [str(fault)], verdicts.get(index))
-    return TableLine(index, label, text, row.duration, row.warnings, verdicts.get(index))

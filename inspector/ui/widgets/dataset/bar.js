@@ -9,4 +9,5 @@ export default async function datasetBarWidget({ element }) {
   const root = await mount(element, new URL("bar.css", import.meta.url));
   fill(root, finder(root), scoringProgress(), reviewBar(root), rowScores());
   browse.on("dataset", () => (root.hidden = !browse.dataset));
+  browse.on("view", () => root.classList.toggle("wide", browse.isWide));
 }

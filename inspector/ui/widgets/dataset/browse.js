@@ -4,8 +4,9 @@ import { cancelTask, followTask } from "../shared/tasks.js";
 
 /**
  * Where the user is in the Dataset tab, which its three widgets share. It draws nothing. Its events say what is new:
- * the `dataset`, the `selection`, the `row`, the one that comes `next`, a `verdict`, the `status`, the `columns`,
- * the `scores` or the `work`.
+ * the `dataset`, the `selection`, the `row`, the one that comes `next`, a `verdict` of theirs, anyone's `verdicts`,
+ * the `status`, the `columns`, the `scores`, the `work`, the `view`, or the `count` of rows. A dataset is `opened` again
+ * for each change of codec.
  */
 class Browse extends EventTarget {
   dataset = null; // {url, name, rows, about}
@@ -16,8 +17,8 @@ class Browse extends EventTarget {
   next = null; // {row, position, url}
   status = null; // {indexing, warnings, columns, measured}
   work = null; // {kind, url, doing, done}, or {error}
-  lastVerdict = null; // {row, verdict}
-  scorings = 0; // how many runs of scoring this page has seen end
+  isWide = false; // whether the table has the whole tab, in place of the row's viewer
+  scorings = 0; // how often the scores or the findings may have changed
   waiting = 0; // actions in the queue
   playsAtOnce = false;
   reopen = () => {};
@@ -46,11 +47,18 @@ class Browse extends EventTarget {
       this.tell("dataset", "selection", "status", "work", "row");
     }
     if (failure) return;
+    this.tell("opened");
     const asked = row ?? null;
     if (filter !== undefined && filter !== this.selection.text) await this.#find(filter);
     await this.#go({ ...(asked === null ? { position: 0 } : { row: asked }), again: true });
     if (this.row === null) await this.#go({ position: 0, again: true });
     if (isNew) this.#followIndexing(dataset.url).catch(() => {}); // a search reports the same failure
+  }
+
+  setWide(isWide) {
+    if (isWide === this.isWide) return;
+    this.isWide = isWide;
+    this.tell("view");
   }
 
   /** Applies a filter, and goes to its first row. */
@@ -131,7 +139,7 @@ class Browse extends EventTarget {
   }
 
   /** Fetches the columns again. The selection stays as it is, until the user applies a filter. */
-  async scoresChanged() {
+  async refreshColumns() {
     this.scorings++;
     await this.#followIndexing(this.dataset?.url);
     this.tell("columns", "scores");

@@ -103,15 +103,13 @@ export class Judging {
   }
 
   async #send(route, unsaved) {
-    const { url, row, change } = unsaved;
+    const { url, change } = unsaved;
     try {
-      const { verdict } = await postJson(route, { ...change, reviewer: this.name });
+      await postJson(route, { ...change, reviewer: this.name });
       // If more has been typed meanwhile, that is still to be sent.
       if (this.#unsaved.get(route) === unsaved) this.#unsaved.delete(route);
       if (route === this.route) Object.assign(this.#saved, change);
-      if (url !== browse.dataset?.url) return true;
-      browse.lastVerdict = { row, verdict };
-      browse.tell("verdict");
+      if (url === browse.dataset?.url) browse.tell("verdict");
       return true;
     } catch ({ message }) {
       this.#fail(route, message);

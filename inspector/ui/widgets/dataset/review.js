@@ -8,7 +8,7 @@ export const MARKS = { good: "✓", bad: "✕", unsure: "?" };
 const JOINERS = { tags: ", ", note: " " };
 const BURST_MS = 1000; // verdict keys that follow each other this closely are not the start of a name
 
-/** Marks the row good, bad or unsure, and moves on. Under that, what has been said of it and of the selection. */
+/** Marks the row good, bad or unsure, and moves on. With that, what has been said of it and of the selection. */
 export function reviewBar(root) {
   const judging = new Judging(draw);
   const field = (name, more) => el(`input.${name.toLowerCase()}`, { placeholder: name, "aria-label": name, ...more });
@@ -30,7 +30,7 @@ export function reviewBar(root) {
   const plays = el("input", { type: "checkbox", onchange: () => (browse.playsAtOnce = plays.checked) });
   const question = el("p.warning", { role: "alert" });
   const said = el("div.said");
-  const tally = el("span.tally.push", { role: "status" });
+  const tally = el("span.tally", { role: "status" });
   let shownRoute = null;
   let shownAnswer = null;
   let verdictsQueued = 0;
@@ -138,7 +138,7 @@ export function reviewBar(root) {
     if (!typing?.isEarly) finishTyping();
     judging.enterRow();
   });
-  browse.on("selection", () => judging.load());
+  browse.on("selection verdicts", () => judging.load());
   for (const [part, box] of Object.entries(boxes)) {
     on(box, "input", () => type(part));
     on(box, "blur", finishTyping);
@@ -183,18 +183,16 @@ export function reviewBar(root) {
   return el(
     "section.review",
     { "aria-label": "Review" },
+    question,
+    said,
     el(
       "div.line",
       {},
       Object.values(buttons),
-      boxes.tags,
-      known,
-      boxes.note,
-      el("label", {}, el("span.muted", {}, "by"), reviewer),
       autoplay,
+      el("div.writing", {}, boxes.tags, known, boxes.note, el("label", {}, el("span.muted", {}, "by"), reviewer)),
+      tally,
     ),
-    question,
-    el("div.below", {}, said, tally),
   );
 }
 
@@ -211,7 +209,7 @@ function describe({ verdict, reviewer, tags, note, time }, changed) {
 function summary({ counts, bad_rate: rate, covers }, { count: rows, drawnFrom }) {
   const judged = Object.values(counts).reduce((sum, each) => sum + each);
   const percent = (share) => `${significant(share * 100, 3)}%`;
-  if (!judged) return el("span.muted", {}, "No verdicts on these rows yet");
+  if (!judged) return el("span.muted.none", {}, "No verdicts on these rows yet");
   const parts = Object.keys(MARKS).map((verdict) => `${count(counts[verdict])} ${verdict}`);
   const scope = covers < drawnFrom ? `, of the ${count(covers)} rows in groups judged so far` : "";
   return [

@@ -44,7 +44,7 @@ async function follow(url, task) {
       fill(doing, state.progress?.doing);
       bar.value = state.progress?.done ?? 0;
     }
-    await browse.scoresChanged();
+    await browse.refreshColumns();
   } finally {
     if (followed === task) progress.hidden = true;
   }

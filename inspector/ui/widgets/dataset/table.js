@@ -1,183 +1,209 @@
-import { el, fill, ifEnter, mount, on, onKeys, setValue } from "../shared/dom.js";
-import { clamp, count } from "../shared/format.js";
+import { el, fill, mount, on, onKeys } from "../shared/dom.js";
+import { clamp } from "../shared/format.js";
+import { onLink, writeLink } from "../shared/links.js";
 import { getJson } from "../shared/server.js";
 import { browse } from "./browse.js";
-import { MARKS } from "./review.js";
+import { ColumnChoices, columnMenu } from "./table/choices.js";
+import { listColumns, wideColumns } from "./table/columns.js";
+import { Grid } from "./table/grid.js";
+import { listening } from "./table/listening.js";
+import { moves } from "./table/moves.js";
+import { about, footer } from "./table/status.js";
 
-const PAGE_ROWS = 10;
+const LINE_HEIGHTS = { list: 40, wide: 28 };
+const UNDESCRIBED = { columns: [], id: null, versions: [] };
 
-/** The selected rows, a page at a time. Its value is the dataset to browse. It submits to have that opened again. */
+/**
+ * The selected rows: a list beside the row's viewer, or a table across the whole tab. Its value is the dataset to
+ * browse. It submits to have that opened again.
+ */
 export default async function rowsWidget({ element, props, trigger, watch }) {
-  const root = await mount(element, new URL("../shared/sidebar.css", import.meta.url));
-  const about = el("div.muted");
-  const indexing = el("div.muted.hint");
-  const body = el("tbody");
-  const pager = el("div.pager");
-  const button = (text, label, onclick, disabled) =>
-    el("button", { onclick, disabled, title: label, "aria-label": label }, text);
-  const number = el("input", {
-    type: "number",
-    min: 0,
-    title: "Go to row",
-    "aria-label": "Go to row",
-    onkeydown: ifEnter(() => number.blur()),
+  const layout = el("link", { rel: "stylesheet", href: new URL("layout.css", import.meta.url) });
+  document.head.append(layout);
+  const tab = element.closest(".workbench");
+  tab.classList.add("dataset-tab");
+  const root = await mount(element, new URL("table/table.css", import.meta.url));
+  const table = new Table(root, (preset) => trigger("select", { preset }));
+  browse.on("view dataset", () => {
+    root.hidden = !browse.dataset;
+    root.classList.toggle("wide", browse.isWide);
+    tab.classList.toggle("wide", browse.isWide && !!browse.dataset);
+    table.layout();
+    table.reveal();
   });
-  const step = (by) => browse.inTurn(() => browse.step(by));
-  const previous = button("‹", "Previous row", () => step(-1));
-  const next = button("›", "Next row", () => step(1));
-  const random = button("Random", "Random row", () => {
-    const others = browse.selection.count - 1;
-    browse.inTurn(() => browse.goTo((browse.position + 1 + Math.floor(Math.random() * others)) % (others + 1)));
-  });
-  const heading = el(
-    "tr",
-    {},
-    ["Row", "Id", "Length"].map((name) => el("th", {}, name)),
-  );
-  const caption = el("span.muted");
-  const problem = el("p.error", { role: "alert", hidden: true });
-  const complain = (message) => (fill(problem, message).hidden = false);
-  let page = null;
-  let lines = [];
-  let marked = null;
-  let counted = null; // the URL of the dataset whose count was asked for
-
-  function mark() {
-    const { row, position, selection } = browse;
-    if (!selection) return;
-    if (row !== marked) {
-      setValue(number, row);
-      problem.hidden = true;
-      marked = row;
-    }
-    previous.disabled = !position;
-    next.disabled = (position ?? -1) >= selection.count - 1;
-    const wanted = position === null ? (page ?? 0) : Math.floor(position / PAGE_ROWS);
-    if (wanted !== page && (row !== null || !selection.count)) turnTo(wanted);
-    highlight();
-  }
-
-  function highlight() {
-    for (const line of body.children) line.ariaCurrent = Number(line.dataset.position) === browse.position;
-  }
-
-  async function turnTo(wanted) {
-    page = wanted;
-    const { dataset, selection } = browse;
-    const first = page * PAGE_ROWS;
-    const stop = Math.min(first + PAGE_ROWS, selection.count);
-    const what = selection.drawnFrom ? `sampled from ${count(selection.drawnFrom)}` : selection.text ? "found" : "rows";
-    fill(
-      pager,
-      button("‹", "Previous page", () => turnTo(page - 1), !first),
-      caption,
-      button("›", "Next page", () => turnTo(page + 1), stop === selection.count),
-    );
-    const isWanted = () => page === wanted && selection === browse.selection;
-    const answer = await getJson(`${dataset.url}/rows?first=${first}&count=${PAGE_ROWS}`).catch(({ message }) => {
-      if (isWanted()) complain(message);
-    });
-    if (!answer || !isWanted()) return;
-    const all = dataset.counting && !selection.text ? "the first" : count(selection.count);
-    const range = `${count(first + 1)}–${count(stop)} of ${all} ${what}`;
-    fill(caption, stop ? range : "No row fits the filter");
-    lines = answer.map((each, at) => ({ ...each, position: first + at }));
-    body.inert = false;
-    draw();
-  }
-
-  function draw() {
-    fill(body, lines.map(tableLine));
-    highlight();
-  }
-
-  on(number, "change", () => {
-    const row = number.valueAsNumber;
-    const { rows, counting } = browse.dataset;
-    if (Number.isInteger(row) && row >= 0 && (row < rows || counting)) browse.inTurn(() => browse.goToRow(row));
-    else complain(`There is no such row. Choose from 0 to ${count(rows - 1)}.`);
-  });
-  onKeys(root, { "[": () => previous.click(), "]": () => next.click(), r: () => random.click() });
-  const keys = Object.entries({ "[": "previous", "]": "next", R: "random", "/": "find" });
-  const hints = el(
-    "p.muted.hint",
-    {},
-    keys.map(([key, does]) => [el("kbd", {}, key), ` ${does} `]),
-  );
-  const table = el("table", {}, el("thead", {}, heading), body);
-  fill(root, about, indexing, el("div.buttons", {}, previous, number, next, random), problem, table, pager, hints);
+  onLink(({ view }) => browse.setWide(view === "table"));
 
   browse.reopen = () => trigger("submit");
-  function describe() {
-    const preset = browse.dataset?.suggestion;
-    root.hidden = !browse.dataset;
-    fill(
-      about,
-      browse.dataset?.about.map((text) => el("div", {}, text)),
-      preset && el("button.suggestion", { onclick: () => trigger("select", { preset }) }, `Use the preset ${preset}`),
-    );
-    heading.firstChild.style.width = `${clamp(String(browse.dataset?.rows).length, 3, 12) + 2}ch`;
-    random.disabled = !!browse.dataset?.counting;
-  }
-
-  /** The rest of many shards are counted once the first row is chosen. */
-  async function countRows() {
-    const { dataset, row } = browse;
-    if (!dataset?.counting || row === null || counted === dataset.url) return;
-    counted = dataset.url;
-    const found = await browse.task("count", {}).catch(({ message }) => void complain(message));
-    if (!found) return;
-    const { rows, amount } = found;
-    const said = browse.dataset.about.map((text) => text.replace(browse.dataset.amount, amount));
-    Object.assign(browse.dataset, { rows, amount, about: said, counting: false });
-    if (!browse.selection.text) browse.selection.count = found.rows;
-    describe();
-    mark();
-    turnTo(page ?? 0);
-  }
-
-  browse.on("dataset", describe);
-  browse.on("row", countRows);
-  browse.on("status", () => {
-    indexing.hidden = !browse.status?.indexing.length;
-    fill(indexing, browse.status?.indexing.map(progressLine));
-  });
-  browse.on("selection", () => {
-    page = null;
-    marked = null;
-    body.inert = true; // until its lines are replaced, their positions are those of the last selection
-    if (browse.selection?.count === 0) mark();
-  });
-  browse.on("row", mark);
-  browse.on("verdict", () => {
-    for (const line of lines) if (line.index === browse.lastVerdict.row) line.verdict = browse.lastVerdict.verdict;
-    draw();
-  });
   const open = () => props.value?.name !== undefined && browse.open(JSON.parse(JSON.stringify(props.value)));
   watch("value", open);
   open();
 }
 
-function progressLine({ doing, done }) {
-  const bar = el("progress", { max: 1, "aria-label": doing, ...(done !== null && { value: done }) });
-  return el("div.indexing", {}, el("span.clipped", {}, doing), bar);
+class Table {
+  #described = UNDESCRIBED; // the dataset's columns
+  #columns = null; // {list, wide}, made from those
+  #choices = new ColumnChoices();
+  #grid = new Grid(() => this.#drew());
+  #footer = footer();
+  #problem = el("p.error", { role: "alert", hidden: true });
+  #empty = el("p.empty.muted", { hidden: true }, "No row fits the filter");
+  #complaint = null;
+  #revealed = null; // the position that was last scrolled to
+  #counted = null; // the URL of the dataset whose count was asked for
+  #listening;
+
+  constructor(root, onPreset) {
+    const grid = this.#grid;
+    const complain = (message) => {
+      this.#complaint = message;
+      grid.invalidate();
+    };
+    const chooser = el(
+      "div.wide-only",
+      {},
+      columnMenu(this.#choices, () => this.#columns.wide),
+    );
+    this.#listening = listening(chooser, grid, { complain, onOpen: () => setView(false) });
+    fill(
+      root,
+      about(onPreset),
+      el("div.tools", {}, viewSwitch(root), moves(root, complain), chooser),
+      el("div.frame", {}, grid.element, this.#empty, this.#problem),
+      this.#footer.element,
+    );
+    this.#bindInput(chooser);
+    this.#setDescribed(UNDESCRIBED);
+    this.#choices.follow(() => this.layout());
+
+    browse.on("dataset", () => this.#setDescribed(UNDESCRIBED));
+    browse.on("opened columns", () => this.#describe());
+    browse.on("selection", () => {
+      this.#revealed = null;
+      grid.reset();
+    });
+    browse.on("row", () => {
+      this.#followRow();
+      this.#countRows(complain);
+    });
+    browse.on("verdict", () => grid.lines.poll());
+    browse.on("scores", () => grid.lines.refresh());
+    // An audit may have run while another tab was on screen.
+    let wasShown = true;
+    new ResizeObserver(() => {
+      const isShown = root.offsetWidth > 0;
+      if (isShown && !wasShown) {
+        this.reveal();
+        browse.refreshColumns().catch(() => {}); // the lines say why
+      }
+      wasShown = isShown || !browse.dataset;
+    }).observe(root);
+  }
+
+  layout() {
+    const { list, wide } = this.#columns;
+    const isShown = ({ name, group }) => !group || !this.#choices.hidden.has(name);
+    if (browse.isWide) this.#grid.setColumns(wide.filter(isShown), LINE_HEIGHTS.wide, this.#choices);
+    else this.#grid.setColumns(list, LINE_HEIGHTS.list);
+  }
+
+  reveal() {
+    if (browse.position !== null) this.#grid.reveal(browse.position);
+  }
+
+  #setDescribed(described) {
+    const rows = browse.dataset?.rows ?? 0;
+    const buttons = this.#listening.column(described.versions);
+    this.#described = described;
+    this.#columns = { list: listColumns(rows, described), wide: wideColumns(rows, described, buttons) };
+    this.layout();
+  }
+
+  async #describe() {
+    const { dataset } = browse;
+    const described = dataset && (await getJson(`${dataset.url}/columns`).catch(() => null)); // the lines say why
+    const isNew = JSON.stringify(described) !== JSON.stringify(this.#described);
+    if (described && isNew && dataset === browse.dataset) this.#setDescribed(described);
+  }
+
+  /** Scrolls to the current row when it changes. After that, the user may scroll away from it. */
+  #followRow() {
+    if (browse.position !== this.#revealed) this.reveal();
+    this.#revealed = browse.position;
+    this.#grid.invalidate();
+  }
+
+  #drew() {
+    const problem = this.#complaint ?? this.#grid.lines.problem;
+    if ((problem ?? "") !== this.#problem.textContent) fill(this.#problem, problem).hidden = !problem;
+    this.#empty.hidden = browse.selection?.count !== 0;
+    if (!this.#grid.isOutdated) this.#footer.showCount();
+    this.#listening.draw();
+  }
+
+  /** `wideOnly` is an element that is shown in the wide view alone. There, the keys work wherever the focus is. */
+  #bindInput(wideOnly) {
+    const grid = this.#grid;
+    const goTo = (position) => browse.inTurn(() => browse.goTo(clamp(position(), 0, browse.selection.count - 1)));
+    const by = (lines) => () => goTo(() => (browse.position === null ? 0 : browse.position + lines()));
+    const keys = {
+      ArrowUp: by(() => -1),
+      ArrowDown: by(() => 1),
+      PageUp: by(() => -grid.pageLines),
+      PageDown: by(() => grid.pageLines),
+      End: () => goTo(() => Infinity),
+    };
+    onKeys(wideOnly, { ...keys, Home: () => goTo(() => 0) }); // in the row view, Home is the viewer's
+    on(grid.element, "keydown", (event) => {
+      if (browse.isWide || !Object.hasOwn(keys, event.key)) return;
+      event.preventDefault();
+      keys[event.key]();
+    });
+    on(document, "keydown", (event) => {
+      const isFree = [document.body, grid.element].includes(event.composedPath()[0]);
+      if (event.key === "Enter" && isFree && wideOnly.offsetWidth) setView(false);
+    });
+    const choose = (event) => {
+      const position = grid.positionOf(event);
+      if (position === null) return;
+      this.#revealed = position; // scrolling to a line that is half in view would move it under a second click
+      goTo(() => position);
+    };
+    on(grid.element, "click", choose, { capture: true });
+    on(grid.element, "dblclick", (event) => {
+      if (grid.positionOf(event) !== null && !event.target.closest("button")) setView(false);
+    });
+  }
+
+  /** The rest of many shards are counted once the first row is chosen. */
+  async #countRows(complain) {
+    const { dataset, row } = browse;
+    if (!dataset?.counting || row === null || this.#counted === dataset.url) return;
+    this.#counted = dataset.url;
+    const found = await browse.task("count", {}).catch(({ message }) => void complain(message));
+    if (!found) return;
+    const { rows, amount } = found;
+    const said = browse.dataset.about.map((text) => text.replace(browse.dataset.amount, amount));
+    Object.assign(browse.dataset, { rows, amount, about: said, counting: false });
+    if (!browse.selection.text) browse.selection.count = rows;
+    browse.tell("count");
+    this.#setDescribed(this.#described);
+    this.#grid.recount();
+  }
 }
 
-function tableLine({ index, position, id, text, duration, warnings, verdict }) {
-  const flag =
-    warnings.length > 0 && el("span.flag", { title: warnings.join("\n"), "aria-label": "Has warnings" }, "⚠");
-  const mark = verdict && el(`span.mark.${verdict}`, { title: verdict, "aria-label": verdict }, MARKS[verdict]);
-  const choose = () => browse.inTurn(() => browse.goTo(position));
-  return el(
-    "tr",
-    { "data-position": position, tabIndex: 0, onclick: choose, onkeydown: ifEnter(choose) },
-    el("td.muted", {}, String(index)),
-    el(
-      "td",
-      {},
-      el("div.clipped", { title: id ?? "" }, mark, flag, id ?? "no id"),
-      el("div.clipped.muted", { title: text }, text),
-    ),
-    el("td", {}, `${duration.toFixed(1)} s`),
-  );
+function setView(isWide) {
+  writeLink({ view: isWide ? "table" : null }, { step: true });
+  browse.setWide(isWide);
+}
+
+function viewSwitch(root) {
+  const button = (text, isWide, title) => el("button", { title, onclick: () => setView(isWide) }, text);
+  const row = button("Row", false, "One row on the timeline (W switches)");
+  const table = button("Table", true, "Every column, across the page (W switches)");
+  browse.on("view", () => {
+    row.ariaPressed = !browse.isWide;
+    table.ariaPressed = browse.isWide;
+  });
+  onKeys(root, { w: ({ repeat }) => repeat || setView(!browse.isWide) });
+  return el("div.views", { role: "group", "aria-label": "View" }, row, table);
 }
