@@ -23,7 +23,7 @@ export function reviewBar(root) {
       `button.${verdict}`,
       singlePress(() => judge(verdict)),
       el("kbd", {}, verdict[0].toUpperCase()),
-      verdict,
+      verdict[0].toUpperCase() + verdict.slice(1),
     );
   const buttons = Object.fromEntries(Object.keys(MARKS).map((verdict) => [verdict, button(verdict)]));
   const undo = el("button", singlePress(takeBack), "Take back");

@@ -32,7 +32,7 @@ async function start() {
 const doing = el("span.clipped");
 const bar = el("progress", { max: 1, "aria-label": "Progress of scoring" });
 const cancel = el("button", { onclick: () => cancelTask(followed).catch(() => {}) }, "Cancel");
-const progress = el("div.progress", { role: "status", hidden: true }, doing, bar, cancel);
+const progress = el("div.progress.scoring", { role: "status", hidden: true }, doing, bar, cancel);
 
 async function follow(url, task) {
   followed = task;

@@ -24,13 +24,18 @@ export default async function rowsWidget({ element, props, trigger, watch }) {
   tab.classList.add("dataset-tab");
   const root = await mount(element, new URL("table/table.css", import.meta.url));
   const table = new Table(root, (preset) => trigger("select", { preset }));
-  browse.on("view dataset", () => {
+  const narrow = matchMedia("(max-width: 900px)");
+  function arrange() {
+    const isWide = browse.isWide && !!browse.dataset; // with no dataset, the viewer says what went wrong
     root.hidden = !browse.dataset;
-    root.classList.toggle("wide", browse.isWide);
-    tab.classList.toggle("wide", browse.isWide && !!browse.dataset);
+    root.classList.toggle("wide", isWide);
+    tab.classList.toggle("wide", isWide);
+    tab.classList.toggle("no-sidebar", isWide || narrow.matches);
     table.layout();
     table.reveal();
-  });
+  }
+  browse.on("view dataset", arrange);
+  on(narrow, "change", arrange);
   onLink(({ view }) => browse.setWide(view === "table"));
 
   browse.reopen = () => trigger("submit");

@@ -74,7 +74,7 @@ export function wideColumns(rows, described, buttons) {
     cell: (line) => pill(line.findings[key], line.findings[key]),
   }));
   const anyFinding = {
-    ...textColumn("finding", "Audit", (line) => Object.keys(line.findings).join(", "), { width: 130 }),
+    ...textColumn("finding", "Audit", (line) => Object.keys(line.findings).join(", "), { width: 160 }),
     cell: (line) => Object.entries(line.findings).map(([kind, severity]) => pill(kind, severity)),
   };
   const said = (name, more) => textColumn(name, "Review", (line) => line.said?.[name] ?? "", more);
