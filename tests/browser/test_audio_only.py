@@ -71,12 +71,16 @@ def test_the_first_row_of_many_shards_is_shown_while_the_last_cannot_be_read_yet
         tab = app(datasets=["shards"]).shows("Row 0 · 0-0")
         rows = tab.page.locator("#rows")
         expect(rows).to_contain_text("At least")
-        expect(rows).to_contain_text("The first 60 rows")
+        expect(rows.locator(".caption")).to_have_text(f"The first {100 if column == 'audio' else 60} rows")
         tab.press("]")
         tab.shows("Row 1 · 0-1")
+        expect(rows.get_by_role("progressbar")).to_be_visible()
+        place = rows.get_by_text("0-3", exact=True).bounding_box()
     finally:
         may_go_on.set()
     expect(rows.locator(".caption")).to_have_text("2,400 rows")
     expect(rows).not_to_contain_text("At least")
+    expect(rows.get_by_role("progressbar")).to_have_count(0)
+    assert rows.get_by_text("0-3", exact=True).bounding_box()["y"] == place["y"]
     tab.press("]")
     tab.shows("Row 2 · 0-2")

@@ -13,6 +13,7 @@ from inspector.settings import LayoutOptions
 from inspector.ui.dataset import score_routes
 from tests.browser.test_verdicts import name_reviewer
 from tests.builders import random_rows, store, strongest_hertz, tone, wav
+from tests.storage.test_remote import host  # noqa: F401
 
 # The first whole line under the header, and how far below the header it begins.
 TOP_LINE = """scroller => {
@@ -30,18 +31,18 @@ def cells(table, name):
     return table.locator(f"td:nth-child({header(table, name).evaluate('th => th.cellIndex') + 1})")
 
 
-def test_the_wide_table_is_sorted_arranged_played_and_judged(app):
+def test_the_wide_table_is_sorted_arranged_played_and_judged(app, host):  # noqa: F811
     rows = random_rows([75, 75, 75, 75])
     rows[:, :75, 1:] = inspector.run(wav("low.wav", tone(500, 3)), "mel-codec").tracks["tokens"].values
     folder = Path("a-folder-with-a-very-long-name/" * 4)
     folder.mkdir(parents=True)
     high = wav(str(folder / "high.wav"), np.stack([tone(2000, 3)] * 2))
-    sources = ["low.wav", str(high), "gone.wav", "low.wav"]
+    sources = ["low.wav", str(high), "gone.wav", f"{host.url}/gone.wav"]
     records = [{"id": f"c{at}", "path": sources[at], "<i>a,b": take} for at, take in enumerate([2, 30, 4, 1])]
     path = store(".", rows, records)
     tab = app(datasets=[path], layout=LayoutOptions(codec="mel-codec")).shows("Row 0 ·")
     page, table = tab.page, tab.page.locator("#rows")
-    expect(table.locator("tbody tr", has_text="no source")).to_contain_text(["c2"])
+    expect(table.locator("tbody tr", has_text="no source")).to_contain_text(["c2", "c3"])
     name_reviewer(tab, "kim")
     tab.press("w")
     expect(tab.viewer).to_be_hidden()
@@ -136,7 +137,10 @@ def test_scoring_starts_again_while_a_cancelled_run_is_still_stopping(app, monke
         return score(*arguments)
 
     monkeypatch.setattr(score_routes, "score", slow_to_stop)
-    path = store(".", random_rows([50, 60]), [{"path": wav("a.wav", tone(500, 2))}] * 2)
+    rows = random_rows([50, 60])
+    rows[1, 30:60] = 0
+    path = store(".", rows, [{"id": name, "path": wav(f"{name}.wav", tone(500, 2))} for name in "ab"])
+    assert {each["kind"] for each in inspector.audit(path)} == {"zeros"}
     page = app(datasets=[path], link="?view=table").page
     bar = page.locator("#dataset-bar")
     try:
@@ -150,4 +154,5 @@ def test_scoring_starts_again_while_a_cancelled_run_is_still_stopping(app, monke
         may_stop.set()
     expect(header(page.locator("#rows"), "loudness_lufs")).to_be_attached()
     expect(cells(page.locator("#rows"), "clipping")).to_have_text(["0", "0"])
+    expect(cells(page.locator("#rows"), "finding.zeros")).to_have_text(["", "error"])
     assert runs == [False, True]

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inspector import InspectorError, open_dataset
+from inspector import InspectorError, audit, open_dataset
 from inspector.datasets.metadata import metadata
 from inspector.datasets.metadata.formats import lines
 from inspector.datasets.ranges import parse_ranges
@@ -154,3 +154,24 @@ def test_any_row_range_is_inside_the_store_or_refused(text):
         assert all(0 <= each.start < each.stop <= 50 for each in parse_ranges(text, 50, "--rows"))
     except InspectorError as error:
         assert str(error).startswith("--rows")
+
+
+def test_findings_are_columns_while_their_audit_is_of_the_present_data():
+    rows = random_rows([50, 50, 50, 0])
+    rows[1, 20:50] = 0
+    path = store(".", rows)
+
+    def found(text):
+        dataset = open_dataset(path)
+        return list(select(dataset, text, Review(dataset)).rows)
+
+    with pytest.raises(InspectorError, match="has no audit"):
+        found("finding=none")
+    audit(path)
+    assert found("finding=none") == [0, 2]
+    assert found("finding=zeros,empty") == found("finding!=none") == [1, 3]
+    assert found("finding.empty=error") == [3]
+    assert found("sort:finding.empty") == [3, 0, 1, 2]
+    store(".", rows[::-1])
+    with pytest.raises(InspectorError, match="has no audit"):
+        found("finding=zeros")
