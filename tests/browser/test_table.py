@@ -138,7 +138,7 @@ def test_scoring_starts_again_while_a_cancelled_run_is_still_stopping(app, monke
 
     monkeypatch.setattr(score_routes, "score", slow_to_stop)
     rows = random_rows([50, 60])
-    rows[1, 30:60] = 0
+    rows[1, 30:] = 0
     path = store(".", rows, [{"id": name, "path": wav(f"{name}.wav", tone(500, 2))} for name in "ab"])
     assert {each["kind"] for each in inspector.audit(path)} == {"zeros"}
     page = app(datasets=[path], link="?view=table").page

@@ -158,7 +158,7 @@ def test_any_row_range_is_inside_the_store_or_refused(text):
 
 def test_findings_are_columns_while_their_audit_is_of_the_present_data():
     rows = random_rows([50, 50, 50, 0])
-    rows[1, 20:50] = 0
+    rows[1, 20:] = 0
     path = store(".", rows)
 
     def found(text):
