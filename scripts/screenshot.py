@@ -48,7 +48,7 @@ def show_review(page: Page) -> None:
     tab.choose("Note", "Compare the first second with the source")
     tab.press("b", "[")
     expect(page.locator("#dataset-bar")).to_contain_text("bad by demo")
-    page.get_by_role("button", name="Histograms").click()
+    page.get_by_role("button", name="Charts").click()
     tab.says("Matches its source")
     expect(page.get_by_text("Counting…")).to_have_count(0)
 

@@ -30,7 +30,7 @@ def test_a_sample_is_found_judged_and_exported_behind_a_proxy(app):
 
     tab.choose("Filter", "knd=even")
     expect(bar.get_by_role("alert")).to_contain_text("'knd', which is no field. Choose from id, kind")
-    bar.get_by_role("button", name="Histograms").click()
+    bar.get_by_role("button", name="Charts").click()
     bar.get_by_role("button", name="<b>odd").click()
     expect(table).to_contain_text("12 found")
     bar.get_by_text("Sort").click()

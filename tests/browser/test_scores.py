@@ -21,7 +21,7 @@ def test_rows_are_scored_in_the_page_and_the_scores_are_columns(app):
     expect(scores).to_be_hidden()
     tab.choose("Codec", "mel-codec")
     expect(tab.viewer.get_by_role("group", name="Version to hear")).to_contain_text("mel-codec")
-    page.get_by_role("button", name="Histograms").click()
+    page.get_by_role("button", name="Charts").click()
     page.get_by_text("Score", exact=True).click()
     page.get_by_role("button", name="Score 4 rows").click()
     expect(scores).to_contain_text("mel-codec.bitrate 3300", timeout=60_000)

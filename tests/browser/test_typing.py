@@ -13,7 +13,7 @@ from tests.builders import random_rows, store, tone, wav
 BOXES = """:is(textarea, [contenteditable], input:not([type=checkbox], [type=radio], [type=range], [type=file]))"""
 # These show once their model is ticked, which would download it. The ticked models' boxes come from the same code.
 OF_UNTICKED_MODELS = ".model:not(:has(> label :checked)) input"
-FOLDED = "button.label-wrap:not(.open), button[aria-expanded=false], button:text-is('Histograms')[aria-pressed=false]"
+FOLDED = "button.label-wrap:not(.open), button[aria-expanded=false], button:text-is('Charts')[aria-pressed=false]"
 
 TEXT = "good flux [1]"  # it holds shortcuts of the viewer, the table, the review bar and the map
 NOT_IN_NUMBERS = re.sub(r"[\de+-]", "", TEXT)

@@ -15,9 +15,10 @@ from inspector import InspectorError, open_dataset
 from inspector.analysis.proportions import chance_of_guessing, estimate_rate
 from inspector.datasets.review import exports
 from inspector.datasets.review.review import Review
+from inspector.datasets.search.charts import Charts
 from inspector.datasets.search.columns import column_named
 from inspector.datasets.search.selection import select
-from inspector.datasets.search.statistics import count_verdicts, histogram
+from inspector.datasets.search.statistics import count_verdicts
 from inspector.jobs import UNWATCHED
 from inspector.storage.cache import data_root
 from inspector.ui.viewer.blind_test import BlindTest
@@ -172,12 +173,10 @@ def test_only_a_sample_has_a_bad_rate_and_groups_count_by_their_size():
     counted = count_verdicts(verdicts, select(dataset, "sample:4 by:kind", review))
     assert (counted.counts["bad"], counted.counts["good"], counted.bad_rate.rate) == (2, 2, pytest.approx(0.1))
 
-    selection = select(dataset, "row>0", review)
-    kinds, frames = (
-        histogram(column_named(name, dataset, review, UNWATCHED), selection) for name in ("kind", "frames")
-    )
-    assert (kinds.labels, kinds.counts) == (["common", "rare"], [18, 1])
-    assert (frames.edges, frames.counts) == (list(range(11, 31)), [1] * 19)
+    charts = Charts(select(dataset, "row>0", review), len(dataset), against_all=False)
+    kinds, frames = (charts.of(column_named(name, dataset, review, UNWATCHED)) for name in ("kind", "frames"))
+    assert (kinds.labels, kinds.bars) == (["common", "rare"], [[18, 0], [1, 0]])
+    assert (frames.axis.edges, frames.bins) == (list(range(11, 31)), [[1, 0]] * 19)
 
 
 def test_exports_keep_every_field_and_text_stays_text():

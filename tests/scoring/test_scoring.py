@@ -13,10 +13,10 @@ from inspector.analysis.transcripts import character_error_rate, compared
 from inspector.audit.journal import unfinished
 from inspector.datasets.review.exports import row_lines
 from inspector.datasets.review.review import Review
+from inspector.datasets.search.charts import Charts
 from inspector.datasets.search.columns import column_named
 from inspector.datasets.search.scores import saved_scores
 from inspector.datasets.search.selection import select
-from inspector.datasets.search.statistics import histogram
 from inspector.errors import Cancelled
 from inspector.jobs import UNWATCHED, Job
 from inspector.models.runtime.runner import Runner
@@ -118,8 +118,8 @@ def test_scores_are_columns_until_the_data_changes():
     dataset = inspector.open_dataset(location)
     review = Review(dataset)
     everything = select(dataset, "", review)
-    spread = histogram(column_named("silence", dataset, review, UNWATCHED), everything)
-    assert (sum(spread.counts), spread.rest) == (3, 1)
+    spread = Charts(everything, len(dataset), against_all=True).of(column_named("silence", dataset, review, UNWATCHED))
+    assert (np.sum(spread.bins), spread.missing) == (3, 1)
     lines = list(row_lines(dataset, everything, review, UNWATCHED))
     assert [(it["cer"], it["meta.cer"], it["heard"]) for it in lines[:2]] == [
         (None, "theirs", None),

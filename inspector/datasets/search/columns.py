@@ -1,6 +1,7 @@
 """What rows can be filtered, sorted and grouped by: a metadata field, or something that Inspector knows of them."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -31,7 +32,7 @@ class Groups:
     codes: np.ndarray  # of each row's group, or -1 if it has no value
     labels: Callable[[Sequence[int]], list[str]]  # gives the values of a few groups
     nothing: str  # the value that = takes for the rows without one
-    overlap: bool = False  # whether a row may have more values than the one that it is grouped by
+    overlapping: list[str] | None = None  # every value, if a row may have more than the one that it is grouped by
 
 
 class Column(ABC):
@@ -57,7 +58,7 @@ class Column(ABC):
 
     def groups(self) -> Groups:
         labels, codes = self.categories(MOST_LABELS)
-        return Groups(codes, lambda wanted: [labels[code] for code in wanted], "none", self.name != "verdict")
+        return Groups(codes, lambda wanted: [labels[code] for code in wanted], "none", labels)
 
     def _number(self, text: str) -> float:
         if (number := as_number(text)) is None:
@@ -99,9 +100,13 @@ def column_named(name: str, dataset: Dataset, review: Review, job: Job) -> Colum
 
 
 def column_names(fields: Fields | None, scores: Sequence[str] = ()) -> list[str]:
-    taken = {*OWN_COLUMNS, *map(str.lower, scores)}
-    named = [FIELD_PREFIX + name if name.lower() in taken else name for name in (fields.names if fields else ())]
-    return [*named, *scores, *OWN_COLUMNS]
+    return [*(filter_name(name, scores) for name in (fields.names if fields else ())), *scores, *OWN_COLUMNS]
+
+
+def filter_name(field: str, scores: Sequence[str]) -> str:
+    """The name that a filter takes for a metadata field."""
+    is_taken = field.lower() in (*OWN_COLUMNS, *LABEL_COLUMNS, *map(str.lower, scores))
+    return FIELD_PREFIX + field if is_taken else field
 
 
 def fitted(values: np.ndarray, rows: int, missing: object) -> np.ndarray:
@@ -206,6 +211,18 @@ class _Labels(Column):
         for row, labels in self._labels.items():
             codes[row] = names.index(min(labels)) if min(labels) in names else -1
         return names, codes
+
+    def groups(self) -> Groups:
+        """Letter case makes no difference, as with =. A row with several labels counts under the commonest."""
+        spellings = {label.casefold(): label for labels in self._labels.values() for label in sorted(labels)}
+        folded = {row: {label.casefold() for label in labels} for row, labels in self._labels.items()}
+        counts = Counter(label for labels in folded.values() for label in sorted(labels))
+        numbers = {label: number for number, (label, _) in enumerate(counts.most_common(MOST_LABELS))}
+        codes = np.full(self._rows, -1, np.int32)
+        for row, labels in folded.items():
+            codes[row] = min((numbers[label] for label in labels if label in numbers), default=-1)
+        names = [spellings[label] for label in numbers]
+        return Groups(codes, lambda wanted: [names[code] for code in wanted], "none", names)
 
 
 class _Findings(Column):

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from inspector.datasets.metadata.index import ParquetIndex
@@ -21,7 +22,7 @@ from inspector.datasets.metadata.records import SCHEMA, fold, path_keys
 from inspector.datasets.search.query import Operator
 from inspector.datasets.search.sorting import NO_RANK, by_number, by_rank
 from inspector.datasets.search.sql import connect
-from inspector.datasets.search.words import folded_sql, words_sql
+from inspector.datasets.search.words import has_word_sql
 from inspector.jobs import Job
 from inspector.storage import cache
 
@@ -73,7 +74,8 @@ class Fields:
 
     def first_values(self, name: str) -> FirstValues:
         def count() -> np.ndarray:
-            numbers = r"count(number) FILTER (NOT regexp_matches(value, '^0\d'))"
+            is_number = r"number IS NOT NULL AND NOT regexp_matches(value, '^0\d')"
+            numbers = f"count(*) FILTER (lower(value) = 'nan' OR {is_number})"
             first = f"FROM records WHERE value IS NOT NULL LIMIT {FIRST_VALUES}"
             counts = self._query(name, f"SELECT count(*), count(DISTINCT lower(value)), {numbers} FROM ({first})")
             return np.concatenate(counts.columns)
@@ -81,7 +83,7 @@ class Fields:
         return FirstValues(*self._cached("first", name, count).tolist())
 
     def is_numeric(self, name: str) -> bool:
-        """Whether nearly all of its first values are numbers."""
+        """Whether nearly all of its first values are numbers. NaN counts as one, and 007 does not."""
         return self.first_values(name).are_numbers
 
     def parsed(self, name: str) -> np.ndarray:
@@ -117,11 +119,12 @@ class Fields:
         values = dict(zip(found["row"].to_pylist(), found["value"].to_pylist(), strict=True))
         return [values[record] for record in records]
 
-    def texts(self, name: str, wanted: np.ndarray) -> Iterator[pa.Array]:
-        """The values of the records that are `wanted`, a batch at a time."""
+    def texts(self, name: str, wanted: np.ndarray, most: int) -> Iterator[pa.Array]:
+        """The values of the records that are `wanted`, at `most` so many at a time."""
         sql = "SELECT row, value FROM records WHERE value IS NOT NULL"
         for batch in self._batches(self._index.start().result(self._job), name, sql, {}):
-            yield batch[1].filter(wanted[batch[0].to_numpy()])
+            texts = batch[1].filter(wanted[batch[0].to_numpy()])
+            yield from (texts[first : first + most] for first in range(0, len(texts), most))
 
     def commonest(self, name: str, most: int) -> list[str]:
         """Approximate if there are over a few hundred values, as counting ten million ids takes gigabytes."""
@@ -157,10 +160,7 @@ class Fields:
         return self._where(name, "contains(value, $text)", text=text)
 
     def having_word(self, name: str, word: str) -> np.ndarray:
-        # Splitting is slow, so only the values that hold the word's letters are split.
-        value, wanted = folded_sql("value"), folded_sql("$word")
-        condition = f"if(contains({value}, {wanted}), list_contains({words_sql('value')}, {wanted}), false)"
-        return self._where(name, condition, word=word)
+        return self._where(name, has_word_sql("value", "$word"), word=word)
 
     def compared(self, name: str, operator: Operator, bound: str | float) -> np.ndarray:
         compare = COMPARISONS[operator]  # this also refuses any other operator, which would become part of the SQL
@@ -194,9 +194,10 @@ class Fields:
     def _ranks_by_lookup(self, name: str) -> np.ndarray:
         """Quick where values repeat, as only the different ones are sorted."""
         keys = "SELECT DISTINCT lower(value) AS key FROM records WHERE value IS NOT NULL"
-        ranked = f"SELECT key, row_number() OVER (ORDER BY key) - 1 AS rank FROM ({keys})"
-        sql = f"SELECT row, rank FROM records JOIN ({ranked}) ON key = lower(value)"
-        return self._scatter(name, sql, {}, np.full(self.count, NO_RANK, np.int32))
+        ordered = self._query(name, f"SELECT hash(key) AS hash FROM ({keys}) ORDER BY key")["hash"]
+        sql = "SELECT row, hash(lower(value)) FROM records WHERE value IS NOT NULL"
+        hashes = self._scatter(name, sql, {}, np.zeros(self.count, np.uint64))
+        return pc.index_in(hashes, ordered).fill_null(NO_RANK).to_numpy()
 
     def _ranks_by_sorting(self, name: str) -> np.ndarray:
         sql = "SELECT row, hash(lower(value)) AS hash FROM records WHERE value IS NOT NULL ORDER BY lower(value)"

@@ -34,6 +34,13 @@ class Selection:
         """The rows from position `first` on."""
         return [int(row) for row in self.rows[first : first + count]]
 
+    def mask(self, rows: int) -> np.ndarray:
+        """Whether each of the dataset's rows is selected."""
+        found = np.full(rows, len(self) == rows)
+        if len(self) < rows:
+            found[self.rows] = True
+        return found
+
     def position_of(self, row: int) -> int | None:
         if isinstance(self.rows, range):
             return row if row in self.rows else None

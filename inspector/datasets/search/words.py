@@ -17,3 +17,16 @@ def words_sql(text: str) -> str:
     """SQL for the list of a text's words."""
     pattern = _WORD.replace("'", "''")
     return f"regexp_extract_all({folded_sql(text)}, '{pattern}')"
+
+
+def has_word_sql(text: str, word: str) -> str:
+    """SQL for whether a word is among a text's words. Splitting is slow, so the plain cases are settled first."""
+    folded, wanted = folded_sql(text), folded_sql(word)
+    between_spaces = rf"'(^| )' || regexp_escape({wanted}) || '[,.?!]?($| )'"
+    apart_from_letters = rf"'(^|\P{{Ll}})' || regexp_escape({wanted}) || '($|\P{{Ll}})'"
+    return f"""CASE
+        WHEN NOT contains({folded}, {wanted}) THEN false
+        WHEN regexp_matches({folded}, {between_spaces}) THEN {words_sql(word)} = [{wanted}]
+        WHEN regexp_matches({wanted}, '\\p{{Ll}}') AND NOT regexp_matches({folded}, {apart_from_letters}) THEN false
+        ELSE list_contains({words_sql(text)}, {wanted})
+    END"""

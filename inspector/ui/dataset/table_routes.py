@@ -18,7 +18,7 @@ from inspector.datasets.metadata.field_names import TEXT_FIELDS, SourceSpan
 from inspector.datasets.metadata.records import Record, as_shown, fold
 from inspector.datasets.review.database import VerdictEntry
 from inspector.datasets.review.review import worst_verdict
-from inspector.datasets.search.columns import FIELD_PREFIX, OWN_COLUMNS
+from inspector.datasets.search.columns import filter_name
 from inspector.datasets.search.fields import MOST_FIELDS, as_number
 from inspector.datasets.search.scores import Scores, saved_scores
 from inspector.errors import InspectorError
@@ -93,7 +93,7 @@ def columns(browsing: ThisBrowsing) -> Response:
     found += [TableColumn(f"finding.{kind}", "finding", kind, title) for kind, title in CHECKS.items() if kind in kinds]
     known = {fold(name): name for name in names}
     labels = map(fold, (*dataset.field_names.id_fields, *dataset.field_names.source_fields))
-    label = next((_filter_name(known[each], scores) for each in labels if each in known), None)
+    label = next((filter_name(known[each], scores) for each in labels if each in known), None)
     offered = {"source": dataset.metadata is not None, "decoded": browsing.position.codec is not None}
     return json_response(TableColumns(columns=found, id=label, versions=[it for it in offered if offered[it]]))
 
@@ -135,17 +135,12 @@ def _field_names(dataset: Dataset, records: list[Record]) -> list[str]:
     return list(names.values())[:MOST_FIELDS]
 
 
-def _filter_name(field_name: str, scores: list[str]) -> str:
-    is_taken = field_name.lower() in (*OWN_COLUMNS, *map(str.lower, scores))
-    return FIELD_PREFIX + field_name if is_taken else field_name
-
-
 def _field_column(name: str, scores: list[str], records: list[Record]) -> TableColumn:
     key = fold(name)
     texts = [_cell(record.folded[key]) for record in records if record.folded.get(key) is not None]
     is_numeric = bool(texts) and all(as_number(text) is not None for text in texts)
     widest = max(map(len, texts), default=0)
-    return TableColumn(_filter_name(name, scores), "field", key, numeric=is_numeric, characters=widest)
+    return TableColumn(filter_name(name, scores), "field", key, numeric=is_numeric, characters=widest)
 
 
 def _line(dataset: Dataset, scores: Scores, findings: Findings, index: int) -> TableLine:

@@ -1,7 +1,9 @@
 import { el, fill, hasFocus, on, onKeys, select, setValue } from "../shared/dom.js";
 import { address } from "../shared/server.js";
 import { browse } from "./browse.js";
-import { histograms } from "./histograms.js";
+import { chartsPanel } from "./charts/charts.js";
+import { filterChips } from "./charts/chips.js";
+import { overviewPanel } from "./charts/overview.js";
 import { scoreForm } from "./scores.js";
 import { withSettings } from "./terms.js";
 
@@ -14,19 +16,23 @@ const EXPORTS = [
   ["The layout, to put beside the store", { "layout file": "layout.json" }],
 ];
 
-/** The filter, the menus that write into it, the histograms and the exports. */
+/** The filter, the menus and charts that write into it, and the exports. */
 export function finder(root) {
   const box = el("input.filter", { type: "search", placeholder: HINT, "aria-label": "Filter", spellcheck: false });
-  const apply = (text) => {
-    box.value = text;
-    browse.inTurn(() => browse.find(text));
-  };
-  const charts = histograms((terms) => apply(`${browse.selection.text} ${terms}`.trim()));
-  const toggle = el("button", { "aria-pressed": false }, "Histograms");
-  on(toggle, "click", () => {
-    toggle.ariaPressed = charts.element.hidden;
-    charts.setOpen(charts.element.hidden);
-  });
+  let asked = null; // the filter that the server is working on
+
+  async function apply(text) {
+    box.value = asked = text;
+    await new Promise((done) => browse.inTurn(() => browse.find(text).then(done)));
+    if (asked !== text) return;
+    asked = null;
+    chips.settle();
+  }
+
+  // `change` takes the filter's text and gives a new one. A second drag may come before the first is answered.
+  const edit = (change) => apply(change(asked ?? browse.selection.text));
+  const chips = filterChips(edit);
+  const panels = [chartsPanel(edit), overviewPanel(edit)];
   on(box, "keydown", ({ key, isComposing }) => {
     if (isComposing) return;
     if (key === "Enter") apply(box.value);
@@ -46,7 +52,12 @@ export function finder(root) {
   const menus = [menu("Sort", () => sortForm(change)), menu("Sample", () => sampleForm(change))];
   const results = [menu("Score", scoreForm), menu("Export", exportForm)];
   const styles = el("link", { rel: "stylesheet", href: new URL("charts/finder.css", import.meta.url) });
-  return [styles, el("div.line.finder", {}, box, menus, toggle, results), work(), none, charts.element];
+  const toggles = panels.map((panel) => panel.toggle);
+  const shown = panels.map((panel) => panel.element);
+  const controls = el("div.line.finder", {}, box, menus, toggles, results);
+  const [progress, problem] = work();
+  // What comes and goes after a drag lies below the charts, so that they do not move under the pointer.
+  return [styles, controls, chips.element, problem, el("div.panels", {}, shown), progress, none];
 }
 
 /** A menu that closes once a button in it is pressed. */
