@@ -10,7 +10,7 @@ from inspector.ui.app.server import ServerOptions, launch
 from inspector.ui.workspace import Workspace
 from tests.browser.driver import seconds
 from tests.browser.firefox import Window, find_firefox, find_geckodriver, launch_firefox
-from tests.builders import strongest_hertz, tone, wav
+from tests.builders import random_rows, store, strongest_hertz, tone, wav
 from tests.conftest import free_ports
 
 
@@ -25,8 +25,10 @@ def firefox():
 
 
 @pytest.fixture(scope="module")
-def url(firefox):
-    server = launch(Workspace(Settings()), ServerOptions(port=free_ports(1)[0]))
+def url(firefox, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stores")
+    store(folder, random_rows([20] * 300, 32), [{"id": f"c{row}", "take": row % 100} for row in range(300)])
+    server = launch(Workspace(Settings(), media=[str(folder)]), ServerOptions(port=free_ports(1)[0]))
     yield server.url
     server.close()
 
@@ -93,6 +95,43 @@ def purity(samples):
     """The share of the energy that lies at one frequency. The toy codec makes a tone into a narrow band of noise."""
     power = np.abs(np.fft.rfft(samples * np.hanning(len(samples)))) ** 2
     return power[power.argmax() - 5 : power.argmax() + 6].sum() / power.sum()
+
+
+def test_a_dataset_is_scrolled_filtered_and_judged_and_outlives_a_reload_and_back(window, url):
+    window.driver.get(f"{url}?tab=dataset")
+    window.shows("dataset", "Row 0 ·")
+    window.click("button.browse")
+    window.click("dialog .name", "stores")
+    window.click("dialog .name", "data_val.bin")
+    window.shows("dataset", "Row 0 · c0")
+    window.press("w")
+    window.find("#rows >> th", "take")
+
+    def rows():
+        return [cell.get_property("textContent") for cell in window.all("#rows >> tbody td:first-child")]
+
+    assert "110" not in rows()
+    table = ScrollOrigin.from_element(window.find("#rows >> .scroller"))
+    line = round(window.use("#rows >> tbody tr", lambda row: row.size["height"]))
+    for _ in range(5):  # Firefox moves by less than a page for each turn of the wheel
+        window.actions().scroll_from_origin(table, 0, 20 * line).perform()
+    window.until(lambda: "110" in rows() and "0" not in rows(), "The wheel did not scroll by 100 rows")
+
+    window.choose("Filter", "take=7")
+    window.until(lambda: rows() == ["7", "107", "207"], "The filter did not pick its rows")
+    window.choose("Reviewer", "kim")
+    window.use("#rows >> td", lambda cell: window.actions().double_click(cell).perform(), "c207")
+    window.shows("dataset", "Row 207 · c207")
+    window.press("b")
+    window.find("#dataset-bar >> .root", "bad by kim")
+
+    window.driver.refresh()
+    window.shows("dataset", "Row 207 · c207")
+    window.find("#dataset-bar >> .root", "bad by kim")
+    window.driver.back()
+    window.find("#rows >> th", "take")
+    window.until(lambda: rows() == ["7", "107", "207"], "Back did not return to the table")
+    assert "bad" in window.find("#rows >> tbody tr", "c207").text
 
 
 def test_an_audit_finds_the_planted_faults_and_opens_their_rows(window, url):
