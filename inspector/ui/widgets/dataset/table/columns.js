@@ -44,7 +44,7 @@ const LENGTH = {
   group: "Inspector",
   sort: "length",
   numeric: true,
-  width: 68,
+  width: 80,
   cell: ({ duration }) => `${duration.toFixed(1)} s`,
 };
 
