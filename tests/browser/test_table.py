@@ -73,6 +73,12 @@ def test_the_wide_table_is_sorted_arranged_played_and_judged(app, host):  # noqa
     expect(cells(table, "tag")).to_have_text(["", "", "", "hum"])
     expect(page.get_by_role("region", name="Review")).to_contain_text("unsure by ada")
 
+    for close in (lambda: tab.press("Escape"), lambda: page.mouse.click(1, 1)):
+        page.get_by_role("button", name="Layout").click()
+        expect(page.get_by_label("Max frames")).to_be_visible()
+        close()
+        expect(page.get_by_label("Max frames")).to_be_hidden()
+
     width = header(table, "id").bounding_box()["width"]
     grip = table.get_by_role("separator", name="Resize id").bounding_box()
     page.mouse.move(grip["x"] + 2, grip["y"] + 9)

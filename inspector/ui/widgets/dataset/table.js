@@ -36,12 +36,20 @@ export default async function rowsWidget({ element, props, trigger, watch }) {
   }
   browse.on("view dataset", arrange);
   on(narrow, "change", arrange);
+  closeLayoutAsMenu(tab);
   onLink(({ view }) => browse.setWide(view === "table"));
 
   browse.reopen = () => trigger("submit");
   const open = () => props.value?.name !== undefined && browse.open(JSON.parse(JSON.stringify(props.value)));
   watch("value", open);
   open();
+}
+
+/** With no sidebar, the Layout form opens over the page. Then it closes as a menu does. */
+function closeLayoutAsMenu(tab) {
+  const close = () => tab.matches(".no-sidebar") && tab.querySelector(".layout > button.open")?.click();
+  on(document, "pointerdown", ({ target }) => target.closest(".layout") || close());
+  on(document, "keydown", ({ key }) => key === "Escape" && close());
 }
 
 class Table {
