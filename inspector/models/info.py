@@ -32,6 +32,7 @@ class Option:
     limits: tuple[float, float] | None = None
     for_visitors: bool = True
     reloads: bool = True  # false if the model reads it on each run, so that all its values share the weights
+    unit: str = ""  # shown after its box in the page
 
     @property
     def on_page(self) -> bool:

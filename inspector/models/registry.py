@@ -33,7 +33,9 @@ _ALL_CODEBOOKS = Option(None, "how many codebooks to encode; the default is all"
 
 
 def _window(seconds: float, most: float, reloads: bool = True) -> Option:
-    return Option(seconds, "the seconds that the model sees at once", float, limits=(1, most), reloads=reloads)
+    return Option(
+        seconds, "the seconds that the model sees at once", float, limits=(1, most), reloads=reloads, unit="s"
+    )
 
 
 def _fps(rate: float) -> Option:
@@ -82,7 +84,9 @@ _MODELS = (
         code_format=CodeFormat(12.5, 2048),
         options={
             "codebooks": _CODEBOOKS,
-            "window": Option(40.0, "the seconds that the model sees at once; 0 is one pass", float, limits=(0, 240)),
+            "window": Option(
+                40.0, "the seconds that the model sees at once; 0 is one pass", float, limits=(0, 240), unit="s"
+            ),
         },
         later_options=("window", "centroids"),
         hub_files=("config.json", "model*.safetensors", "pytorch_model*.bin"),
@@ -251,7 +255,7 @@ _MODELS = (
         options={
             "variant": _variant("95m", "330m"),
             "layer": _LAYER_7,
-            "rate": Option(75, "frames a second", int, (75, 25)),
+            "rate": Option(75, "frames a second", int, (75, 25), unit="Hz"),
             "window": _window(5.0, 60),
         },
         made_for="music",

@@ -24,6 +24,7 @@ class OptionControl(TypedDict):
     key: str
     value: object
     help: str
+    unit: str
     choices: tuple[object, ...]
     limits: tuple[float, float] | None
 
@@ -136,7 +137,14 @@ def _describe(spec: ModelSpec) -> ModelCard:
         "prompted": spec.info.prompted,
         "purpose": PURPOSES[_purpose(spec.info)],
         "options": [
-            {"key": key, "value": spec.options[key], "help": it.help, "choices": it.choices, "limits": it.limits}
+            {
+                "key": key,
+                "value": spec.options[key],
+                "help": it.help,
+                "unit": it.unit,
+                "choices": it.choices,
+                "limits": it.limits,
+            }
             for key, it in options.items()
         ],
         "weights": {name: _weights(it) for name, it in variants.items()},

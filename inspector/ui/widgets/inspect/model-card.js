@@ -54,7 +54,7 @@ export class ModelCard {
 }
 
 /** An option's `element`, and a function that has it `show` the chosen value, or else the usual one. */
-function control({ key, value: usual, help, choices, limits }, onChange) {
+function control({ key, value: usual, help, unit, choices, limits }, onChange) {
   const name = key.replaceAll("_", " ");
   const input = el("input", { "aria-label": name });
   let element = el("label", {}, el("span.muted", {}, name), input);
@@ -72,6 +72,7 @@ function control({ key, value: usual, help, choices, limits }, onChange) {
     on(input, "change", () => onChange(input.value === "" ? usual : input.valueAsNumber));
     show = (value) => setValue(input, value ?? "");
   }
+  if (unit) element.append(el("span.muted", {}, unit));
   element.title = `Sets ${help}`;
   return { element, show: (chosen) => show(chosen[key] ?? usual) };
 }
