@@ -104,7 +104,8 @@ def figure(scene: Scene, view: View) -> Figure:
             bar = result.colorbar(colours, axes.inset_axes((1.01, 0, 0.012, 1)))
             bar.set_label(lane.unit, size=FONT_POINTS)
             bar.ax.tick_params(labelsize=FONT_POINTS - 1)
-    grid[0].set_title(_shortened(scene.title), size=FONT_POINTS + 2, loc="left", parse_math=False)
+    pad = 6 + 72 * lanes[0].legend_inches  # in points, to clear the first lane's legend
+    grid[0].set_title(_shortened(scene.title), size=FONT_POINTS + 2, loc="left", pad=pad, parse_math=False)
     grid[-1].set_xlabel("Time (s)", size=FONT_POINTS)
     result.align_ylabels(grid)
     borrow_fonts(result)

@@ -12,7 +12,7 @@ const KINDS = [
 /** The Download menu. A download that has been asked for goes on, whatever the viewer shows next. */
 export class Downloads {
   #stages = new Map(); // what each download under way is doing
-  #summary = el("summary", {}, "Download");
+  #summary = el("summary", { onclick: () => this.#offerTracks() }, "Download");
   #groups = KINDS.map(([kind, text, suffixes]) => {
     const buttons = suffixes.map((suffix) => el("button", { onclick: () => this.#save(kind, suffix) }, suffix));
     return el("section", {}, el("h3", {}, text), el("div.line", {}, buttons));
@@ -27,7 +27,12 @@ export class Downloads {
 
   layout() {
     this.element.hidden = !!this.state.scene.saved;
-    this.#groups[0].hidden = !this.state.tracks.length;
+  }
+
+  /** Tracks can be asked for while the first model is still running. */
+  #offerTracks() {
+    const { tracks, client } = this.state;
+    this.#groups[0].hidden = !tracks.length && !!client.finalState;
   }
 
   async #save(kind, suffix) {
@@ -39,6 +44,7 @@ export class Downloads {
     try {
       this.#setStage(download, "Waiting for models…");
       if (!(await this.whenComplete())) throw new Error("It was closed before it was ready. Open it again.");
+      if (kind === "tracks" && !this.state.tracks.length) throw new Error("No model has given it any tracks.");
       this.#setStage(download, "Preparing…");
       const [url, screen] = [`${this.state.client.url}/download/${kind}.${suffix}`, this.#onScreen(span)];
       const [file, headers] = await patiently(async () => {
