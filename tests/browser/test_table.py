@@ -96,6 +96,9 @@ def test_the_wide_table_is_sorted_arranged_played_and_judged(app, host):  # noqa
     table.get_by_text("c0", exact=True).dblclick()
     tab.shows("Row 0 ·").page.go_back()
     expect(tab.viewer).to_be_hidden()
+    page.get_by_role("button", name="Layout").click()
+    tab.choose("Max frames", "many")
+    expect(table.get_by_role("alert")).to_contain_text("max_frames")
 
 
 def test_wheel_finger_and_keys_reach_each_of_twenty_million_rows(app):

@@ -53,6 +53,7 @@ class TableColumns(TypedDict):
     columns: list[TableColumn]
     id: str | None  # the column that names the rows
     versions: list[str]  # of a row's sound: source, decoded, or both
+    refused: str  # why the layout or the codec that was asked for is not in use
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,9 @@ def columns(browsing: ThisBrowsing) -> Response:
     labels = map(fold, (*dataset.field_names.id_fields, *dataset.field_names.source_fields))
     label = next((filter_name(known[each], scores) for each in labels if each in known), None)
     offered = {"source": dataset.metadata is not None, "decoded": browsing.position.codec is not None}
-    return json_response(TableColumns(columns=found, id=label, versions=[it for it in offered if offered[it]]))
+    versions = [version for version in offered if offered[version]]
+    refused = " ".join(browsing.position.warnings)
+    return json_response(TableColumns(columns=found, id=label, versions=versions, refused=refused))
 
 
 @router.get("/rows")

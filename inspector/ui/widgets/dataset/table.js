@@ -11,7 +11,7 @@ import { moves } from "./table/moves.js";
 import { about, footer } from "./table/status.js";
 
 const LINE_HEIGHTS = { list: 40, wide: 28 };
-const UNDESCRIBED = { columns: [], id: null, versions: [] };
+const UNDESCRIBED = { columns: [], id: null, versions: [], refused: "" };
 
 /**
  * The selected rows: a list beside the row's viewer, or a table across the whole tab. Its value is the dataset to
@@ -146,8 +146,9 @@ class Table {
   }
 
   #drew() {
-    const problem = this.#complaint ?? this.#grid.lines.problem;
-    if ((problem ?? "") !== this.#problem.textContent) fill(this.#problem, problem).hidden = !problem;
+    const refused = browse.isWide ? this.#described.refused : ""; // in the row view, the viewer says it
+    const problem = this.#complaint ?? this.#grid.lines.problem ?? refused;
+    if (problem !== this.#problem.textContent) fill(this.#problem, problem).hidden = !problem;
     this.#empty.hidden = browse.selection?.count !== 0;
     if (!this.#grid.isOutdated) this.#footer.showCount();
     this.#listening.draw();
