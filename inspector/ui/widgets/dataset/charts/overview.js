@@ -48,7 +48,7 @@ export function overviewPanel(apply) {
         el("span.muted", {}, lengths ? "By the duration field." : "The lengths are not known yet."),
         el("button", { title: "Reads the whole store", onclick: measure }, "Measure the rows"),
       ],
-      read && figure(count(read.words), "words"),
+      read && figure(count(read.words), read.rows_read < rows ? "words read" : "words"),
       read?.empty > 0 &&
         figure(count(read.empty), "without text", () => apply((it) => withTest(it, text_field, "=", ""))),
       text_fields.length > 0 &&
@@ -100,7 +100,7 @@ export function overviewPanel(apply) {
         el(
           "p.line.sampled",
           {},
-          el("span.muted", {}, `The text's figures are from ${count(read.rows_read)} of these rows, drawn at random.`),
+          el("span.muted", {}, `Text of ${count(read.rows_read)} random rows`),
           el("button", { onclick: readAll }, `Read all ${count(rows)}`),
         ),
       card(

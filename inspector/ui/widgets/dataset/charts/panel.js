@@ -1,5 +1,6 @@
 import { el, fill } from "../../shared/dom.js";
 import { browse } from "../browse.js";
+import { linesLoaded } from "../table/lines.js";
 import { view } from "./view.js";
 
 const SLOW_MS = 600; // after this, the panel says what it is waiting for
@@ -37,6 +38,10 @@ export function panel({ kind, title, request, draw }, ...content) {
     element.ariaBusy = true;
     if (!index?.columns) return say("The fields are still being indexed.");
     if (inside.hidden) say("Counting…");
+    // The table goes first, as counting ten million rows takes the server's time.
+    await new Promise(requestAnimationFrame);
+    await linesLoaded();
+    if (key !== asked || dataset.url !== browse.dataset?.url) return;
     const began = performance.now();
     try {
       const result = await browse.task(kind, body, ({ doing, done }) => {

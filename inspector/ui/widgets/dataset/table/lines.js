@@ -8,6 +8,11 @@ const PAGES_KEPT = 200;
 const MOST_REQUESTS = 2; // at once, because the browser has only six connections for the whole page
 const POLL_MS = 2000; // between looks for other reviewers' verdicts, and between tries after a failure
 
+let lastRequest = null; // for a page
+
+/** Resolves once the page that was last asked for has come, or failed to. */
+export const linesLoaded = () => Promise.allSettled([lastRequest]);
+
 const rowQuery = (lines) => lines.map(({ index }) => `row=${index}`).join("&");
 
 /**
@@ -85,7 +90,8 @@ export class Lines {
     loading.add(number);
     try {
       const url = `${browse.dataset.url}/rows?first=${number * PAGE_ROWS}&count=${PAGE_ROWS}`;
-      const lines = await getJson(url, { signal });
+      lastRequest = getJson(url, { signal });
+      const lines = await lastRequest;
       if (signal.aborted) return;
       const earlier = this.#pages.get(number)?.lines;
       this.#pages.set(number, { lines: lines.map((line, at) => ({ ...line, said: earlier?.[at]?.said })) });
