@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -32,7 +33,7 @@ def borrow_fonts(figure: Figure) -> None:
     known = {entry.fname for entry in font_manager.fontManager.ttflist}
     for path, family, _ in offers:
         if family in families and path not in known:
-            font_manager.fontManager.addfont(path)
+            font_manager.fontManager.addfont(os.fsdecode(path))
     for text in lacking:
         text.set_fontfamily([*text.get_fontfamily(), *families])
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from unicodedata import east_asian_width
 
 import numpy as np
@@ -268,8 +268,8 @@ def _curves(track: Scores, axes: Axes) -> None:
         axes.axhline(track.threshold, color="grey", linewidth=0.5, linestyle="--")
         axes.set(ylim=(-SPAN_ROW * (len(labels) + 0.5), 1.05), yticks=[0, 0.5, 1])
     # Above the lane, where it can cover nothing.
-    place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0.1, "borderpad": 0}
-    axes.legend(fontsize=FONT_POINTS - 1, ncols=columns, frameon=False, **place)
+    place: dict[str, Any] = {"bbox_to_anchor": (0, 1), "borderaxespad": 0.1, "borderpad": 0}
+    axes.legend(loc="lower left", fontsize=FONT_POINTS - 1, ncols=columns, frameon=False, **place)
 
 
 def _waveform(audio: Audio, axes: Axes) -> None:
