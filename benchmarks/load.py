@@ -3,7 +3,6 @@
 import argparse
 import io
 import os
-import secrets
 import sqlite3
 import sys
 import tempfile
@@ -18,25 +17,18 @@ import numpy as np
 
 from benchmarks.report import figure
 from benchmarks.served import memory_mb, served
+from tests.ui.visitor import Visitor as PageVisitor
 
 VISITORS = 10
 MINUTES = 15  # the cache and the uploads take about five to reach their limits
 CACHE_GB = 0.05  # small, so that it fills and is evicted from
 
 
-class Visitor:
-    """Sends what the page sends."""
-
+class Visitor(PageVisitor):
     def __init__(self, url: str, number: int) -> None:
-        self.http, self.session = httpx.Client(base_url=url, timeout=120), secrets.token_hex(6)
+        super().__init__(url)
         self.name, self.random = f"visitor{number}", np.random.default_rng(number)
-        self.events = {each["api_name"]: each for each in self.http.get("config").json()["dependencies"]}
         self.judged, self.uploads, self.row_seconds = 0, 0, list[float]()
-
-    def event(self, name: str, *data: object) -> list[Any]:
-        data += ("",) * (len(self.events[name]["inputs"]) - len(data))
-        body = {"data": data, "fn_index": self.events[name]["id"], "session_hash": self.session}
-        return self.post("gradio_api/run/predict", json=body)["data"]
 
     def get(self, path: str) -> httpx.Response:
         return self.http.get(path).raise_for_status()
@@ -59,7 +51,7 @@ class Visitor:
             wav.setparams((1, 2, 16000, samples, "NONE", ""))
             wav.writeframes(self.random.integers(-9000, 9000, samples, np.int16).tobytes())
         label = self.post(f"inspector/sessions/{self.session}/uploads?name=a.wav", content=file.getvalue())["label"]
-        scene = self.look_at(self.event("show", label, {"ticked": models})[0]["url"])
+        scene = self.look_at(self.follow("inspect", {"clip": label, "models": ",".join(models)})[1]["url"])
         assert scene["duration"] == samples / 16000 and len(scene["models"]) == len(models), scene
         self.uploads += 1
 
@@ -73,16 +65,15 @@ class Visitor:
         self.judged += 1
 
     def warm_up(self) -> None:
-        self.event("start")
+        self.follow("inspect")
         self.inspect(["mel-codec", "whisper"])
 
     def work(self, until: float, models: list[str]) -> None:
-        self.event("start")
-        url = self.event("correct", "demo")[0]["url"]
+        url = self.follow("dataset", {"dataset": "demo"})[1]["url"]
         while time.monotonic() < until:
             self.inspect(models) if self.random.random() < 0.4 else self.review(url)
-            if self.name == "visitor2":  # ignored while the last one is running
-                self.event("run_1", "demo-faults", "mel-codec", "All rows", "All rows")
+            if self.name == "visitor2":  # it joins the last one while that is running
+                self.follow("audit", {"dataset": "demo-faults", "audit.listen": "all"}, again=True)
             time.sleep(self.random.uniform(0.5, 1.5))
 
 

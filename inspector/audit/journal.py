@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
-from inspector.audit.results import folder_of, version_of
+from inspector.datasets.audits import folder_of, version_of
 from inspector.datasets.dataset import Dataset
 from inspector.errors import InspectorError, cause
 from inspector.storage import cache

@@ -7,12 +7,13 @@ from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
 
 from inspector.audit.findings import Example, Finding, Kind, Skipped, spans
-from inspector.datasets.audits import VERSION, folder_of, version_of
+from inspector.datasets.audits import VERSION, Subject, folder_of
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.layout.layout import column_names
 from inspector.storage import cache
@@ -54,6 +55,7 @@ class AuditResult(BaseModel):
     dataset_version: str
     finished: datetime
     shape: str
+    layout: dict[str, Any] | None = None  # None in a result of release 0.1.0
     scope: str  # which rows, in words
     rows: int
     rows_checked: int
@@ -100,6 +102,10 @@ class AuditResult(BaseModel):
             parts.append(f"compared with {self.against}")
         return parts
 
+    def is_of(self, dataset: Dataset) -> bool:
+        """Whether it was made of the dataset's present files, in their present layout."""
+        return Subject.of(dataset).fits(self.dataset_version, self.shape, self.layout)
+
     def gaps(self) -> list[tuple[str, str]]:
         """What was not checked, once for each reason: a heading, and the reason."""
         checks = defaultdict(list)
@@ -127,7 +133,7 @@ class AuditResult(BaseModel):
 
     def as_json(self) -> str:
         values = self.model_dump(
-            exclude={key for key in ("checks_run", "rows_reencoded") if getattr(self, key) is None}
+            exclude={key for key in ("layout", "checks_run", "rows_reencoded") if getattr(self, key) is None}
         )
         values["findings"] = [finding.model_dump(exclude_none=True) for finding in self.findings]
         return json.dumps(values | {"finished": self.finished.isoformat()})
@@ -151,16 +157,16 @@ def damage_by_row(dataset: Dataset) -> dict[int, list[Example]]:
         files = frozenset((path, path.stat().st_mtime_ns) for path in folder.glob("*.json"))
     except OSError:
         return {}
-    return _damage_in(files, version_of(dataset)) if files else {}
+    return _damage_in(files, Subject.of(dataset)) if files else {}
 
 
 @lru_cache(8)  # it is asked for with every row that is opened
-def _damage_in(files: frozenset[tuple[Path, int]], version: str) -> dict[int, list[Example]]:
+def _damage_in(files: frozenset[tuple[Path, int]], subject: Subject) -> dict[int, list[Example]]:
     places: dict[int, list[Example]] = {}
     for result in _read([path for path, _ in files]):
         found = defaultdict(list)
         for finding in result.findings:
-            if finding.kind == "corrupt" and result.dataset_version == version:
+            if finding.kind == "corrupt" and subject.fits(result.dataset_version, result.shape, result.layout):
                 for example in finding.examples:
                     found[example.row].append(example)
         places = found | places
@@ -170,6 +176,10 @@ def _damage_in(files: frozenset[tuple[Path, int]], version: str) -> dict[int, li
 def saved(dataset: Dataset) -> list[AuditResult]:
     """The newest first. Any that is damaged, or from a later release, is left out."""
     return _read(list(folder_of(dataset).glob("*.json")))
+
+
+def current(dataset: Dataset) -> list[AuditResult]:
+    return [result for result in saved(dataset) if result.is_of(dataset)]
 
 
 def _read(paths: list[Path]) -> list[AuditResult]:

@@ -15,13 +15,14 @@ from inspector.audit.pairing.baselines import keep_baseline
 from inspector.audit.pairing.check import PairingCheck
 from inspector.audit.pairing.codebook_check import Reencoder
 from inspector.audit.pairing.shifts import REACH, Stretch
-from inspector.audit.results import AUDIO_ONLY, AuditResult, Statistics, save, version_of
+from inspector.audit.results import AUDIO_ONLY, AuditResult, Statistics, save
 from inspector.audit.rows.faults import ROW_CHECKS, note_leaks
 from inspector.audit.rows.file_checks import no_metadata, note_metadata, note_truncation
 from inspector.audit.rows.generations import note_generations
 from inspector.audit.rows.scan import Scan, scan
 from inspector.audit.rows.statistics import groups_of, note_codebooks, statistics
 from inspector.audit.sources import note_durations_checked, note_shared, note_sources, read_sources, source_statistics
+from inspector.datasets.audits import layout_of, version_of
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.ranges import parse_ranges
 from inspector.datasets.row_audio import decoded_row
@@ -82,6 +83,7 @@ class _Audit:
             dataset_version=version_of(dataset),
             finished=datetime.now(UTC),
             shape=dataset.layout.shape if dataset.has_codes else AUDIO_ONLY,
+            layout=layout_of(dataset),
             scope=self._scope(len(rows)),
             rows=len(dataset),
             rows_checked=len(rows),

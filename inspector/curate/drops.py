@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from inspector.audit.findings import CHECKS, Finding, RowRange
 from inspector.audit.pairing.shifts import FEWEST_ROWS, NO_RECORD
-from inspector.audit.results import AuditResult, saved, version_of
+from inspector.audit.results import AuditResult, saved
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.layout.layout import BadRow
 from inspector.datasets.metadata.metadata import Metadata
@@ -121,14 +121,13 @@ def _audits(dataset: Dataset, runner: Runner, job: Job) -> tuple[AuditResult, li
     """The latest audit of all rows, and every audit of the dataset as it is now, the newest first."""
 
     def is_current(result: AuditResult) -> bool:
-        has_shape = result.rows == len(dataset) and (result.shape == dataset.layout.shape or not dataset.has_codes)
-        return has_shape and result.dataset_version == version_of(dataset) and result.checks_run is not None
+        return result.rows == len(dataset) and result.is_of(dataset) and result.checks_run is not None
 
     results = saved(dataset)
     current = list(filter(is_current, results))
     if results and not current:
         raise InspectorError(
-            f"{dataset.store.name}: its audit is out of date, as the store, its metadata, its shape or Inspector has "
+            f"{dataset.store.name}: its audit is out of date, as the store, its metadata, its layout or Inspector has "
             "changed since. Run `inspector audit` again."
         )
     whole = next((result for result in current if result.rows_checked == result.rows), None)

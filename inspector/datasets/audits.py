@@ -1,16 +1,18 @@
 """Where a dataset's audits are saved, and which rows they found, so that findings are columns like any other."""
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from inspector.datasets.dataset import Dataset
 from inspector.storage import cache
-from inspector.storage.locations import is_url
+from inspector.storage.locations import base_name, is_url
 
 VERSION = 1  # of the stored format, which `audit/results.py` writes
 
@@ -47,28 +49,59 @@ def version_of(dataset: Dataset) -> str:
     return cache.digest(dataset.store.version, None if dataset.metadata is None else dataset.metadata.version)
 
 
+def layout_of(dataset: Dataset) -> dict[str, Any]:
+    """How its rows are read and paired, as an audit records it."""
+    fields = dataset.stated.model_dump(include={"preset", "stream", "source_field", "offset_field", "duration_field"})
+    fields["preset"] = fields["preset"] and base_name(fields["preset"])
+    return json.loads(json.dumps(asdict(dataset.layout) | fields))
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A dataset as it is now, and as it is read now. Only audits of just that say anything of its rows."""
+
+    version: str
+    shape: str | None
+    layout: str  # JSON, so that it can be the key of a cache
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> "Subject":
+        # An audit may listen through another codec, so what only a codec tells does not count.
+        from_codec = [key for key in ("frame_rate", "codebook_size") if dataset.basis.get(key) != "stated"]
+        if not (dataset.has_codes and dataset.store.layout.strides):
+            from_codec.append("strides")
+        layout = {key: value for key, value in layout_of(dataset).items() if key not in from_codec}
+        return cls(version_of(dataset), dataset.layout.shape if dataset.has_codes else None, json.dumps(layout))
+
+    def fits(self, version: str, shape: str, layout: Mapping[str, Any] | None) -> bool:
+        """Release 0.1.0 recorded no layout, so its audits are judged by their shape."""
+        if version != self.version or self.shape not in (None, shape):
+            return False
+        return all((layout or {}).get(key, value) == value for key, value in json.loads(self.layout).items())
+
+
 def folder_of(dataset: Dataset) -> Path:
     store = dataset.path if is_url(dataset.path) else Path(dataset.path).resolve()
     return cache.data_root() / "audits" / cache.digest(store)
 
 
 def saved_findings(dataset: Dataset) -> Findings:
-    """Of every audit that was made of the present data, in its present shape."""
+    """Of every audit that was made of the present data, in its present layout."""
     try:
         files = frozenset((path, path.stat().st_mtime_ns) for path in folder_of(dataset).glob("*.json"))
     except OSError:
         return Findings()
-    return _read(files, version_of(dataset), dataset.layout.shape if dataset.has_codes else None)
+    return _read(files, Subject.of(dataset))
 
 
 @lru_cache(8)  # it is asked for with every page of the table
-def _read(files: frozenset[tuple[Path, int]], version: str, shape: str | None) -> Findings:
+def _read(files: frozenset[tuple[Path, int]], subject: Subject) -> Findings:
     found: dict[tuple[str, str], list[np.ndarray]] = {}
     audits = 0
     for path, _ in sorted(files):
         with suppress(OSError, ValueError, KeyError, TypeError):  # a damaged audit is left out
             audit = json.loads(path.read_bytes())
-            is_current = audit["dataset_version"] == version and shape in (None, audit["shape"])
+            is_current = subject.fits(audit["dataset_version"], audit["shape"], audit.get("layout"))
             if not is_current or audit["inspector_audit"] > VERSION:
                 continue
             audits += 1

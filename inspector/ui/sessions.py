@@ -1,16 +1,12 @@
-"""What belongs to one open page, and to nobody else: its uploads, its dataset and its tasks."""
+"""What belongs to one open page, and to nobody else: its link, its dataset and its tasks."""
 
 import itertools
-import secrets
-import shutil
-import tempfile
 import threading
 import time
-from collections import Counter
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import gradio as gr
 
@@ -20,17 +16,12 @@ from inspector.datasets.search.selection import Selection
 from inspector.datasets.stores.base import Store
 from inspector.errors import InspectorError
 from inspector.models.specs import ModelSpec
-from inspector.storage.cache import cache_root
 from inspector.ui.tasks import Slot, Tasks
+from inspector.ui.visitor import Stateful, Visitor, remove_abandoned_folders
 
 MOST_SESSIONS = 200
-ABANDONED_SECONDS = 24 * 3600
-MOST_UPLOADS = 20  # in each session; beyond that, the oldest is deleted
 STRAGGLER_SECONDS = 10  # a request this soon after a page has left was already on its way
 GRACE_SECONDS = 300  # a page that seems closed may only have lost its connection for a while
-FOLDER_PREFIX = "visit-"  # as in earlier releases, so that what they left behind is cleaned up too
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -47,27 +38,20 @@ class DatasetPosition:
     opening: int = field(default_factory=itertools.count().__next__)  # a new number each time that a dataset is opened
 
 
-class Session:
-    def __init__(self, key: str, shared_slots: dict[str, Slot]) -> None:
+class Session(Stateful):
+    def __init__(self, key: str, shared_slots: dict[str, Slot], visitor: Visitor) -> None:
+        super().__init__()
         self.url = f"inspector/sessions/{key}"
+        self.visitor = visitor
         self.tasks = Tasks(f"{self.url}/tasks", shared_slots)
         self.last_seen = time.monotonic()
         self.left = False
-        self.uploads: dict[str, tuple[Path, str]] = {}  # by label: the file, and its own name
+        self.query = ""  # of the link that the page last followed
         self.position = DatasetPosition()
-        # A link and the tab's own event can ask for a dataset at once. The second must wait until it is open.
-        self.opening_lock = threading.RLock()
-        self._upload_names = Counter[str]()
-        self._folder: tempfile.TemporaryDirectory[str] | None = None
-        self._states: dict[type, Any] = {}
-        self._lock = threading.RLock()
 
-    def state(self, kind: type[T]) -> T:
-        """This session's one instance of a class that holds a tab's state. It is made on first use."""
-        with self._lock:
-            if kind not in self._states:
-                self._states[kind] = kind()
-            return self._states[kind]
+    @property
+    def uploads(self) -> Mapping[str, tuple[Path, str]]:
+        return self.visitor.uploads
 
     def mark_seen(self) -> None:
         now = time.monotonic()
@@ -84,27 +68,7 @@ class Session:
             return self.position
 
     def new_file(self, suffix: str = "") -> Path:
-        """A path in a folder that is deleted with the session."""
-        with self._lock:
-            if not (self._folder and Path(self._folder.name).is_dir()):
-                self._folder = tempfile.TemporaryDirectory(prefix=FOLDER_PREFIX, dir=cache_root())
-            return Path(self._folder.name, secrets.token_hex(8) + suffix)
-
-    def add_upload(self, path: Path, name: str) -> str:
-        with self._lock:
-            self._upload_names[name] += 1
-            count = self._upload_names[name]
-            label = f"uploads/{name}" if count == 1 else f"uploads/{name} ({count})"
-            self.uploads[label] = (path, name)
-            if len(self.uploads) > MOST_UPLOADS:
-                oldest, _ = self.uploads.pop(next(iter(self.uploads)))
-                oldest.unlink(missing_ok=True)
-        return label
-
-    def close(self) -> None:
-        self.tasks.close()
-        if self._folder:
-            self._folder.cleanup()
+        return self.visitor.new_file(suffix)
 
 
 class Sessions:
@@ -115,12 +79,15 @@ class Sessions:
         self._shared_slots: dict[str, Slot] = {}
         self._watched: dict[Store, Dataset] = {}
         self._lock = threading.Lock()
-        _remove_abandoned_folders()
+        remove_abandoned_folders()
 
-    def of(self, request: gr.Request) -> Session:
+    def of(self, request: gr.Request, browser: str = "") -> Session:
+        """A new page joins the visitor who has the same login, and whose `browser` keeps the same secret."""
         key = str(request.session_hash)
         with self._lock:
-            session = self._sessions.setdefault(key, Session(key, self._shared_slots))
+            if key not in self._sessions:
+                self._sessions[key] = Session(key, self._shared_slots, self._visitor(request.username, browser))
+            session = self._sessions[key]
             session.mark_seen()
         self._sweep()
         return session
@@ -151,8 +118,16 @@ class Sessions:
             timer.start()
 
     def close(self) -> None:
-        while self._sessions:
-            self._sessions.popitem()[1].close()
+        with self._lock:
+            for key in list(self._sessions):
+                self._close(key)
+
+    def _visitor(self, username: str | None, browser: str) -> Visitor:
+        if not browser:
+            return Visitor()
+        known = (session.visitor for session in self._sessions.values())
+        identity = (username, browser)
+        return next((visitor for visitor in known if visitor.identity == identity), None) or Visitor(identity)
 
     def _sweep(self) -> None:
         """Closes the sessions whose pages have gone, and the least recently seen if there are too many."""
@@ -160,12 +135,10 @@ class Sessions:
             ranked = sorted(self._sessions.items(), key=lambda item: (item[1].left, -item[1].last_seen))
             for rank, (key, session) in enumerate(ranked):
                 if rank >= MOST_SESSIONS or (session.left and time.monotonic() - session.last_seen > GRACE_SECONDS):
-                    self._sessions.pop(key).close()
+                    self._close(key)
 
-
-def _remove_abandoned_folders() -> None:
-    """A server that was killed leaves its visitors' uploads behind."""
-    for folder in cache_root().glob(f"{FOLDER_PREFIX}*"):
-        with suppress(OSError):
-            if time.time() - folder.stat().st_mtime > ABANDONED_SECONDS:
-                shutil.rmtree(folder)
+    def _close(self, key: str) -> None:
+        session = self._sessions.pop(key)
+        session.tasks.close()
+        if all(other.visitor is not session.visitor for other in self._sessions.values()):
+            session.visitor.close()

@@ -5,7 +5,7 @@ import logging
 import threading
 import time
 from collections import ChainMap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
@@ -39,6 +39,17 @@ class TaskState:
     result: object = None  # see `Task.report`
     revision: int = 0  # the page sends it back as `seen`
     next: str | None = None  # the URL of the task that has replaced this one
+
+
+@dataclass(frozen=True)
+class Work:
+    """A task as the other tabs list it."""
+
+    url: str
+    title: str
+    link: Mapping[str, str]
+    progress: Progress | None
+    failed: bool
 
 
 class Task(Background[T]):
@@ -80,10 +91,29 @@ class Task(Background[T]):
         self.lifetime.cancel()
 
 
+class SharedTask(Task[object]):
+    """It goes on when its page is closed, and every page can follow it. It saves its result, which the page loads."""
+
+    waits_when_cancelled = True  # it has not stopped until it has let go of its journal
+
+    def __init__(self, title: str, work: Callable[[Job], object], plan: object, earlier: Task[Any] | None) -> None:
+        def in_turn(job: Job) -> object:
+            while earlier and not earlier.wait(0.1):
+                job.step("Stopping the last run")
+            return work(job)
+
+        self.plan = plan
+        super().__init__(title, in_turn)
+
+    def report(self, seen: int) -> tuple[int, None]:
+        return 0, None
+
+
 @dataclass(frozen=True)
 class Slot:
     tasks: dict[int, Task[Any]] = field(default_factory=dict)  # by serial number, the oldest first
     newest: Task[Any] | None = None  # the followers of the slot's other tasks are sent on to it
+    link: Mapping[str, str] | None = None  # to the view that shows the newest, if the other tabs are to list it
 
 
 class Tasks:
@@ -92,7 +122,7 @@ class Tasks:
     A shared slot belongs to the server: every session can follow its task, which outlives them all.
     """
 
-    _lock = threading.Lock()  # one for all sessions, as they write to the same shared slots
+    _lock = threading.RLock()  # one for all sessions, as they write to the same shared slots
 
     def __init__(self, url: str, shared: dict[str, Slot]) -> None:
         self._url = url
@@ -100,9 +130,22 @@ class Tasks:
         self._shared = shared
         self._slots = ChainMap(self._own, shared)
 
-    def start(self, slot: str, task: Task[Any], shared: bool = False) -> str:
+    def start(self, slot: str, task: Task[Any], link: Mapping[str, str] | None = None) -> str:
         """Returns the task's URL."""
-        self._replace(self._shared if shared else self._own, slot, [task], newest=task)
+        self._replace(self._own, slot, [task], task, link)
+        return self.url(slot, task)
+
+    def start_shared(
+        self, slot: str, title: str, work: Callable[[Job], object], plan: object, link: Mapping[str, str]
+    ) -> str:
+        """Asking again for the `plan` that is running, as a double click does, joins that run."""
+        with self._lock:
+            task = self.newest(slot)
+            if not isinstance(task, SharedTask) or task.finished or task.job.cancelled:
+                task = SharedTask(title, work, plan, earlier=task)
+                self._replace(self._shared, slot, [task], task, link)
+            elif task.plan != plan:
+                raise InspectorError(f"{task.title} is under way, with other choices. Wait for that, or cancel it.")
         return self.url(slot, task)
 
     def start_and_follow(self, slot: str, task: Task[Any]) -> TaskState:
@@ -112,7 +155,7 @@ class Tasks:
 
     def keep_only(self, slot: str, tasks: Sequence[Task[Any]]) -> None:
         """Lets several tasks run side by side in a slot, or none."""
-        self._replace(self._own, slot, tasks, newest=None)
+        self._replace(self._own, slot, tasks)
 
     def follow(self, slot: str, serial: int, seen: int = 0) -> TaskState:
         url = f"{self._url}/{slot}/{serial}"
@@ -138,19 +181,37 @@ class Tasks:
     def url(self, slot: str, task: Task[Any]) -> str:
         return f"{self._url}/{slot}/{task.serial}"
 
+    def work(self) -> list[Work]:
+        with self._lock:
+            slots = dict(self._slots)
+        listed = []
+        for name, slot in slots.items():
+            task = slot.newest
+            if task and slot.link and not task.job.cancelled:
+                progress = None if task.finished else Progress(*task.progress)
+                listed.append(Work(self.url(name, task), task.title, slot.link, progress, task.error is not None))
+        return listed
+
     def close(self) -> None:
         """Stops the session's own tasks."""
         for slot in list(self._own.values()):
             for task in slot.tasks.values():
                 task.close()
 
-    def _replace(self, slots: dict[str, Slot], slot: str, tasks: Sequence[Task[Any]], newest: Task[Any] | None) -> None:
+    def _replace(
+        self,
+        slots: dict[str, Slot],
+        slot: str,
+        tasks: Sequence[Task[Any]],
+        newest: Task[Any] | None = None,
+        link: Mapping[str, str] | None = None,
+    ) -> None:
         with self._lock:
             replaced = [task for task in slots.get(slot, Slot()).tasks.values() if task not in tasks]
             for task in replaced:
                 task.close()
             on_screen = [task for task in replaced if task.stays_on_screen][-MOST_ON_SCREEN:]
-            slots[slot] = Slot({task.serial: task for task in [*on_screen, *tasks]}, newest)
+            slots[slot] = Slot({task.serial: task for task in [*on_screen, *tasks]}, newest, link)
 
 
 def _gone() -> InspectorError:

@@ -29,9 +29,14 @@ def with_progress_on(component: gr.HTML) -> dict[str, Any]:
     return INSTANT | {"queue": True, "show_progress": "minimal", "show_progress_on": component, "concurrency_limit": 8}
 
 
-def widget(name: str, **options: Any) -> Any:
+def module_url(name: str) -> str:
+    """JavaScript for the URL of a module in `widgets/`."""
     url = json.dumps(f"inspector/widgets/{VERSION}/{name}.js")
-    script = f"import(new URL({url}, document.baseURI)).then(it => it.default({{element, props, trigger, watch}}))"
+    return f"new URL({url}, document.baseURI)"
+
+
+def widget(name: str, **options: Any) -> Any:
+    script = f"import({module_url(name)}).then(it => it.default({{element, props, trigger, watch}}))"
     return gr.HTML(html_template="", js_on_load=script, apply_default_css=False, padding=False, **options)
 
 

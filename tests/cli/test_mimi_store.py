@@ -11,8 +11,8 @@ from inspector.jobs import UNWATCHED
 from inspector.models.decoding import format_of
 from inspector.models.runtime.runner import Runner
 from inspector.settings import LayoutOptions, Settings
-from inspector.ui.map.tab import AUTOMATIC, make_map
-from inspector.ui.sessions import DatasetPosition
+from inspector.ui.dataset.choice import DatasetChoice
+from inspector.ui.map.tab import MapChoice, make_map
 from inspector.ui.workspace import Workspace
 from tests.mimi_store import SOURCES, mimi_codes, mimi_store
 from tests.models.conftest import spec_of
@@ -57,6 +57,6 @@ def test_the_map_cuts_its_windows_at_the_codecs_rate_whatever_was_cached(path, c
 
 def test_a_clip_finds_its_own_row_among_the_token_histograms(path):
     workspace = Workspace(Settings(), datasets=[path], layout=LayoutOptions(codec="mimi"))
-    view = make_map(workspace, DatasetPosition(), path, AUTOMATIC, "", 30, 100, UNWATCHED)
+    view = make_map(workspace, MapChoice(DatasetChoice(path)), UNWATCHED)
     nearest = view.list_near_clip(str(SOURCES[3]), "clip", UNWATCHED)
     assert nearest["points"][0] == 3 and nearest["scores"][0] > 0.99 > 0.5 > nearest["scores"][1]

@@ -21,8 +21,8 @@ from inspector.maps.embedders import ByModel
 from inspector.maps.neighbourhoods import Neighbourhoods
 from inspector.settings import LayoutOptions, Settings
 from inspector.storage import cache
-from inspector.ui.map.tab import make_map
-from inspector.ui.sessions import DatasetPosition
+from inspector.ui.dataset.choice import DatasetChoice
+from inspector.ui.map.tab import MapChoice, make_map
 from inspector.ui.workspace import Workspace
 from tests.builders import noise, random_rows, store, tone, wav
 
@@ -199,9 +199,11 @@ def test_stored_embeddings_are_not_computed_again(draw, embedded):
 
     def described(choice, **offered):
         workspace = Workspace(Settings(), models=["mel-codec"], shared=True, **offered)
-        return make_map(workspace, DatasetPosition(), choice, "mel-codec", "", 30, 100, UNWATCHED).description
+        return make_map(workspace, MapChoice(choice, "mel-codec"), UNWATCHED).description
 
-    assert "stored embeddings" in described("set", datasets=["set"])["details"][1]  # outside the operator's folders
+    assert (
+        "stored embeddings" in described(DatasetChoice("set"), datasets=["set"])["details"][1]
+    )  # outside the operator's folders
     assert described("set/", media=["set"])["dataset"] == str(Path("set").resolve())  # as the Dataset tab opens it
 
 

@@ -2,7 +2,6 @@
 
 import json
 import re
-import secrets
 import socket
 import time
 from pathlib import Path
@@ -19,50 +18,12 @@ from inspector.settings import LayoutOptions, Settings
 from inspector.storage.cache import cache_root
 from inspector.ui import sessions
 from inspector.ui.app import routes
-from inspector.ui.app.server import ServerOptions, launch
-from inspector.ui.dataset.tab import KEYS
 from inspector.ui.workspace import Workspace
 from tests.builders import SPEECH, random_rows, store, tone, wav
 from tests.conftest import free_ports
+from tests.ui.visitor import Visitor
 
 ELSEWHERE = "http://127.0.0.1:9/a.wav"
-
-
-class Visitor:
-    """Sends what the page would, or anything else."""
-
-    def __init__(self, url):
-        self.http, self.session = httpx.Client(base_url=url, timeout=60), secrets.token_hex(6)
-
-    def event(self, name, data):
-        events = [each for each in self.http.get("config").json()["dependencies"] if len(each["inputs"]) == len(data)]
-        event = next(each for each in events if each["api_name"].rstrip("_0123456789") == name)
-        body = {"data": data, "fn_index": event["id"], "session_hash": self.session}
-        return self.http.post("gradio_api/run/predict", json=body)
-
-    def open(self, choice):
-        url = self.event("show", [str(choice), {"ticked": []}]).json()["data"][0]["url"]
-        while (state := self.http.get(url).json())["progress"]:
-            pass
-        return state["error"] or state["result"]["title"]
-
-    def upload(self, name, content):
-        self.event("start", [])
-        return self.http.post(f"inspector/sessions/{self.session}/uploads", params={"name": name}, content=content)
-
-
-@pytest.fixture
-def serve():
-    servers = []
-
-    def start(login=None, settings=None, **offered):
-        options = ServerOptions(port=free_ports(1)[0], login=login)
-        servers.append(launch(Workspace(settings or Settings(), **offered), options))
-        return servers[-1].url
-
-    yield start
-    for server in servers:
-        server.close()
 
 
 @pytest.fixture
@@ -164,7 +125,10 @@ def test_gradio_neither_fetches_urls_nor_serves_files(serve, monkeypatch):
     (uploaded,) = visitor.http.post("gradio_api/upload", files={"files": ("a.wav", b"x")}).json()
     assert visitor.http.get(f"gradio_api/file={uploaded}").status_code == 403
     for file in ({"path": ELSEWHERE}, {"path": cached}, {"path": uploaded, "url": ELSEWHERE}):
-        assert visitor.event("show", ["examples/speech.flac", gr.FileData(**file).model_dump()]).status_code == 403
+        assert (
+            visitor.event("follow_inspect", [{}, "examples/speech.flac", gr.FileData(**file).model_dump()]).status_code
+            == 403
+        )
         assert visitor.event("run", [gr.FileData(**file).model_dump(), "mel-codec", None, None]).status_code == 403
     assert fetched == []
 
@@ -173,8 +137,8 @@ def test_the_login_covers_every_route(serve):
     url = serve(login=("ada", "secret"))
     member, stranger = Visitor(url), Visitor(url)
     member.http.post("login", data={"username": "ada", "password": "secret"})
-    scene = member.event("start", []).json()["data"][2]["url"]
-    dataset = member.event("correct", ["demo", *[""] * len(KEYS)]).json()["data"][0]["url"]
+    scene = member.follow("inspect")[1]["url"]
+    dataset = member.follow("dataset")[1]["url"]
     for route in (scene, f"{dataset}/rows?first=0&count=1", "inspector/widgets/v/viewer/viewer.js"):
         assert (member.http.get(route).status_code, stranger.http.get(route).status_code) == (200, 401)
 
@@ -187,7 +151,7 @@ def test_the_login_covers_every_route(serve):
         filled = re.sub(r"{\w+}", "0", path.replace("{session_key}", member.session))
         assert stranger.http.request(method, filled, json={}).status_code == 401, path
 
-    member.event("correct", ["demo", *[""] * len(KEYS)])
+    member.follow("dataset", {"dataset": "demo-faults"})
     assert "no longer open" in member.http.get(f"{dataset}/verdicts/0").json()["detail"]
 
 
@@ -204,8 +168,7 @@ def test_the_reviewer_is_a_login_of_their_own_or_else_the_name_they_give(
         visitor = Visitor(url)
         for user in logins:
             visitor.http.post("login", data={"username": user, "password": f"{user}'s secret"})
-        visitor.event("start", [])
-        route = visitor.event("correct", ["demo", *[""] * len(KEYS)]).json()["data"][0]["url"] + "/verdicts/0"
+        route = visitor.follow("dataset")[1]["url"] + "/verdicts/0"
         said = {"verdict": verdict, "tags": "", "note": "a note", "reviewer": name}
         assert visitor.http.post(route, json=said).json() == {"verdict": "bad"}
     answer = visitor.http.get(route).json()
@@ -236,7 +199,7 @@ def test_an_upload_cannot_make_the_server_read_another_file(serve, secret):
         assert "is a playlist" in visitor.open(visitor.upload(name, text).json()["label"])
     label = visitor.upload("metas.jsonl", json.dumps({"path": secret})).json()["label"]
     for meta in (label, *map(str, cache_root().glob("visit-*/*"))):
-        view = visitor.event("correct", ["demo", *(meta if key == "meta" else "" for key in KEYS)]).json()["data"][0]
+        view = visitor.follow("dataset", {"layout.meta": meta})[1]
         assert view.keys() == {"failure", "name"}
 
 
@@ -264,7 +227,7 @@ def test_a_link_that_is_read_with_a_file_is_not_followed_out_of_the_folders(secr
 def test_credentials_in_a_rows_source_are_never_shown(serve, caplog):
     source = f"http://me:hunter2@127.0.0.1:{free_ports(1)[0]}/a.wav?v=7&X-Amz-Signature=hunter2"
     visitor = Visitor(serve(datasets=[store(".", random_rows([5]), [{"url": source}])]))
-    dataset = visitor.event("correct", ["data_val.bin", *[""] * len(KEYS)]).json()["data"][0]["url"]
+    dataset = visitor.follow("dataset", {"dataset": "data_val.bin"})[1]["url"]
     scene = visitor.http.post(f"{dataset}/show", json={"row": 0}).json()["url"]
     while (state := visitor.http.get(scene)).json()["progress"]:
         pass

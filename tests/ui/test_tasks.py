@@ -8,15 +8,16 @@ from inspector import InspectorError
 from inspector.ui.tasks import Progress, Task, Tasks
 
 
-def endless(stepped=None):
-    def work(job):
-        while True:
-            job.step("Counting", 0.5)
-            if stepped:
-                stepped.set()
-            threading.Event().wait(0.01)
+def count_for_ever(job, stepped=None):
+    while True:
+        job.step("Counting", 0.5)
+        if stepped:
+            stepped.set()
+        threading.Event().wait(0.01)
 
-    return Task("Endless", work)
+
+def endless(stepped=None):
+    return Task("Endless", lambda job: count_for_ever(job, stepped))
 
 
 def last_state(work):
@@ -60,12 +61,29 @@ def test_a_new_task_stops_the_last_in_its_slot_and_takes_its_followers():
 
 def test_only_a_shared_task_reaches_other_sessions_and_outlives_its_own():
     shared_slots = {}
-    mine, theirs, private, shared = Tasks("mine", shared_slots), Tasks("theirs", shared_slots), endless(), endless()
+    mine, theirs, private = Tasks("mine", shared_slots), Tasks("theirs", shared_slots), endless()
     mine.start("find", private)
-    mine.start("audit", shared, shared=True)
+    mine.start_shared("audit", "Auditing", count_for_ever, "plan", {"tab": "audit"})
+    shared = mine.newest("audit")
     mine.close()
     assert private.job.cancelled and not shared.job.cancelled
     assert theirs.get("audit", shared.serial) is shared
     with pytest.raises(InspectorError, match="no longer on the server"):
         theirs.follow("find", private.serial)
     shared.close()
+
+
+def test_the_same_shared_work_is_joined_and_other_work_waits_for_a_cancelled_run_to_stop():
+    tasks, may_stop, link = Tasks("tasks", {}), threading.Event(), {"tab": "audit"}
+    url = tasks.start_shared("audit", "Auditing a", lambda _: may_stop.wait(30), "plan", link)
+    assert tasks.start_shared("audit", "Auditing a", count_for_ever, "plan", link) == url
+    with pytest.raises(InspectorError, match="Auditing a is under way, with other choices"):
+        tasks.start_shared("audit", "Auditing a", count_for_ever, "another", link)
+    assert [(work.url, work.link, bool(work.progress)) for work in tasks.work()] == [(url, link, True)]
+
+    first = tasks.newest("audit")
+    first.job.cancel()
+    assert tasks.work() == []
+    assert tasks.start_shared("audit", "Auditing a", lambda _: first.finished, "another", link) != url
+    may_stop.set()
+    assert tasks.newest("audit").result() is True

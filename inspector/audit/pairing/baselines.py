@@ -7,7 +7,7 @@ from pathlib import Path
 
 from inspector.audit.findings import spread
 from inspector.audit.pairing.audio_match import MatchBaseline, SourceMatch, SourceMatcher
-from inspector.audit.results import version_of
+from inspector.datasets.audits import version_of
 from inspector.datasets.dataset import Dataset
 from inspector.jobs import Job
 from inspector.media.audio import Audio

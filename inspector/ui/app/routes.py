@@ -65,6 +65,11 @@ async def cancel_task(session: ThisSession, slot: str, serial: int) -> None:
     session.tasks.get(slot, serial).job.cancel()
 
 
+@router.get(SESSION + "/work")
+async def list_work(session: ThisSession) -> Response:
+    return json_response(session.tasks.work())
+
+
 @router.get("/models")
 def models(workspace: ThisWorkspace) -> Response:
     return json_response(workspace.models.describe())
@@ -89,4 +94,4 @@ async def upload(request: Request, session: ThisSession, name: Annotated[str, Qu
                 file.write(chunk)
     except ClientDisconnect:
         return Response(status_code=400)
-    return json_response({"label": session.add_upload(path, name)})
+    return json_response({"label": session.visitor.add_upload(path, name)})

@@ -111,7 +111,9 @@ def compare(
 ) -> Response:
     if not other.strip():
         raise InspectorError("No other dataset is named. Pick one, or type its path.")
-    return json_response(session.tasks.start_and_follow("diff", DiffTask(workspace, view, other.strip())))
+    task = DiffTask(workspace, view, other.strip())
+    session.tasks.start("diff", task, {"tab": "audit", "dataset": view.name, "diff": other.strip()})
+    return json_response(session.tasks.follow("diff", task.serial))
 
 
 @router.post(TASK + "/versions")

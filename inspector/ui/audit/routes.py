@@ -10,7 +10,6 @@ from inspector.audit.pairing.audio_search import best_neighbour, neighbours
 from inspector.audit.pairing.baselines import judge_row
 from inspector.audit.pairing.reencode import agreement
 from inspector.audit.pairing.shifts import REACH
-from inspector.audit.results import version_of
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.row import Row
 from inspector.datasets.row_audio import decoded_row
@@ -22,7 +21,7 @@ from inspector.ui.audit.state import AuditView
 from inspector.ui.http import TASK, Seconds, ThisSession, ThisWorkspace, download_response, json_response
 from inspector.ui.viewer.scene_task import ThisPayload, ThisSceneTask
 
-Which = Annotated[int, Query(ge=0)]  # of a dataset's saved audits, the newest first
+Which = Annotated[str, Query(max_length=100)]  # of a dataset's saved audits, by its id
 
 router = APIRouter()
 
@@ -56,8 +55,8 @@ def download_report(workspace: ThisWorkspace, session: ThisSession, view: ThisVi
     from inspector.audit.report import write_report  # imports matplotlib, which would slow the start
 
     result, dataset = view.result(which), view.opened()
-    if result.dataset_version != version_of(dataset):
-        raise InspectorError("The dataset has changed since this audit, so its rows may be others. Run it again.")
+    if not result.is_of(dataset):
+        raise InspectorError("The dataset or its layout has changed, so this audit may be of other rows. Run it again.")
     path = session.new_file(".html")
     write_report(path, result, dataset, view.codec, workspace.runner, UNWATCHED)
     return download_response(path, "audit.html")

@@ -7,7 +7,7 @@ from typing import TypedDict
 
 from inspector.audit.findings import Example, Kind, Severity
 from inspector.audit.journal import unfinished
-from inspector.audit.results import AuditResult, Statistics, saved, version_of
+from inspector.audit.results import AuditResult, Statistics, saved
 from inspector.datasets.dataset import Dataset
 from inspector.errors import InspectorError
 from inspector.models.specs import ModelSpec
@@ -29,7 +29,15 @@ class FindingInfo(TypedDict):
     examples: list[Example]
 
 
+class SavedInfo(TypedDict):
+    id: str
+    finished: str
+    coverage: list[str]  # no two audits of a store have the same, as the later replaces the earlier
+    outdated: bool
+
+
 class ResultInfo(TypedDict):
+    id: str
     headline: str
     outdated: bool
     scope: str
@@ -47,13 +55,14 @@ class ResultInfo(TypedDict):
 
 class AuditInfo(TypedDict):
     name: str
+    version: str  # changes with its files and its layout
     codec: str | None
     rows: int
     hasCodes: bool
     others: list[str]  # the datasets that it may be compared with
     planted: bool  # whether it is the demo with planted faults
     unfinished: bool  # whether an audit has begun and not ended
-    saved: list[tuple[str, str]]  # when each audit finished, and which rows it covered
+    saved: list[SavedInfo]  # the newest first
     result: ResultInfo | None
 
 
@@ -68,26 +77,39 @@ class AuditView:
             raise InspectorError("No dataset is open. Pick one, or type its path.")
         return self.dataset
 
-    def result(self, which: int) -> AuditResult:
-        results = saved(self.opened())
-        if which >= len(results):
+    def result(self, which: str) -> AuditResult:
+        """The audit with this id. With none, it is the newest; one that is outdated counts only if all are."""
+        dataset = self.opened()
+        results = [result for result in saved(dataset) if which in ("", result_id(result))]
+        if not results:
             raise InspectorError("That audit is no longer there. Run another.")
-        return results[which]
+        return next((result for result in results if result.is_of(dataset)), results[0])
 
-    def describe(self, which: int, datasets: Iterable[str]) -> AuditInfo:
+    def describe(self, which: str, datasets: Iterable[str]) -> AuditInfo:
         dataset = self.opened()
         results = saved(dataset)
         return {
             "name": self.name,
+            "version": dataset.version,
             "codec": self.codec.label if self.codec else None,
             "rows": len(dataset),
             "hasCodes": dataset.has_codes,
             "others": [name for name in datasets if name != self.name],
             "planted": Path(dataset.path).parent == ASSETS / FAULTS_DEMO,
             "unfinished": bool(unfinished(dataset)),
-            "saved": [(result.finished.isoformat(), result.scope) for result in results],
-            "result": _describe(results[which], dataset) if which < len(results) else None,
+            "saved": [_list(result, dataset) for result in results],
+            "result": _describe(self.result(which), dataset) if results else None,
         }
+
+
+def result_id(result: AuditResult) -> str:
+    """Names an audit in a link: when it finished, in UTC, to the millisecond."""
+    return result.finished.strftime("%Y%m%d-%H%M%S-%f")[:-3]
+
+
+def _list(result: AuditResult, dataset: Dataset) -> SavedInfo:
+    finished, outdated = result.finished.isoformat(), not result.is_of(dataset)
+    return {"id": result_id(result), "finished": finished, "coverage": result.coverage, "outdated": outdated}
 
 
 def _describe(result: AuditResult, dataset: Dataset) -> ResultInfo:
@@ -106,8 +128,9 @@ def _describe(result: AuditResult, dataset: Dataset) -> ResultInfo:
         for finding in result.findings
     ]
     return {
+        "id": result_id(result),
         "headline": result.headline,
-        "outdated": result.dataset_version != version_of(dataset),
+        "outdated": not result.is_of(dataset),
         "scope": result.scope,
         "isWhole": result.rows_checked == result.rows,
         "rows": result.rows,

@@ -1,146 +1,166 @@
 """The Audit tab: what to check, and what was found."""
 
-import threading
 import time
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypedDict
+from typing import TypedDict
 
 import gradio as gr
 
-from inspector.audit.results import folder_of, saved
+from inspector.audit.results import current, folder_of, saved
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.ranges import parse_ranges
+from inspector.datasets.stores.locate import DEMOS
 from inspector.errors import InspectorError
-from inspector.settings import LayoutOptions
-from inspector.ui.audit.state import FAULTS_DEMO, AuditView
-from inspector.ui.sessions import Session, Sessions
-from inspector.ui.tasks import Task
-from inspector.ui.widget import browse_button, progress_job, widget, with_progress_on
+from inspector.models.specs import ModelSpec
+from inspector.ui.audit.state import FAULTS_DEMO, AuditView, result_id
+from inspector.ui.dataset.choice import DatasetChoice, read_codec
+from inspector.ui.following import Follower, View, link_form, link_menu
+from inspector.ui.links import NONE, Link
+from inspector.ui.sessions import Sessions
+from inspector.ui.widget import browse_button, widget
 from inspector.ui.workspace import Workspace
 
+TAB = "audit"
 NO_CODEC, NO_OTHER = "None: scan only", "No other dataset"
-SAMPLES = {"All rows": None, "A sample of 100,000": 100_000, "A sample of 1,000": 1000}
-LISTENED = {"No rows": 0, "50 rows": 50, "500 rows": 500, "All rows": None}
+ALL, RUN = "all", "run"
+SAMPLES = {ALL: "All rows", "100000": "A sample of 100,000", "1000": "A sample of 1,000"}
+LISTENED = {"0": "No rows", "50": "50 rows", "500": "500 rows", ALL: "All rows"}
+MENUS = {  # by key in the link: the label, the choices and the default
+    "audit.scan": ("Scan", SAMPLES, ALL),
+    "audit.listen": ("Compare with their sources", LISTENED, "50"),
+    "audit.reencode": ("Re-encode, to check each codebook", LISTENED, "0"),
+}
 
 
-class AuditValue(TypedDict):
+class AuditValue(TypedDict, total=False):
     """The value of the audit widget."""
 
-    url: str | None  # of the saved audits, if a dataset is open
-    task: str | None  # the URL of the dataset's latest audit on this server
-    error: str | None
+    url: str  # of the saved audits, if a dataset is open
+    which: str  # the id of the one to show; "" for the newest that is not outdated
+    task: str  # the URL of the dataset's latest audit on this server
+    error: str
     at: float  # the time. Gradio ignores a value that equals the last
 
 
-class AuditTask(Task[object]):
-    """It runs in a shared slot, so it goes on when its page is closed, and every page can follow it."""
+@dataclass(frozen=True)
+class Form:
+    """What the visitor wants checked. A count of None is all rows."""
 
-    waits_when_cancelled = True  # the next audit cannot resume until this one has let go of the journal
-
-    def report(self, seen: int) -> tuple[int, None]:
-        return 0, None  # the page loads the result that the audit has saved
+    sample: int | None
+    listen: int | None
+    reencode: int | None
+    rows: str
+    against: str
 
 
 class AuditTab:
     def __init__(self, workspace: Workspace, sessions: Sessions) -> None:
-        self._workspace, self._sessions = workspace, sessions
-        self._starting = threading.Lock()
-        names = list(workspace.datasets)
-        first = FAULTS_DEMO if names[0] == "demo" and FAULTS_DEMO in names else names[0]
+        self._workspace = workspace
+        self._names = names = list(workspace.datasets)
+        self._first = FAULTS_DEMO if names[0] == "demo" and FAULTS_DEMO in names else names[0]
+        follower = Follower(TAB, sessions)
         with gr.Row(elem_classes="workbench"):
             with gr.Column(elem_classes="sidebar", scale=0, min_width=272):
                 browse_button("audit", "dataset")
-                choice = gr.Dropdown(names, value=first, label="Dataset to audit", allow_custom_value=True)
-                sample = gr.Dropdown(list(SAMPLES), value="All rows", label="Scan")
-                listen = gr.Dropdown(list(LISTENED), value="50 rows", label="Compare with their sources")
-                reencode = gr.Dropdown(list(LISTENED), value="No rows", label="Re-encode, to check each codebook")
-                codec = gr.Dropdown([NO_CODEC, *workspace.models.codecs], value=NO_CODEC, label="Decode with")
-                with gr.Accordion("More", open=False, elem_classes="layout"):
-                    rows = gr.Textbox(label="Only these rows", placeholder="0-9999", max_lines=1)
-                    other = gr.Dropdown(
-                        [NO_OTHER, *names], value=NO_OTHER, label="Find leaks into", allow_custom_value=True
+                self.choice = gr.Dropdown(names, value=self._first, label="Dataset to audit", allow_custom_value=True)
+                self.menus = {
+                    key: gr.Dropdown([(text, value) for value, text in choices.items()], value=default, label=label)
+                    for key, (label, choices, default) in MENUS.items()
+                }
+                self.codec = gr.Dropdown([(NO_CODEC, NONE), *workspace.models.codecs], value=NONE, label="Decode with")
+                with gr.Accordion("More", open=False, elem_classes="layout") as self.more:
+                    self.rows = gr.Textbox(label="Only these rows", placeholder="0-9999", max_lines=1)
+                    self.other = gr.Dropdown(
+                        [(NO_OTHER, ""), *names], value="", label="Find leaks into", allow_custom_value=True
                     )
                 run = gr.Button("Run audit", variant="primary")
             with gr.Column(min_width=480):
-                results = widget("audit/audit", elem_id="audit")
+                self.results = widget("audit/audit", elem_id="audit")
 
-        opening = with_progress_on(results)
-        gr.on([results.select], self.come_back, choice, [results, codec], **opening)
-        choice.change(self.open, choice, [results, codec], **opening)
-        form = [choice, codec, sample, listen, reencode, rows, other]
-        gr.on([run.click, results.submit, rows.submit], self.run, form, results, **opening)
+        controls = [self.choice, *self.menus.values(), self.codec, self.rows, self.other]
+        follower.follow(self.show, controls, [self.more, self.results], progress_on=self.results)
+        link_menu("dataset", self.choice)
+        for key, menu in (self.menus | {"audit.codec": self.codec, "audit.against": self.other}).items():
+            link_menu(key, menu, step=False)
+        link_form([self.rows.blur], {"audit.rows": self.rows})
+        link_form([run.click, self.results.submit, self.rows.submit], {"audit.rows": self.rows}, again=True)
 
-    def come_back(self, choice: str, request: gr.Request, progress: gr.Progress = gr.Progress()) -> tuple[Any, Any]:
-        """Opens the dataset again when the tab comes into view, and keeps the codec that the visitor picked."""
-        is_open = self._sessions.of(request).state(AuditView).name == choice
-        value, codec = self.open(choice, request, progress)
-        return value, gr.skip() if is_open else codec
-
-    def open(self, choice: str, request: gr.Request, progress: gr.Progress = gr.Progress()) -> tuple[Any, Any]:
-        session = self._sessions.of(request)
-        view = session.state(AuditView)
+    def show(self, view: View) -> None:
+        link, tasks, state = view.link, view.session.tasks, view.session.state(AuditView)
+        if view.is_repeat and state.name:  # an error that the button caused stays
+            return
+        choice, form = DatasetChoice.read(link, self._workspace, self._first), self._read_form(view)
+        value = AuditValue(at=time.time())
+        dataset, codec = None, None
         try:
-            dataset = self._open(session, choice, progress)
-            view.codec = session.position.codec if dataset is session.position.dataset else None
-            if dataset.codec and view.codec is None:
-                view.codec = self._workspace.models.codec_named(dataset.codec)
-            if view.codec is None:  # the one that its last audit listened through, so that findings open with sound
-                label = next((result.codec for result in saved(dataset) if result.codec), "")
-                view.codec = self._workspace.models.codecs.get(label)
+            dataset, usual_codec = choice.open(self._workspace, view.job)
+            codec = self._read_codec(link, dataset, usual_codec)
+            view.opened = choice.name
+            value["url"] = f"{view.session.url}/audit"
+            if view.again or _is_demo_to_run(link, choice, dataset):
+                link.write("audit", None)
+                self._run(view, choice, dataset, codec, form)
+            value["which"] = _read_which(link, dataset)
         except InspectorError as error:
-            return self._value(session, error), NO_CODEC
-        return self._value(session), view.codec.label if view.codec else NO_CODEC
+            value["error"] = str(error)
+        state.name, state.dataset, state.codec = choice.name, dataset, codec
+        if dataset is not None and (task := tasks.newest(_slot(dataset))):
+            value["task"] = tasks.url(_slot(dataset), task)
+        view.updates[self.results] = value
+        view.set(self.codec, codec.label if codec else NONE)
+        view.offer(self.choice, choice.name, view.with_recent(self._names))
+        view.offer(self.other, form.against, [(NO_OTHER, ""), *view.with_recent(self._names)])
 
-    def run(
-        self, request: gr.Request, progress: gr.Progress = gr.Progress(), choice: str = "", *form: str
-    ) -> AuditValue:
+    def _read_form(self, view: View) -> Form:
+        counts = []
+        for key, (_, choices, default) in MENUS.items():
+            text = view.link.choice(key, choices, default)
+            view.set(self.menus[key], text)
+            counts.append(None if text == ALL else int(text))
+        rows, against = view.link.text("audit.rows"), view.link.text("audit.against")
+        view.set(self.rows, rows)
+        if rows or against:  # or the next audit would be narrowed out of sight
+            view.update(self.more, open=True)
+        sample, listen, reencode = counts
+        return Form(sample, listen, reencode, rows.strip(), against)
+
+    def _read_codec(self, link: Link, dataset: Dataset, usual: ModelSpec | None) -> ModelSpec | None:
+        codecs = self._workspace.models.codecs
+        # With none, it is the one that the last audit listened through, so that findings open with sound.
+        usual = usual or codecs.get(next((result.codec for result in saved(dataset) if result.codec), ""))
+        label = read_codec(link, "audit.codec", self._workspace)
+        if label == (usual.label if usual else NONE):
+            link.write("audit.codec", None)
+        return codecs.get(label) if label else usual
+
+    def _run(self, view: View, choice: DatasetChoice, dataset: Dataset, codec: ModelSpec | None, form: Form) -> None:
         from inspector.audit.run import AuditPlan, audit  # imports numba, which would slow the start
 
-        session = self._sessions.of(request)
-        codec, sample, listen, reencode, rows, other = form
-        try:
-            dataset = self._open(session, choice, progress)
-            rows = (rows or "").strip()
-            if rows:
-                parse_ranges(rows, len(dataset), "Rows")
-            against = None if other in (NO_OTHER, "", None) else self._dataset(session, other, progress)
-            spec = self._workspace.models.codecs.get(codec)
-            session.state(AuditView).codec = spec
-            plan = AuditPlan(
-                rows or None, SAMPLES[sample], LISTENED[listen], spec, against, reencode=LISTENED[reencode]
-            )
-            with self._starting:
-                latest = session.tasks.newest(_slot(dataset))
-                if latest and not latest.finished:
-                    raise InspectorError("This dataset is being audited already. Wait for that, or cancel it.")
-                task = AuditTask(f"Auditing {choice}", partial(audit, dataset, plan, self._workspace.runner))
-                session.tasks.start(_slot(dataset), task, shared=True)
-        except InspectorError as error:
-            return self._value(session, error)
-        return self._value(session)
+        if form.rows:
+            parse_ranges(form.rows, len(dataset), "Rows")
+        against = DatasetChoice(form.against).open(self._workspace, view.job)[0] if form.against else None
+        plan = AuditPlan(form.rows or None, form.sample, form.listen, codec, against, reencode=form.reencode)
+        work = partial(audit, dataset, plan, self._workspace.runner)
+        asked = (dataset.version, codec, form)
+        view.session.tasks.start_shared(_slot(dataset), f"Auditing {choice.name}", work, asked, choice.link(TAB))
 
-    def _open(self, session: Session, choice: str, progress: gr.Progress) -> Dataset:
-        view = session.state(AuditView)
-        view.name = choice
-        view.dataset = None  # it stays so if opening fails
-        view.dataset = self._dataset(session, choice, progress)
-        return view.dataset
 
-    def _dataset(self, session: Session, choice: str, progress: gr.Progress) -> Dataset:
-        """Uses the Dataset tab's copy if that is the same dataset, so that corrections to its layout hold here too."""
-        position = session.position
-        if position.dataset is not None and position.name == choice and not position.dataset.is_stale:
-            return position.dataset
-        return self._workspace.open_dataset(choice or "", LayoutOptions(), progress_job(progress))
+def _read_which(link: Link, dataset: Dataset) -> str:
+    if link.text("audit") not in ("", *map(result_id, saved(dataset))):
+        link.refuse("audit", "This dataset has no such audit here. A newer audit of the same rows replaces the last.")
+    return link.text("audit")
 
-    def _value(self, session: Session, error: InspectorError | None = None) -> AuditValue:
-        value = AuditValue(url=None, task=None, error=str(error) if error else None, at=time.time())
-        dataset = session.state(AuditView).dataset
-        if dataset is not None:
-            value["url"] = f"{session.url}/audit"
-            if task := session.tasks.newest(_slot(dataset)):
-                value["task"] = session.tasks.url(_slot(dataset), task)
-        return value
+
+def _is_demo_to_run(link: Link, choice: DatasetChoice, dataset: Dataset) -> bool:
+    """A link may start an audit of a demo that has none. Any other could take hours, so it needs a click."""
+    if link.text("audit") != RUN:
+        return False
+    if choice.name not in DEMOS:
+        link.refuse("audit", "A link starts an audit only of a demo. Press Run audit.")
+        return False
+    link.write("audit", None)
+    return not any(result.rows_checked == result.rows for result in current(dataset))
 
 
 def _slot(dataset: Dataset) -> str:

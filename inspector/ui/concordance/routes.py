@@ -20,9 +20,10 @@ from inspector.jobs import UNWATCHED
 from inspector.maps.extracted import made_by
 from inspector.models.specs import ModelSpec
 from inspector.scene import ROW
-from inspector.settings import LayoutOptions
 from inspector.tracks import Tokens
+from inspector.ui.dataset.choice import DatasetChoice
 from inspector.ui.http import TASK, PathIndex, Rate, ThisSession, ThisWorkspace, json_response, task_in_url
+from inspector.ui.links import Link
 from inspector.ui.tasks import Task
 from inspector.ui.viewer import excerpts
 from inspector.ui.viewer.payload import ViewerPayload
@@ -105,13 +106,11 @@ class SearchTask(Task[None]):
 
 
 def _scope(workspace: ThisWorkspace, session: ThisSession) -> Scope:
-    """The Dataset tab's dataset, or the one that it will open with."""
-    position = session.position
-    if position.dataset is not None:
+    """The dataset that the tabs share, or the one that the Dataset tab will open with."""
+    position, choice = session.position, DatasetChoice.read(Link(session.query), workspace)
+    if position.dataset is not None and position.name == choice.name:
         return Scope(position.name, position.dataset, position.codec)
-    name = next(iter(workspace.datasets))
-    dataset = workspace.open_dataset(name, LayoutOptions(), UNWATCHED)
-    return Scope(name, dataset, workspace.models.codec_named(dataset.codec) if dataset.codec else None)
+    return Scope(choice.name, *choice.open(workspace, UNWATCHED))
 
 
 ThisSearch = Annotated[SearchTask, task_in_url(SearchTask)]

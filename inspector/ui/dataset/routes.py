@@ -171,7 +171,7 @@ def show(
     after = selection.page(following, 1)
     current = session.move(browsing.position.opening, row=row)
     if not again and browsing.dataset.is_stale:
-        return json_response({"stale": True})
+        return json_response({"stale": True, "row": row})
     remedy = session.state(BadIds).remedy
     makers = {each: partial(_scenes, current, each, remedy, workspace.runner) for each in [row, *after]}
     url, *ahead = session.state(RowScenes).prepare(session, makers, again)

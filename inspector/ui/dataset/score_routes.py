@@ -1,9 +1,7 @@
 """The routes that score the Dataset tab's rows, and show one row's scores."""
 
-import threading
 from dataclasses import dataclass
-from functools import partial
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, TypedDict
 
 from fastapi import APIRouter, Body, Response
 
@@ -20,14 +18,11 @@ from inspector.models.transcribers import RECOGNISERS, as_transcriber
 from inspector.scoring.measures import transcript_of
 from inspector.scoring.plan import ScorePlan
 from inspector.scoring.run import score
-from inspector.ui.audit.tab import AuditTask
 from inspector.ui.dataset.routes import ThisBrowsing
 from inspector.ui.http import ThisWorkspace, json_response
-from inspector.ui.tasks import Task
 from inspector.ui.workspace import Workspace
 
 router = APIRouter(prefix="/datasets/{opening}")
-_starting = threading.Lock()
 
 
 class ScoringStatus(TypedDict):
@@ -61,18 +56,16 @@ def start(
         raise InspectorError(f"{asr[:40]}: is no speech recogniser. Choose from {', '.join(recognisers)}.")
     plan = ScorePlan(browsing.selection.text, codec, (), as_transcriber(recognisers[asr]) if asr else None)
 
-    def work(earlier: Task[Any] | None, job: Job) -> None:
-        while earlier and not earlier.wait(0.1):  # a cancelled run holds the journal until it has really stopped
-            job.step("Stopping the last run")
+    def work(job: Job) -> None:
         if problems := score(dataset, plan, workspace.runner, job).problems:
             lacking = f"{len(problems):,} of the rows"
             raise InspectorError(f"The scores are saved, but are incomplete for {lacking}. {problems[0]}")
 
-    tasks, slot = browsing.session.tasks, _slot(dataset)
-    with _starting:
-        if (latest := tasks.newest(slot)) and not (latest.finished or latest.job.cancelled):
-            raise InspectorError("This dataset is being scored already. Wait for that, or cancel it.")
-        return json_response({"task": tasks.start(slot, AuditTask("Scoring", partial(work, latest)), shared=True)})
+    name, asked = browsing.position.name, (dataset.version, browsing.selection.text, codec, asr)
+    link = {"tab": "dataset", "dataset": name}
+    return json_response(
+        {"task": browsing.session.tasks.start_shared(_slot(dataset), f"Scoring {name}", work, asked, link)}
+    )
 
 
 @router.get("/scores/{row}")

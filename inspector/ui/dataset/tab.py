@@ -1,8 +1,7 @@
 """The Dataset tab: which dataset is open, with which layout and codec. Its widgets find, show and judge the rows."""
 
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from dataclasses import replace
 from typing import Any, TypedDict
 
 import gradio as gr
@@ -16,29 +15,17 @@ from inspector.datasets.streams.pasted import suggested_preset
 from inspector.datasets.streams.rows import convention_of
 from inspector.errors import InspectorError
 from inspector.models.specs import ModelSpec
-from inspector.settings import LayoutOptions, validated
 from inspector.storage.locations import base_name
-from inspector.text import listed
-from inspector.ui.dataset.routes import row_count, show_failure
+from inspector.text import counted, listed
+from inspector.ui.dataset.choice import FORM, LAYOUT, DatasetChoice, own_codec
+from inspector.ui.dataset.routes import TAB, row_count, show_failure
+from inspector.ui.following import Follower, View, link_form, link_menu
+from inspector.ui.links import NONE
 from inspector.ui.sessions import DatasetPosition, Session, Sessions
-from inspector.ui.widget import browse_button, progress_job, widget, with_progress_on
+from inspector.ui.widget import browse_button, widget
 from inspector.ui.workspace import Workspace
 
 NO_CODEC = "None: tokens and source only"
-FORM = (  # each line of the form, with its fields' labels
-    {"preset": "Preset", "stream": "Stream"},
-    {"meta": "Metadata file"},
-    {"max_frames": "Max frames", "columns": "Columns"},
-    {"semantic_columns": "Semantic cols", "dtype": "Dtype"},
-    {"axes": "Axes"},
-    {"pad": "Pad", "codebook_size": "Codebook size"},
-    {"start_id": "Start id", "end_id": "End id"},
-    {"offsets": "Id offsets", "delays": "Delays"},
-    {"strides": "Codebook strides"},
-    {"frame_rate": "Frame rate", "codes_field": "Codes field"},
-    {"id_field": "Id field", "source_field": "Source field"},
-    {"offset_field": "Offset field", "duration_field": "Duration field"},
-)
 UNLESS_STATED = {
     "stream": "0",
     "codebook_size": "unknown",
@@ -49,7 +36,6 @@ UNLESS_STATED = {
     "duration_field": "duration",
 }
 RATE_BASIS = {"stated": "", "inferred": ", from the codec", "assumed": ", assumed"}
-KEYS = [key for line in FORM for key in line]
 
 
 class TableValue(TypedDict, total=False):
@@ -59,178 +45,144 @@ class TableValue(TypedDict, total=False):
     failure: str  # the URL of a task that says why the dataset did not open. Then there is nothing else but the name
     url: str
     at: float  # the time. Gradio ignores a value that equals the last
-    codec: str | None  # for the page's URL; None if the dataset names this codec itself
     rows: int
     counting: bool
     amount: str
     row: int | None  # None for the first that the filter picks
     about: list[str]
     suggestion: str | None  # a preset that the ids fit
-    filter: str  # if it is left out, the page does not search again
+    filter: str
+
+
+class _OnScreen:
+    """The choice that the page was last shown. If it failed to open, the position is still of the one before."""
+
+    choice: DatasetChoice | None = None
 
 
 class DatasetTab:
     def __init__(self, workspace: Workspace, sessions: Sessions) -> None:
         self._workspace, self._sessions = workspace, sessions
-        names = list(workspace.datasets)
+        self._names = names = list(workspace.datasets)
+        follower = Follower(TAB, sessions)
         with gr.Row(elem_classes="workbench"):
             with gr.Column(elem_classes="sidebar", scale=0, min_width=272):
                 browse_button("dataset", "dataset")
                 self.choice = gr.Dropdown(names, value=names[0], label="Dataset", allow_custom_value=True)
-                self.codec = gr.Dropdown([NO_CODEC, *workspace.models.codecs], value=NO_CODEC, label="Codec")
+                self.codec = gr.Dropdown([(NO_CODEC, NONE), *workspace.models.codecs], value=NONE, label="Codec")
                 with gr.Accordion("Layout", open=False, elem_classes="layout") as self.layout:
-                    self.fields = []
+                    self.fields: dict[str, Any] = {}
                     for line in FORM:
                         with gr.Row():
-                            self.fields += [_field(key, label, workspace) for key, label in line.items()]
+                            self.fields |= {key: _field(key, label, workspace) for key, label in line.items()}
                     apply = gr.Button("Apply corrections", size="sm")
                 self.table = widget("dataset/table", elem_id="rows")
             with gr.Column(min_width=480, elem_classes="stack"):
                 widget("dataset/bar", elem_id="dataset-bar")
                 widget("dataset/row-viewer", elem_id="dataset-viewer")
 
-        self.outputs = [self.table, self.codec, self.layout, *self.fields]
-        self.opening = with_progress_on(self.table)
-        self.choice.change(self.open, self.choice, self.outputs, **self.opening)
-        preset, *boxes = self.fields
-        corrections = [apply.click, self.table.submit, *(box.submit for box in boxes)]
-        gr.on(corrections, self.correct, [self.choice, *self.fields], self.outputs, **self.opening)
-        preset.select(self.use_preset, [self.choice, *self.fields], self.outputs, **self.opening)
-        self.table.select(self.use_suggestion, [self.choice, *boxes], self.outputs, **self.opening)
-        self.codec.input(self.use_codec, self.codec, [self.table, *self.fields], **self.opening)
+        preset, *boxes = self.fields.values()
+        controls = [self.choice, self.codec, preset, *boxes]
+        follower.follow(self.show, controls, [self.layout, self.table], progress_on=self.table)
+        link_menu("dataset", self.choice)
+        link_menu("codec", self.codec)
+        corrections = {LAYOUT + key: field for key, field in self.fields.items()}
+        link_form([apply.click, preset.select, *(box.submit for box in boxes)], corrections, step=True, again=True)
+        link_form([self.table.submit], again=True)
 
-    def open_first(self, choice: str, request: gr.Request, progress: gr.Progress = gr.Progress()) -> list[Any]:
-        """Opens the chosen dataset when the tab comes into view, unless a link has opened another."""
-        session = self._sessions.of(request)
-        with session.opening_lock:
-            return self.open(session.position.name or choice, request, progress)
+    def show(self, view: View) -> None:
+        link, session = view.link, view.session
+        on_screen, earlier = session.state(_OnScreen), session.position
+        choice = DatasetChoice.read(link, self._workspace)
+        text, row = link.text("filter").strip(), link.count("row")
+        is_open = choice == on_screen.choice and earlier.dataset is not None and not earlier.dataset.is_stale
+        if is_open and _is_at(earlier, text, row) and not (view.again or link.text("t")):
+            return
+        if view.again or not is_open:
+            choice = self._open(view, choice)
+            view.offer(self.choice, choice.name, view.with_recent(self._names))
+            self._show_form(view, choice, on_screen.choice)
+            on_screen.choice = choice
+        dataset = session.position.dataset
+        if dataset is None:
+            view.updates[self.table] = _failure(session)
+            return
+        if row and (choice.name, row) == (earlier.name, earlier.row) and not dataset.store.has_row(row):
+            row = len(dataset) - 1  # a correction has left fewer rows
+        view.updates[self.table] = _table(session) | {"filter": text, "row": row}
 
-    def open(self, choice: str, request: gr.Request, progress: gr.Progress = gr.Progress()) -> list[Any]:
-        """Does nothing if the dataset is open already, as it is when a link has set the dropdown."""
-        session = self._sessions.of(request)
-        with session.opening_lock:
-            if choice == session.position.name:
-                return [gr.skip()] * len(self.outputs)
-            session.position = DatasetPosition(choice)
-            return self.correct(request, progress, choice, *[""] * len(KEYS))
-
-    def follow(self, link: Mapping[str, str], request: gr.Request, progress: gr.Progress) -> list[Any]:
-        """The values of the dropdown and of `outputs` for a link's view."""
-        session = self._sessions.of(request)
-        name = link.get("dataset") or session.position.name or next(iter(self._workspace.datasets))
-        _, *form = self.open(name, request, progress)
-        if session.position.dataset is None:
-            return [name, _failure(session), *form]
-        row = link.get("row", "")
-        asked = int(row) if row.isascii() and row.isdecimal() and len(row) < 19 else None
-        with session.opening_lock:
-            codec = self._workspace.models.codecs.get(link.get("codec", ""), session.position.codec)
-            dataset = self._change_codec(session, codec, progress)
-        view = _table(session) | {"filter": link.get("filter", ""), "row": asked}
-        _, layout, *fields = form
-        fields = [field | hint for field, hint in zip(fields, _placeholders(dataset), strict=True)]
-        return [name, view, codec.label if codec else NO_CODEC, layout, *fields]
-
-    def correct(
-        self, request: gr.Request, progress: gr.Progress = gr.Progress(), choice: str = "", *typed: str
-    ) -> list[Any]:
-        """Opens the dataset with the fields that are filled in. The row, the filter and the codec stay."""
-        session = self._sessions.of(request)
-        position = session.position
+    def _open(self, view: View, choice: DatasetChoice) -> DatasetChoice:
+        """Returns the choice without its codec, if that is the dataset's own."""
+        session, earlier = view.session, view.session.position
         try:
-            stated = {key: text.strip() for key, text in zip(KEYS, typed, strict=True) if text and text.strip()}
-            if "preset" in stated:
-                stated["preset"] = self._workspace.preset_named(stated["preset"])
-            corrections = validated(LayoutOptions, stated, "Layout")
-            dataset = self._workspace.open_dataset(choice or "", corrections, progress_job(progress), position.codec)
+            dataset, codec = choice.open(self._workspace, view.job)
         except InspectorError as error:
-            session.move(position.opening, warnings=(str(error),))
-            hints = [gr.update() if position.dataset else _hint(key, "") for key in KEYS]
-            fields = [hint | {"value": text} for hint, text in zip(hints, typed, strict=True)]
-            table = (
-                _table(session) if position.dataset else _failure(session)
-            )  # a slip in the form leaves what was open
-            return [table, gr.skip(), gr.update(open=True), *fields]
+            # A slip in the form leaves what was open.
+            kept = earlier if earlier.name == choice.name else DatasetPosition(choice.name)
+            session.position = replace(kept, warnings=(str(error),))
+            view.update(self.layout, open=True)
+            return choice
 
-        codec = position.codec
-        warnings = []
-        try:
-            if dataset.codec and not codec:
-                codec = self._workspace.models.codec_named(dataset.codec)
-        except InspectorError as error:
-            warnings.append(str(error))
-        row = position.row if dataset.store.has_row(position.row) else len(dataset) - 1
-        everything = EveryRow(dataset.store)
-        session.position = DatasetPosition(choice, dataset, Review(dataset), everything, row, codec, tuple(warnings))
-        self._sessions.stop_unwatched_indexing()
-        table = _table(session)
-        table["filter"] = "" if position.selection is None else position.selection.text
-        table["row"] = row if position.dataset else None
-        layout = gr.update(open=True) if dataset.metadata_choices else gr.skip()
-        fields = [hint | {"value": text} for hint, text in zip(_placeholders(dataset), typed, strict=True)]
-        return [table, codec.label if codec else NO_CODEC, layout, *fields]
-
-    def use_preset(
-        self, request: gr.Request, progress: gr.Progress = gr.Progress(), choice: str = "", *typed: str
-    ) -> list[Any]:
-        """A preset brings its own codec, unless the visitor has chosen one."""
-        session = self._sessions.of(request)
-        position = session.position
-        with suppress(InspectorError):
-            own = position.dataset and position.dataset.codec
-            if own and position.codec is self._workspace.models.codec_named(own):
-                session.move(position.opening, codec=None)
-        return self.correct(request, progress, choice, *typed)
-
-    def use_suggestion(
-        self,
-        event: gr.EventData,
-        request: gr.Request,
-        progress: gr.Progress = gr.Progress(),
-        choice: str = "",
-        *typed: str,
-    ) -> list[Any]:
-        return self.use_preset(request, progress, choice, str(event.preset), *typed)
-
-    def use_codec(self, label: str, request: gr.Request, progress: gr.Progress = gr.Progress()) -> Any:
-        """The row and the filter stay. The filter is run again if the codec changes the rows' seconds."""
-        session = self._sessions.of(request)
-        codec = self._workspace.models.codecs.get(label)
-        with session.opening_lock:
-            position = session.position
-            # A dropdown also sends its input when it only loses the focus.
-            if codec is position.codec or position.dataset is None or position.selection is None:
-                return gr.skip()
-            session.move(position.opening, warnings=())
-            dataset = self._change_codec(session, codec, progress)
-            return [_table(session) | {"filter": position.selection.text}, *_placeholders(dataset)]
-
-    def _change_codec(self, session: Session, codec: ModelSpec | None, progress: gr.Progress) -> Dataset:
-        opening, earlier = session.position.opening, session.position.dataset
-        assert earlier is not None
-        dataset = self._workspace.with_codec(earlier, codec, progress_job(progress))
-        position = session.move(opening, dataset=dataset, codec=codec)
-        if position.opening == opening and dataset.layout != earlier.layout:
-            # A new position has a new `opening`, so the page drops what it worked out at the old frame rate.
+        warnings = _codec_warnings(self._workspace, dataset, codec)
+        if earlier.name == choice.name and earlier.dataset and _has_same_rows(dataset, earlier.dataset):
+            session.move(earlier.opening, dataset=dataset, codec=codec, warnings=warnings)
+        else:  # a new position has a new `opening`, so the page drops what it had worked out
             everything = EveryRow(dataset.store)
-            session.position = DatasetPosition(
-                position.name, dataset, position.review, everything, position.row, codec, position.warnings
-            )
-        return dataset
+            session.position = DatasetPosition(choice.name, dataset, Review(dataset), everything, 0, codec, warnings)
+            self._sessions.stop_unwatched_indexing()
+        view.opened = choice.name
+        if codec is not own_codec(self._workspace, dataset):
+            return choice
+        view.link.write("codec", None)  # so that another preset brings its own
+        return replace(choice, codec="")
+
+    def _show_form(self, view: View, choice: DatasetChoice, earlier: DatasetChoice | None) -> None:
+        dataset, codec = view.session.position.dataset, view.session.position.codec
+        view.set(self.codec, codec.label if codec else choice.codec or NONE)
+        # After a change of codec alone, the fields keep what is typed and not yet applied.
+        is_new = earlier is None or (earlier.name, earlier.corrections) != (choice.name, choice.corrections)
+        for key, field in self.fields.items():
+            text = choice.corrections.get(key, "") if is_new else view.shown[field] or ""
+            view.set(field, text, visible=dataset is None or dataset.has_codes or _is_of_records(key))
+            if key == "preset":
+                view.offer(field, text, [(_own_preset(dataset, choice), ""), *self._workspace.presets])
+            else:
+                view.set(field, text, placeholder=_in_use(dataset, key) if dataset else "")
+        label = f"Layout, with {counted(len(choice.corrections), 'correction')}" if choice.corrections else "Layout"
+        view.update(self.layout, label=label)
+        if is_new and dataset and dataset.metadata_choices:
+            view.update(self.layout, open=True)
+
+
+def _is_at(position: DatasetPosition, text: str, row: int | None) -> bool:
+    """Whether the page has this filter and row already. A link leaves out row 0, unless it has a filter."""
+    if position.selection is None or position.selection.text.strip() != text:
+        return False
+    return position.row == row or (row is None and not text and position.row == 0)
+
+
+def _has_same_rows(dataset: Dataset, other: Dataset) -> bool:
+    return dataset.store is other.store and dataset.layout == other.layout
+
+
+def _codec_warnings(workspace: Workspace, dataset: Dataset, codec: ModelSpec | None) -> tuple[str, ...]:
+    try:
+        if dataset.codec and not codec:
+            workspace.models.codec_named(dataset.codec)
+    except InspectorError as error:
+        return (str(error),)
+    return ()
 
 
 def _table(session: Session) -> TableValue:
     position = session.position
     assert position.dataset
     dataset = position.dataset
-    is_usual = position.codec is None or position.codec.name == dataset.codec
     return {
         "url": f"{session.url}/datasets/{position.opening}",
         "at": time.time(),
         "name": position.name,
-        "codec": None if is_usual or position.codec is None else position.codec.label,
         **row_count(dataset),
-        "row": position.row,
         "suggestion": suggested_preset(dataset) if any("--preset" in it for it in dataset.store.warnings) else None,
         "about": _about(dataset),
     }
@@ -251,11 +203,6 @@ def _failure(session: Session) -> TableValue:
     return {"failure": show_failure(session, " ".join(session.position.warnings)), "name": session.position.name}
 
 
-def _placeholders(dataset: Dataset) -> list[Any]:
-    """A Gradio update for each field of the form."""
-    return [_hint(key, _in_use(dataset, key)) | {"visible": dataset.has_codes or _is_of_records(key)} for key in KEYS]
-
-
 def _is_of_records(key: str) -> Any:
     """The other fields describe codes. Gradio keeps a field that is "hidden" in the page, so it is still sent."""
     return key.endswith("_field") or key in ("meta", "root") or "hidden"
@@ -268,9 +215,11 @@ def _field(key: str, label: str, workspace: Workspace) -> Any:
     return gr.Textbox(label=label, max_lines=1, min_width=60)
 
 
-def _hint(key: str, text: str) -> Any:
-    """The preset is chosen from a menu, which has no placeholder."""
-    return gr.update() if key == "preset" else gr.update(placeholder=text)
+def _own_preset(dataset: Dataset | None, choice: DatasetChoice) -> str:
+    """What the menu calls its first choice, which corrects nothing. A layout file or a flag may state a preset."""
+    if dataset is None or "preset" in choice.corrections:
+        return "default"
+    return f"{base_name(dataset.stated.preset)}, stated" if dataset.stated.preset else "none"
 
 
 def _as_stored(dataset: Dataset) -> Layout:

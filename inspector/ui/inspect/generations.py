@@ -3,10 +3,8 @@
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import TypedDict
-
-from pydantic import Field
 
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.metadata.formats.lines import text_up_to
@@ -18,25 +16,30 @@ from inspector.jobs import Job
 from inspector.limits import Limit
 from inspector.models.specs import ModelSpec
 from inspector.scene import Scene, row_scenes
-from inspector.settings import LayoutOptions, Section
+from inspector.settings import LayoutOptions
 from inspector.storage.files import File
+from inspector.ui.dataset.choice import codec_key, read_codec
+from inspector.ui.links import NONE, Link
 from inspector.ui.sessions import Session
 from inspector.ui.viewer.faults import BadIds, playable_row
 from inspector.ui.workspace import Workspace
 
 EXAMPLE_LABELS = {f"generations/{example.name}": example for example in EXAMPLES}
+TOKENS = "tokens."  # before each of the choices, in a link
+MOST_COLUMNS = 4096
 ARRAY_SUFFIXES = (".npy", ".npz", ".pt")
 FLAG_ADVICE = ("give --preset", "Choose with --stream")  # the page has controls for these
 ASK_FOR_CODEC = "Ids do not tell which codec made them. To hear them, choose a preset or a codec on the left."
 
 
-class Choices(Section):
+@dataclass(frozen=True)
+class Choices:
     """How a visitor wants tokens to be read. Each name is looked up among those on offer."""
 
     preset: str | None = None
     codec: str | None = None  # a label; None for the preset's own
-    stream: int = Field(default=0, ge=0)
-    columns: int | None = Field(default=None, ge=1, le=4096)  # only with no preset
+    stream: int = 0
+    columns: int | None = None  # only with no preset
     undelayed: bool = False  # the preset's delays are undone already
 
 
@@ -62,16 +65,16 @@ class _Opened:
 
 
 class Generations:
-    """One session's tokens, by their labels in the list of clips."""
+    """One visitor's tokens, by their labels in the list of clips."""
 
     def __init__(self) -> None:
-        self._choices = {label: Choices(preset=example.preset) for label, example in EXAMPLE_LABELS.items()}
+        self._choices = dict[str, Choices]()  # for each upload, the last
         self._latest = Choices()  # for the next paste, which is most likely from the same model
         self._opened: _Opened | None = None
         self._lock = threading.Lock()
 
     def __contains__(self, label: str | None) -> bool:
-        return label in self._choices
+        return label in self._choices or label in EXAMPLE_LABELS
 
     def notice(self, session: Session, label: str, is_pasted: bool) -> None:
         """Takes on an upload that was pasted, or that looks like tokens."""
@@ -79,18 +82,32 @@ class Generations:
             return
         path, name = session.uploads[label]
         if is_pasted or name.lower().endswith(ARRAY_SUFFIXES) or TokenTextStore.recognizes(File(str(path))):
-            self._choices[label] = self._latest.model_copy(update={"stream": 0})
+            self._choices[label] = replace(self._latest, stream=0)
 
-    def choose(self, label: str, choices: Choices) -> None:
-        if label in self:
-            self._choices[label] = choices
-            self._latest = self._latest if label in EXAMPLE_LABELS else choices
+    def read(self, link: Link, workspace: Workspace, label: str, is_just_chosen: bool) -> Choices:
+        """The link's choices. An upload that is chosen with none is read as it was last time."""
+        example = EXAMPLE_LABELS.get(label)
+        if not link.section(TOKENS, list(asdict(Choices()))) and is_just_chosen and not example:
+            for key, value in _link_values(workspace, self._choices[label]).items():
+                link.write(TOKENS + key, value)
+        preset = link.choice(f"{TOKENS}preset", [NONE, *workspace.presets], (example and example.preset) or NONE)
+        if (link.count(f"{TOKENS}columns") or 0) > MOST_COLUMNS:
+            link.refuse(f"{TOKENS}columns", f"A frame has at most {MOST_COLUMNS} ids.")
+        choices = Choices(
+            None if preset == NONE else preset,
+            read_codec(link, f"{TOKENS}codec", workspace) or None,
+            link.count(f"{TOKENS}stream") or 0,
+            link.count(f"{TOKENS}columns") or None,
+            link.choice(f"{TOKENS}undelayed", ["true", "false"], "false") == "true",
+        )
+        if not example:
+            self._choices[label] = self._latest = choices
+        return choices
 
-    def form(self, workspace: Workspace, session: Session, label: str) -> Form:
-        choices = self._choices[label]
+    def form(self, workspace: Workspace, session: Session, label: str, choices: Choices) -> Form:
         form: Form = {
             "label": label,
-            "choices": choices.model_dump(),
+            "choices": asdict(choices),
             "presets": list(workspace.presets),
             "codecs": list(workspace.models.codecs),
             "ownCodec": None,
@@ -111,8 +128,7 @@ class Generations:
             form["ownCodec"] = own.name if own else None
         return form
 
-    def scenes(self, workspace: Workspace, session: Session, label: str, job: Job) -> Iterator[Scene]:
-        choices = self._choices[label]
+    def scenes(self, workspace: Workspace, session: Session, label: str, choices: Choices, job: Job) -> Iterator[Scene]:
         dataset = self._open(workspace, session, label, choices)
         codec = workspace.models.codecs.get(choices.codec or "") or _own_codec(workspace, dataset)
         dataset = workspace.with_codec(dataset, codec, job)
@@ -141,6 +157,16 @@ class Generations:
                 tokens, name = _content(session, label)
                 self._opened = _Opened(label, choices, open_tokens(tokens, stated, name))
             return self._opened.dataset
+
+
+def _link_values(workspace: Workspace, choices: Choices) -> dict[str, str]:
+    return {
+        "preset": choices.preset or "",
+        "codec": codec_key(workspace, choices.codec or ""),
+        "stream": str(choices.stream or ""),
+        "columns": str(choices.columns or ""),
+        "undelayed": "true" if choices.undelayed else "",
+    }
 
 
 def _own_codec(workspace: Workspace, dataset: Dataset) -> ModelSpec | None:

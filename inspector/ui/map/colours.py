@@ -5,7 +5,7 @@ from typing import TypedDict
 
 import numpy as np
 
-from inspector.audit.results import saved, version_of
+from inspector.audit.results import current
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.review.review import VERDICTS, Review
 from inspector.datasets.search.scores import saved_scores
@@ -28,6 +28,7 @@ class ColouringInfo(TypedDict):
     codes: str  # a byte for each point, in base 64
     legend: list[LegendEntry]
     limits: tuple[float, float] | None  # of a scale
+    choices: list[tuple[str, str]]  # as they are now: scores may have been added since the map was drawn
 
 
 class Colours:
@@ -57,6 +58,7 @@ class Colours:
                 {"code": code, "name": name[:200], "count": int(counts[code])} for code, name in named if counts[code]
             ],
             "limits": found.limits,
+            "choices": self.choices(),
         }
 
     def _colouring(self, key: str) -> tuple[Colouring, str]:
@@ -87,8 +89,8 @@ class Colours:
 
 
 def _by_audit(points: Points, dataset: Dataset) -> tuple[Colouring, str]:
-    """From every saved audit of the dataset as it is now. A row that was not checked is never shown as clean."""
-    results = [result for result in saved(dataset) if result.dataset_version == version_of(dataset)]
+    """From every saved audit of the present data and layout. A row that was not checked is never shown as clean."""
+    results = current(dataset)
     findings: dict[str, list[tuple[int, int]]] = {}
     for finding in sorted((it for result in results for it in result.findings), key=lambda it: it.severity):
         findings.setdefault(finding.title, []).extend(finding.rows)

@@ -33,6 +33,16 @@ async def _view(task: Annotated[MapTask, task_in_url(MapTask)]) -> MapView:
 
 
 ThisMap = Annotated[MapView, Depends(_view)]
+
+
+def _current_view(view: ThisMap) -> MapView:
+    """For what reads the store again, or leaves the page. It looks at every file, which is too slow for a tooltip."""
+    if view.is_stale:
+        raise InspectorError("The store has changed since this map was drawn. Try again to draw it anew.")
+    return view
+
+
+CurrentMap = Annotated[MapView, Depends(_current_view)]
 ListKind = Literal["outliers", "duplicates", "text", "upload"]
 
 router = APIRouter(prefix=TASK + "/map")
@@ -46,7 +56,10 @@ def arrange(session: ThisSession, view: ThisMap, projection: Annotated[Projectio
 
 @router.post("/list")
 def make_list(
-    session: ThisSession, view: ThisMap, kind: Annotated[ListKind, Body()], about: Annotated[str, Body(max_length=1000)]
+    session: ThisSession,
+    view: CurrentMap,
+    kind: Annotated[ListKind, Body()],
+    about: Annotated[str, Body(max_length=1000)],
 ) -> Response:
     """`about` is the text to search for, or the label of an upload."""
 
@@ -78,7 +91,7 @@ def rows(view: ThisMap) -> Response:
 
 
 @router.get("/colours")
-def colours(view: ThisMap, by: Annotated[str, Query(max_length=1000)]) -> Response:
+def colours(view: CurrentMap, by: Annotated[str, Query(max_length=1000)]) -> Response:
     return json_response(view.colours.describe(by))
 
 
@@ -93,7 +106,7 @@ def neighbours(view: ThisMap, point: PathIndex) -> Response:
 
 
 @router.get("/sounds/{point}")
-def sound(view: ThisMap, point: PathIndex) -> Response:
+def sound(view: CurrentMap, point: PathIndex) -> Response:
     return json_response(excerpts.describe(view.excerpt(point)))
 
 
@@ -105,7 +118,7 @@ def samples(view: ThisMap, point: PathIndex, second: PathIndex, rate: Rate) -> R
 @router.post("/download/points.{suffix}")
 def download(
     session: ThisSession,
-    view: ThisMap,
+    view: CurrentMap,
     suffix: Literal["csv", "jsonl", "parquet"],
     projection: ProjectionName,
     chosen: Annotated[list[int], Body(min_length=1)],

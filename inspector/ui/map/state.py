@@ -8,7 +8,6 @@ import numpy as np
 
 from inspector.analysis.neighbours import highest
 from inspector.analysis.tsne import MOST_ARRANGED
-from inspector.datasets.dataset import Dataset
 from inspector.datasets.metadata.records import as_shown
 from inspector.datasets.row_audio import Excerpt
 from inspector.errors import InspectorError
@@ -16,7 +15,6 @@ from inspector.jobs import Job
 from inspector.maps.neighbourhoods import DUPLICATE_SIMILARITY, Neighbourhoods
 from inspector.maps.points import Points, ProjectionName
 from inspector.media.clip import open_clip
-from inspector.models.specs import ModelSpec
 from inspector.storage.locations import is_url
 from inspector.text import counted
 from inspector.ui.map.colours import Colours
@@ -73,7 +71,12 @@ class MapView:
         self._choice, self._dataset_name = choice, dataset_name or choice
         self._places: dict[str, np.ndarray] = {"pca": points.places("pca", self.lifetime)}
         self._neighbourhoods: Neighbourhoods | None = None
-        self.opened_as: tuple[str, ModelSpec | None] | None = None  # a dataset's version and codec
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether its store has changed since, so that its points may be of other rows."""
+        dataset = self.points.collection.dataset
+        return dataset is not None and dataset.is_stale
 
     @cached_property
     def description(self) -> MapInfo:
@@ -172,9 +175,9 @@ class MapTask(Task[MapView]):
     def report(self, seen: int) -> tuple[int, MapInfo | None]:
         return 0, self.result().description if self.succeeded else None
 
-    def is_outdated(self, dataset: Dataset, codec: ModelSpec | None) -> bool:
-        """Whether the finished map, which is of this dataset, was made with another layout or codec."""
-        return self.succeeded and self.result().opened_as != (dataset.version, codec)
+    @property
+    def is_outdated(self) -> bool:
+        return self.succeeded and self.result().is_stale
 
     def close(self) -> None:
         super().close()

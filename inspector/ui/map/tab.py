@@ -1,9 +1,10 @@
 """The Map tab: a whole collection as points."""
 
-from contextlib import suppress
+import time
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import get_args
 
 import gradio as gr
 
@@ -16,111 +17,137 @@ from inspector.jobs import Job
 from inspector.maps.collection import Opener
 from inspector.maps.embedders import choose_embedder
 from inspector.maps.extracted import with_embeddings
-from inspector.maps.points import MOST_POINTS, WINDOW_SECONDS, embed
+from inspector.maps.points import MOST_POINTS, WINDOW_SECONDS, ProjectionName, embed
 from inspector.models.loading.download import download_status
 from inspector.models.specs import ModelSpec
 from inspector.settings import LayoutOptions, Settings
 from inspector.storage.locations import is_url
+from inspector.ui.dataset.choice import DatasetChoice, own_codec
+from inspector.ui.following import Follower, View, link_form, link_menu
+from inspector.ui.links import Link
 from inspector.ui.map.state import ARRANGE_SLOT, LIST_SLOT, MAP_SLOT, MapTask, MapView
-from inspector.ui.sessions import DatasetPosition, Sessions
+from inspector.ui.sessions import Sessions
 from inspector.ui.widget import INSTANT, browse_button, upload_target, widget
 from inspector.ui.workspace import Workspace
 
-AUTOMATIC = "Automatic"
-WINDOWS = (1.0, 5.0, 10.0, WINDOW_SECONDS, 300.0)
-SIZES = (2_000, MOST_POINTS, 200_000)
+TAB = "map"
+WINDOWS = {f"{seconds:g}": f"{seconds:g} s" for seconds in (1, 5, 10, WINDOW_SECONDS, 300)}
+SIZES = {str(points): f"{points:,}" for points in (2_000, MOST_POINTS, 200_000)}
 
 
-class MapTabState:
-    was_opened = False
+@dataclass(frozen=True)
+class MapChoice:
+    source: DatasetChoice | str  # the dataset that the tabs share, or a folder, a manifest or another dataset
+    model: str = ""  # "" to choose one that suits the source
+    layer: str = ""
+    window: float = WINDOW_SECONDS
+    most: int = MOST_POINTS
+
+    @property
+    def name(self) -> str:
+        return self.source if isinstance(self.source, str) else self.source.name
 
 
-def map_tab(tab: gr.Tab, workspace: Workspace, sessions: Sessions) -> None:
-    names = [*workspace.datasets, *_folders(workspace)]
-    models = [(AUTOMATIC, AUTOMATIC), *map(_model_choice, workspace.models.extractors.values())]
-    with gr.Row(elem_classes="workbench"):
-        with gr.Column(elem_classes="sidebar", scale=0, min_width=272):
-            browse_button("map", "map")
-            choice = gr.Dropdown(names, value=names[0], label="Folder, manifest or dataset", allow_custom_value=True)
-            model = gr.Dropdown(models, value=AUTOMATIC, label="Model")
-            layer = gr.Textbox(
-                label="Layer", placeholder="automatic, or a number and Enter", max_lines=1, visible="hidden"
-            )
-            with gr.Accordion("Windows and sampling", open=False, elem_classes="layout"), gr.Row():
-                window = gr.Dropdown(
-                    [(f"{it:g} s", it) for it in WINDOWS], value=WINDOW_SECONDS, label="Window", min_width=60
+class _OnScreen:
+    choice: MapChoice | None = None
+
+
+class MapTab:
+    def __init__(self, workspace: Workspace, sessions: Sessions) -> None:
+        self._workspace = workspace
+        self._names = names = [*workspace.datasets, *_folders(workspace)]
+        models = [("Automatic", ""), *map(_model_choice, workspace.models.extractors.values())]
+        follower = Follower(TAB, sessions)
+        with gr.Row(elem_classes="workbench"):
+            with gr.Column(elem_classes="sidebar", scale=0, min_width=272):
+                browse_button("map", "map")
+                self.choice = gr.Dropdown(
+                    names, value=names[0], label="Folder, manifest or dataset", allow_custom_value=True
                 )
-                most = gr.Dropdown(
-                    [(f"{it:,}", it) for it in SIZES], value=MOST_POINTS, label="Most points", min_width=60
+                self.model = gr.Dropdown(models, value="", label="Model")
+                self.layer = gr.Textbox(
+                    label="Layer", placeholder="automatic, or a number and Enter", max_lines=1, visible="hidden"
                 )
-            widget("map/legend-widget", elem_id="map-legend")
-            uploader = widget("shared/uploader", elem_id="map-uploader")
-        with gr.Column(min_width=480):
-            board = widget("map/map", elem_id="map")
+                with gr.Accordion("Windows and sampling", open=False, elem_classes="layout"), gr.Row():
+                    self.window = _menu("Window", WINDOWS, f"{WINDOW_SECONDS:g}")
+                    self.most = _menu("Most points", SIZES, str(MOST_POINTS))
+                widget("map/legend-widget", elem_id="map-legend")
+                self.uploader = widget("shared/uploader", elem_id="map-uploader")
+            with gr.Column(min_width=480):
+                self.board = widget("map/map", elem_id="map")
 
-    def draw(choice: str | None, model: str, layer: str, window: float, most: int, request: gr.Request) -> Any:
-        session = sessions.of(request)
-        make = partial(make_map, workspace, session.position, choice, model, layer, window, most)
-        url = session.tasks.start(MAP_SLOT, MapTask(f"Mapping {choice}", make))
+        menus = {"map": self.choice, "map.model": self.model, "map.window": self.window, "map.points": self.most}
+        follower.follow(self.show, [*menus.values(), self.layer], [self.uploader, self.board])
+        for key, menu in menus.items():
+            link_menu(key, menu)
+        link_form([self.layer.submit], {"map.layer": self.layer}, step=True)
+        link_form([self.board.submit], again=True)
+        self.uploader.upload(_compare, None, self.board, **INSTANT)
+
+    def show(self, view: View) -> None:
+        link, tasks, on_screen = view.link, view.session.tasks, view.session.state(_OnScreen)
+        if (name := link.text("map")) and name in (*self._workspace.datasets, link.text("dataset")):
+            view.instead = {"dataset": name, "map": None, "map.colour": link.text("map.colour")}
+            return
+        choice = self._read(link)
+        view.offer(self.choice, choice.name, view.with_recent(self._names))
+        view.set(self.model, choice.model)
+        view.set(self.layer, choice.layer, visible=self._has_layers(choice.model) or "hidden")
+        view.set(self.window, f"{choice.window:g}")
+        view.set(self.most, str(choice.most))
+        last = tasks.newest(MAP_SLOT)
+        if not view.again and choice == on_screen.choice and isinstance(last, MapTask) and not last.is_outdated:
+            view.updates[self.board] = {"url": tasks.url(MAP_SLOT, last), "at": time.time()}
+            return
+        on_screen.choice = choice
+        task = MapTask(f"Mapping {choice.name}", partial(make_map, self._workspace, choice))
+        shown_at = {"tab": TAB, "map": choice.source} if isinstance(choice.source, str) else choice.source.link(TAB)
+        view.updates[self.board] = {"url": tasks.start(MAP_SLOT, task, shown_at)}
+        view.updates[self.uploader] = upload_target(view.session)
         for slot in (ARRANGE_SLOT, LIST_SLOT):  # work on the last map
-            session.tasks.keep_only(slot, [])
-        has_layers = model != AUTOMATIC and "layer" in (workspace.models.extractors[model].info.options or {})
-        return {"url": url}, upload_target(session), gr.update(visible=has_layers or "hidden")
+            tasks.keep_only(slot, [])
 
-    def refresh(choice: str | None, model: str, layer: str, window: float, most: int, request: gr.Request) -> Any:
-        """A change of codec or layout in the Dataset tab changes the points' seconds, and so their windows."""
-        session = sessions.of(request)
-        position = session.position
-        if position.dataset is None or position.name != choice:
-            return gr.skip()
-        task = session.tasks.newest(MAP_SLOT)
-        codec = _codec(workspace, position.dataset, position)
-        if not (isinstance(task, MapTask) and task.is_outdated(position.dataset, codec)):
-            return gr.skip()
-        return draw(choice, model, layer, window, most, request)
+    def _read(self, link: Link) -> MapChoice:
+        model = link.choice("map.model", self._workspace.models.extractors, "")
+        if link.text("map.layer") and not self._has_layers(model):
+            link.refuse("map.layer", "The map's model has no layers to choose from.")
+        link.choice("map.projection", get_args(ProjectionName), "pca")  # the page arranges the points
+        return MapChoice(
+            link.text("map") or DatasetChoice.read(link, self._workspace),
+            model,
+            link.text("map.layer").strip(),
+            float(link.choice("map.window", WINDOWS, f"{WINDOW_SECONDS:g}")),
+            int(link.choice("map.points", SIZES, str(MOST_POINTS))),
+        )
 
-    def compare(upload: gr.EventData) -> dict[str, str]:
-        return {"upload": upload.label}
-
-    def begin(request: gr.Request) -> Any:
-        """The first map is of the dataset that the visitor has open."""
-        session = sessions.of(request)
-        state = session.state(MapTabState)
-        is_first_time = not state.was_opened
-        state.was_opened = True
-        return session.position.name if is_first_time and session.position.dataset is not None else gr.skip()
-
-    tab.select(begin, None, choice, **INSTANT)
-    inputs = [choice, model, layer, window, most]
-    changes = [choice.change, model.change, layer.submit, window.change, most.change, board.submit]
-    gr.on(changes, draw, inputs, [board, uploader, layer], **INSTANT)
-    tab.select(refresh, inputs, [board, uploader, layer], **INSTANT)
-    uploader.upload(compare, None, board, **INSTANT)
+    def _has_layers(self, model: str) -> bool:
+        return bool(model) and "layer" in (self._workspace.models.extractors[model].info.options or {})
 
 
-def make_map(
-    workspace: Workspace,
-    position: DatasetPosition,
-    choice: str | None,
-    model: str,
-    layer: str,
-    window: float,
-    most: int,
-    job: Job,
-) -> MapView:
-    if not choice:
-        raise InspectorError("Nothing is chosen. Pick a folder or a dataset, or type a path.")
-    opener = _opener(workspace, job)
-    collection = _open(workspace, opener, choice, position)
-    dataset = collection.dataset
-    spec = _spec(workspace, model, layer, collection)
-    collection = with_embeddings(collection, spec, _trusting_opener(job) if choice in workspace.datasets else opener)
-    sounds = RowAudio(workspace.runner, collection.dataset, _codec(workspace, collection.dataset, position))
+def make_map(workspace: Workspace, choice: MapChoice, job: Job) -> MapView:
+    name, opener = choice.name, _opener(workspace, job)
+    collection: Listing
+    if isinstance(choice.source, str):
+        collection = opener.open(workspace.folders.check(_location(workspace, name)))
+        codec = own_codec(workspace, collection.dataset) if collection.dataset is not None else None
+    else:
+        dataset, codec = choice.source.open(workspace, job)
+        collection = DatasetListing(dataset, name, job)
+    spec = _spec(workspace, choice, collection)
+    mapped = with_embeddings(collection, spec, _trusting_opener(job) if name in workspace.datasets else opener)
+    if mapped is not collection and mapped.dataset is not None:  # another track of the same store
+        codec = own_codec(workspace, mapped.dataset)
+    sounds = RowAudio(workspace.runner, mapped.dataset, codec)
     embedder = choose_embedder(sounds, spec, workspace.models.extractors.values(), job)
-    view = MapView(embed(collection, embedder, job, window, most), choice, _location(workspace, choice))
-    if dataset is not None:
-        view.opened_as = dataset.version, _codec(workspace, dataset, position)
-    return view
+    return MapView(embed(mapped, embedder, job, choice.window, choice.most), name, _location(workspace, name))
+
+
+def _menu(label: str, choices: dict[str, str], default: str) -> gr.Dropdown:
+    return gr.Dropdown([(text, value) for value, text in choices.items()], value=default, label=label, min_width=60)
+
+
+def _compare(upload: gr.EventData) -> dict[str, str]:
+    return {"upload": upload.label}
 
 
 def _folders(workspace: Workspace) -> dict[str, Path]:
@@ -148,31 +175,14 @@ def _location(workspace: Workspace, choice: str) -> str:
     return choice if choice in workspace.datasets else str(_folders(workspace).get(choice, choice))
 
 
-def _open(workspace: Workspace, opener: Opener, choice: str, position: DatasetPosition) -> Listing:
-    if position.dataset is not None and position.name == choice:  # with the corrections made in the Dataset tab
-        return DatasetListing(position.dataset, choice, opener.job)
-    if choice in workspace.datasets:
-        return opener.dataset(choice)
-    return opener.open(workspace.folders.check(_location(workspace, choice)))
-
-
-def _spec(workspace: Workspace, model: str, layer: str, collection: Listing) -> ModelSpec | None:
+def _spec(workspace: Workspace, choice: MapChoice, collection: Listing) -> ModelSpec | None:
     """With no choice made, a dataset is mapped by what it stores, and files by the model that the app opens with."""
-    catalog = workspace.models
-    if model == AUTOMATIC:
+    catalog, model, text = workspace.models, choice.model, choice.layer
+    if not model:
         usual = next((name for name in catalog.ticked if name in catalog.extractors), next(iter(catalog.extractors)))
         return None if collection.dataset is not None and collection.dataset.has_codes else catalog.extractors[usual]
-    text = (layer or "").strip()
     options = {"layer": int(text) if text.isdecimal() and len(text) < 9 else text} if text else {}
     specs, errors = catalog.pick([model], {model: options})
     if errors:
         raise InspectorError(errors[0])
     return specs[0]
-
-
-def _codec(workspace: Workspace, dataset: Dataset | None, position: DatasetPosition) -> ModelSpec | None:
-    if dataset is not None and dataset is position.dataset and position.codec:
-        return position.codec
-    with suppress(InspectorError):  # the Dataset tab explains a codec that is not in the catalog
-        return workspace.models.codec_named(dataset.codec) if dataset is not None and dataset.codec else None
-    return None

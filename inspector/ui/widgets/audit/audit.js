@@ -1,15 +1,16 @@
 import { el, fill, mount, on, saveAs, select } from "../shared/dom.js";
 import { counted } from "../shared/format.js";
+import { openLink } from "../shared/links.js";
 import { getJson, request } from "../shared/server.js";
 import { Status } from "../shared/status.js";
 import { cancelTask, followTask } from "../shared/tasks.js";
-import { cleanCard } from "./clean.js";
+import { cleanCard, cleanChoices } from "./clean.js";
 import { diffCard } from "./diff.js";
 import { checks, findings } from "./findings.js";
 import { statistics, totals } from "./statistics.js";
 
 const UNFINISHED = "An audit of this dataset was stopped. Run it again with the same rows, and it goes on from there.";
-const OUTDATED = "The store or its metadata has changed since this audit. Run it again.";
+const OUTDATED = "The store, its metadata or its layout has changed since this audit. Run it again.";
 const PLANTED = "Faults were planted in this demo on purpose, for the audit to find. The dataset “demo” has none.";
 const STEPS = [
   ["Scan", "Reads every row once: empty, unwritten, out-of-range, ragged, stuck and identical rows, dead codebooks."],
@@ -22,8 +23,8 @@ const STEPS_FOR_AUDIO = [
 ];
 
 /**
- * A dataset's audit: its progress, then its findings. Its value is {url, task, error}.
- * It selects when it comes into view, and submits to run an audit.
+ * A dataset's audit: its progress, then its findings. Its value is `AuditValue` in audit/tab.py.
+ * It submits to run an audit.
  */
 export default async function auditWidget({ element, props, trigger, watch }) {
   const root = await mount(element, new URL("audit.css", import.meta.url));
@@ -39,7 +40,8 @@ export default async function auditWidget({ element, props, trigger, watch }) {
   }
 
   async function follow() {
-    const { url, task, error } = props.value ?? {};
+    if (!props.value) return;
+    const { url, which = "", task, error } = props.value;
     const mine = ++turn;
     function show(state, unfinished = false) {
       const problem = error ?? state.error;
@@ -52,7 +54,7 @@ export default async function auditWidget({ element, props, trigger, watch }) {
       diff.show(url, {});
       return void fill(body);
     }
-    let about = await load(0);
+    let about = await load(url, which);
     let state = {};
     if (task) {
       for await (state of followTask(task)) {
@@ -60,24 +62,24 @@ export default async function auditWidget({ element, props, trigger, watch }) {
         taskUrl = state.url;
         if (state.progress) show(state);
       }
-      about = await load(0);
+      about = await load(url, which);
     }
     if (mine !== turn) return;
     show(state, about.unfinished);
     root.ariaBusy = false;
   }
 
-  /** Draws one of the saved audits, the newest being 0, and returns what the server said. */
-  async function load(which) {
+  /** Draws one of the saved audits, and returns what the server said. */
+  async function load(url, which) {
     const mine = turn;
-    const about = await getJson(`${props.value.url}?which=${which}`);
-    const content = JSON.stringify({ ...about, unfinished: null });
+    const about = await getJson(`${url}?which=${which}`);
+    const content = JSON.stringify({ ...about, unfinished: null, clean: cleanChoices() });
     const isDrawn = content === body.content && body.firstChild;
+    if (mine === turn) diff.show(url, about);
     if (mine === turn && !isDrawn) {
       body.content = content;
-      diff.show(props.value.url, about);
       const planted = about.planted && el("p.note", {}, PLANTED);
-      fill(body, planted, about.result ? report(about, which) : invitation(about));
+      fill(body, planted, about.result ? report(about) : invitation(about));
     }
     return about;
   }
@@ -93,19 +95,19 @@ export default async function auditWidget({ element, props, trigger, watch }) {
     ];
   }
 
-  function report({ name, codec, hasCodes, saved, result }, which) {
-    const when = (finished) => new Date(finished).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-    const earlier = saved.map(([finished, scope], index) => [index, `${when(finished)}, ${scope}`]);
+  function report({ name, codec, hasCodes, saved, result }) {
+    const isLatest = result.id === saved.find(({ outdated }) => !outdated)?.id;
+    const choices = saved.map((each) => [each.id, labelOf(each)]);
     const date =
       saved.length > 1
-        ? select("Audit of", earlier, which, (index) => load(index).catch(complain))
-        : el("span.muted", {}, when(saved[0][0]));
+        ? select("Audit of", choices, result.id, (audit) => openLink({ audit }))
+        : el("span.muted", {}, when(saved[0].finished));
     const actions = el(
       "div.line.push",
       {},
       date,
-      download("Download report", "html", which),
-      download("JSON", "json", which),
+      download("Download report", "html", result.id),
+      download("JSON", "json", result.id),
     );
     return [
       result.outdated && el("p.warning", {}, OUTDATED),
@@ -117,7 +119,7 @@ export default async function auditWidget({ element, props, trigger, watch }) {
       ),
       totals(result.statistics),
       findings(result, { dataset: name, codec }),
-      hasCodes && !which && !result.outdated && result.checks_run && cleanCard(props.value.url, result.isWhole),
+      hasCodes && isLatest && result.checks_run && cleanCard(props.value.url, result.isWhole),
       checks(result),
       statistics(result),
     ];
@@ -140,9 +142,11 @@ export default async function auditWidget({ element, props, trigger, watch }) {
 
   fill(root, status.element, body, diff.element);
   watch("value", () => follow().catch(complain));
-  let visible = false;
-  new ResizeObserver(() => {
-    if (!visible && root.offsetWidth) trigger("select");
-    visible = root.offsetWidth > 0;
-  }).observe(root);
+  follow().catch(complain);
+}
+
+const when = (finished) => new Date(finished).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+
+function labelOf({ finished, coverage, outdated }) {
+  return `${when(finished)}${outdated ? " (outdated)" : ""} · ${coverage.join("; ")}`;
 }

@@ -1,16 +1,24 @@
 import { el, fill, ifEnter } from "../shared/dom.js";
 import { count, counted } from "../shared/format.js";
+import { readLink, writeLink } from "../shared/links.js";
 import { cardTask } from "./task-card.js";
 
 const NOT_FINDINGS = ["bad", "where"]; // reasons that --keep does not take
 const PARTIAL = "This audit read only some of the rows, so the preview scans them all first.";
 
+export function cleanChoices() {
+  const link = readLink();
+  return { where: link["clean.where"] ?? "", keep: link["clean.keep"]?.split(",") ?? [] };
+}
+
 /** What `inspector clean` would drop, and the command that does it. */
 export function cleanCard(url, isWhole) {
-  const keep = new Set();
+  const chosen = cleanChoices();
+  const keep = new Set(chosen.keep);
   const task = cardTask(preview);
   const outcome = el("div.body", {}, !isWhole && el("p.muted", {}, PARTIAL));
   const filter = el("input.grows", {
+    value: chosen.where,
     placeholder: "Keep only rows that fit a filter, such as duration>2",
     "aria-label": "Rows to keep",
     spellcheck: false,
@@ -18,6 +26,7 @@ export function cleanCard(url, isWhole) {
   });
 
   async function preview() {
+    writeLink({ "clean.where": filter.value, "clean.keep": [...keep].join() });
     const state = await task.run(`${url}/clean`, { where: filter.value, keep: [...keep] });
     outcome.classList.toggle("outdated", !state);
     if (state) draw(state.result);

@@ -1,5 +1,6 @@
 import { el, fill, ifEnter, saveAs } from "../shared/dom.js";
 import { count } from "../shared/format.js";
+import { readLink, writeLink } from "../shared/links.js";
 import { postJson, request } from "../shared/server.js";
 import { mountViewer } from "../viewer/viewer.js";
 import { cardTask } from "./task-card.js";
@@ -45,10 +46,16 @@ export function diffCard() {
     stage.hidden = true;
   }
 
-  /** Takes the dataset that the tab is open on. */
-  function show(url, { name, hasCodes, others = [] }) {
-    if (name !== open.name) clear();
-    open = { url, name };
+  /** Takes the dataset that the tab is open on, and compares it with the one in the link. */
+  function show(url, { version, hasCodes, others = [] }) {
+    const { diff = "" } = readLink();
+    const isNew = version !== open.version || diff !== open.diff;
+    open = { url, version, diff };
+    if (isNew) {
+      clear();
+      other.value = diff;
+      if (diff && hasCodes) compare();
+    }
     element.hidden = !hasCodes;
     fill(
       names,
@@ -58,6 +65,8 @@ export function diffCard() {
 
   async function compare() {
     clear();
+    open.diff = other.value.trim();
+    writeLink({ diff: open.diff });
     const state = await task.run(`${open.url}/diff`, { other: other.value });
     if (state) draw(state.result, state.url);
   }

@@ -1,4 +1,4 @@
-import { writeLink } from "../shared/links.js";
+import { readLink, writeLink } from "../shared/links.js";
 import { postJson } from "../shared/server.js";
 import { cancelTask, followTask } from "../shared/tasks.js";
 
@@ -37,8 +37,7 @@ class Browse extends EventTarget {
     for (const name of events) this.dispatchEvent(new Event(name));
   }
 
-  async open({ failure, filter, row, codec, ...dataset }) {
-    writeLink({ dataset: dataset.name, codec: codec ?? null });
+  async open({ failure, filter, row, ...dataset }) {
     const isNew = dataset.url !== this.dataset?.url;
     Object.assign(this, { dataset: failure ? null : dataset, next: null, work: null });
     if (isNew || failure) {
@@ -49,7 +48,7 @@ class Browse extends EventTarget {
     if (failure) return;
     this.tell("opened");
     const asked = row ?? null;
-    if (filter !== undefined && filter !== this.selection.text) await this.#find(filter);
+    if (filter !== this.selection.text) await this.#find(filter);
     await this.#go({ ...(asked === null ? { position: 0 } : { row: asked }), again: true });
     if (this.row === null) await this.#go({ position: 0, again: true });
     if (isNew) this.#followIndexing(dataset.url).catch(() => {}); // a search reports the same failure
@@ -174,10 +173,10 @@ class Browse extends EventTarget {
         if (url === this.dataset?.url) this.report({ error: message });
       });
       if (!shown || this.#wanted || url !== this.dataset?.url) continue;
+      const filter = this.selection.text;
+      if (readLink().dataset === this.dataset.name) writeLink({ row: shown.row || filter ? shown.row : null, filter });
       if (shown.stale) return this.reopen();
       Object.assign(this, shown);
-      const filter = this.selection.text;
-      writeLink({ row: this.row || filter ? this.row : null, filter });
       this.tell("row", "next");
     }
   }

@@ -1,6 +1,6 @@
 import { el, fill, mount, on, onKeys } from "../shared/dom.js";
 import { clamp } from "../shared/format.js";
-import { onLink, writeLink } from "../shared/links.js";
+import { onLink, openLink, writeLink } from "../shared/links.js";
 import { getJson } from "../shared/server.js";
 import { browse } from "./browse.js";
 import { ColumnChoices, columnMenu } from "./table/choices.js";
@@ -23,7 +23,7 @@ export default async function rowsWidget({ element, props, trigger, watch }) {
   const tab = element.closest(".workbench");
   tab.classList.add("dataset-tab");
   const root = await mount(element, new URL("table/table.css", import.meta.url));
-  const table = new Table(root, (preset) => trigger("select", { preset }));
+  const table = new Table(root, (preset) => openLink({ "layout.preset": preset }));
   const narrow = matchMedia("(max-width: 900px)");
   function arrange() {
     const isWide = browse.isWide && !!browse.dataset; // with no dataset, the viewer says what went wrong

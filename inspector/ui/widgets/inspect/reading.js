@@ -1,17 +1,17 @@
 import { el, fill, mount, on, select } from "../shared/dom.js";
 import { range } from "../shared/format.js";
+import { openLink } from "../shared/links.js";
 
 /** How pasted tokens are read. It takes the place of the list of models. Its value is `Form` in generations.py. */
-export default async function readingWidget({ element, props, trigger, watch }) {
+export default async function readingWidget({ element, props, watch }) {
   const root = await mount(element, new URL("reading.css", import.meta.url));
 
   function show() {
     const form = props.value?.label ? JSON.parse(JSON.stringify(props.value)) : null;
     element.toggleAttribute("data-reading", !!form);
     if (!form) return;
-    const { label, choices, presets, codecs, ownCodec, suggestion, streams, columns, hasDelays } = form;
-    const set = (changes) => trigger("select", { label, choices: Object.assign(choices, changes) });
-    const usePreset = (preset) => set({ preset, codec: null, stream: 0, undelayed: false });
+    const { choices, presets, codecs, ownCodec, suggestion, streams, columns, hasDelays } = form;
+    const usePreset = (preset) => set({ preset: preset ?? "none", codec: null, stream: 0, undelayed: false });
     const named = (names) => names.map((name) => [name, name]);
     const codecChoices = [[null, ownCodec ? `${ownCodec} (preset)` : "none"], ...named(codecs)];
     const streamChoices = range(0, streams).map((stream) => [stream, String(stream)]);
@@ -51,4 +51,9 @@ export default async function readingWidget({ element, props, trigger, watch }) 
 
   watch("value", show);
   show();
+}
+
+/** The link leaves out a choice that is 0 or false. */
+function set(choices) {
+  openLink(Object.fromEntries(Object.entries(choices).map(([key, value]) => [`tokens.${key}`, value || null])));
 }

@@ -1,6 +1,7 @@
 import { fromBase64 } from "../shared/bytes.js";
 import { el, fill, ifEnter, isDark, on, onKeys, saveAs } from "../shared/dom.js";
 import { count, counted } from "../shared/format.js";
+import { readLink, refuseKey, writeLink } from "../shared/links.js";
 import { Status } from "../shared/status.js";
 import { cancelTask, followTask } from "../shared/tasks.js";
 import { Playlist } from "../sound/playlist.js";
@@ -38,7 +39,7 @@ export class Board {
   });
   #lasso = el("button", { "aria-pressed": false, title: "Drag to select, as with Shift (L)" }, "Lasso");
   #switch = Object.entries(PROJECTIONS).map(([key, name]) =>
-    el("button", { value: key, onclick: () => this.#project(key) }, name),
+    el("button", { value: key, onclick: () => this.#chooseProjection(key) }, name),
   );
 
   /** `redraw` has the map made again. */
@@ -95,32 +96,39 @@ export class Board {
       ArrowUp: () => scatter.pan(0, PAN_PIXELS),
       ArrowDown: () => scatter.pan(0, -PAN_PIXELS),
     });
-    // Verdicts and findings are made in other tabs.
-    let wasVisible = false;
-    new ResizeObserver(() => {
-      const visible = this.element.offsetWidth > 0;
-      if (visible && !wasVisible && ["verdict", "finding"].includes(this.#colourKey)) this.#colour(this.#colourKey);
-      wasVisible = visible;
-    }).observe(this.element);
   }
 
   async open(client, map) {
-    const key =
-      map.colourings.find(([each]) => each === this.#colourKey && map.title === this.map?.title) ?? map.colourings[0];
+    const asked = readLink()["map.colour"];
+    const [key] = map.colourings.find(([each]) => each === asked) ?? map.colourings[0];
     const [places, rows, colouring] = await Promise.all([
       client.array("places/pca", Float32Array),
       client.array("rows", Float64Array),
-      client.json(`colours?${new URLSearchParams({ by: key[0] })}`),
+      client.json(`colours?${new URLSearchParams({ by: key })}`),
     ]);
-    const wanted = this.#projection;
     Object.assign(this, { client, map, rows });
     this.#turns = {};
     this.#search.hidden = !map.takesText;
     this.element.hidden = false;
     this.clear();
     this.#showPlaces("pca", places);
-    this.#showColouring(key[0], colouring);
-    if (wanted !== "pca") this.#project(wanted);
+    this.#showColouring(key, colouring);
+    if (asked && asked !== key) {
+      refuseKey("map.colour", "This map has no such colour. Choose one under “Colour by”.");
+    }
+    this.#followProjection();
+  }
+
+  /** For a map that stays. Verdicts, findings and scores are made in other tabs, so its colours are fetched again. */
+  followLink() {
+    if (!this.client || this.client.closed || this.element.hidden) return;
+    this.#colour(readLink()["map.colour"] ?? this.map.colourings[0][0]);
+    this.#followProjection();
+  }
+
+  #followProjection() {
+    const wanted = readLink()["map.projection"] === "tsne" ? "tsne" : "pca";
+    if (wanted !== this.#projection) this.#project(wanted);
   }
 
   showError(message) {
@@ -238,6 +246,11 @@ export class Board {
     this.details.showList(listing);
   }
 
+  #chooseProjection(projection) {
+    writeLink({ "map.projection": projection === "pca" ? null : projection }, { step: true });
+    this.#project(projection);
+  }
+
   async #project(projection) {
     const { client } = this;
     if (!(await this.#work("arrange", { projection }, () => this.#project(projection)))) return;
@@ -274,13 +287,16 @@ export class Board {
 
   #paint() {
     const { codes } = this.#colouring;
-    const [, title] = this.map.colourings.find(([key]) => key === this.#colourKey);
+    const [, title] = this.#colouring.choices.find(([key]) => key === this.#colourKey);
     const withCode = (code) => Uint32Array.from(codes.keys()).filter((point) => codes[point] === code);
     this.#words = inks(this.#colouring, isDark());
     this.scatter.setColouring(this.#colouring);
     this.details.recolour();
-    showLegend(this.map.colourings, this.#colourKey, this.#colouring, {
-      onChoose: (key) => this.#colour(key),
+    showLegend(this.#colouring.choices, this.#colourKey, this.#colouring, {
+      onChoose: (key) => {
+        writeLink({ "map.colour": key }, { step: true });
+        this.#colour(key);
+      },
       onSelect: ({ code, name }) => this.#select(withCode(code), `${title}: ${name}`),
     });
   }

@@ -7,8 +7,8 @@ import { Board } from "./board.js";
 import { legendElement } from "./legend.js";
 
 /**
- * The map widget. Its value is the {url} of a map task to follow, or an {upload} whose nearest points it lists.
- * It submits to have a map drawn: when it is first seen, and to try again.
+ * The map widget. Its value is the {url} of a map task, which it gets for each link to its tab, or an {upload} whose
+ * nearest points it lists. It submits to have the map drawn again.
  */
 export default async function mapWidget({ element, props, trigger, watch }) {
   const board = new Board(() => trigger("submit"));
@@ -19,6 +19,7 @@ export default async function mapWidget({ element, props, trigger, watch }) {
     onCancel: () => making.attempt(cancelTask(making.url)),
   });
   let making = null;
+  let followed = null; // the URL that was last given
   let ready = Promise.resolve();
 
   /** Shows the task's progress, and returns the map's description if it succeeds. */
@@ -32,6 +33,7 @@ export default async function mapWidget({ element, props, trigger, watch }) {
   }
 
   async function follow(url) {
+    followed = url;
     making?.close();
     board.client?.close();
     board.playlist.stop();
@@ -57,20 +59,17 @@ export default async function mapWidget({ element, props, trigger, watch }) {
 
   async function show() {
     const { url, upload } = props.value ?? {};
-    if (url) ready = follow(url);
+    const stays = url && url === followed;
+    if (url && !stays) ready = follow(url);
     await ready;
+    if (stays) board.followLink();
     if (upload && !board.element.hidden) board.listNearUpload(upload);
   }
 
-  const firstSight = new ResizeObserver(() => {
-    if (!root.offsetWidth) return;
-    firstSight.disconnect();
-    trigger("submit");
-  });
   fill(root, heading, status.element, board.element);
   root.ariaBusy = true;
   watch("value", show);
-  firstSight.observe(root);
+  show();
 }
 
 function headingOf({ title, details, noun, skipped, skippedReasons }) {

@@ -24,13 +24,17 @@ import { Timeline } from "./timeline/timeline.js";
 
 const PATIENCE_MS = 200;
 
-/** The viewer widget. Its value has the `url` of a scene's task, and the page's `link`. It fires submit to retry. */
+/**
+ * The viewer widget. Its value has the `url` of a scene's task. With `seeksAt`, that is on screen already, and the link
+ * has a time in it. It fires submit to retry.
+ */
 export default async function viewerWidget({ element, props, trigger, watch }) {
   const viewer = await mountViewer(element, () => trigger("submit"));
   function follow() {
     if (!props.value?.url) return;
     viewer.follow(props.value.url);
-    if (props.value.link) writeLink(props.value.link);
+    const cue = props.value.seeksAt && takeCue("inspect");
+    if (cue) viewer.state.seek(cue);
   }
   watch("value", follow);
   follow();
