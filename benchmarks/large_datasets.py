@@ -151,6 +151,7 @@ def main() -> bool:
         with served("demo", *(folder.name for folder in folders), "--codec", "mel-codec", cwd=scratch) as (url, pid):
             imports, browser = memory_mb(pid, "VmRSS"), launch_chromium(playwright)
             pages = [Browsing(browser, url) for _ in folders]
+            demo = memory_mb(pid, "VmRSS") - imports
             for page, folder in zip(pages, folders, strict=True):
                 page.open(folder.name)
             for rows in zip(*visited, strict=True):  # in turns, so that other load falls on both alike
@@ -176,6 +177,7 @@ def main() -> bool:
     for text in FILTERS:
         first, again = large[text]
         met.append(figure(f"10 million rows: `{text}`", f"{first:.1f} s, then {again:.1f} s", "under 2 s", first < 2))
+    figure("Memory beyond the idle app, with only the demo open", f"{demo:.0f} MB")
     return all([*met, figure("Peak memory beyond the idle app", f"{extra:.0f} MB", "under 1000 MB", extra < 1000)])
 
 
