@@ -64,7 +64,7 @@ def test_charts_and_the_overview_filter_the_table_and_the_link_keeps_it_all(app,
     expect(charts.locator(".legend")).to_have_text("plain0<b>a, b8not selected22")
     chip.click()
     finds('kind="<b>a, b" snr>=5 snr<20', [8, 12, 16])
-    chip.click()
+    page.go_back()
     finds('kind="<b>a, b"', range(0, 30, 4))
     expect(chip).not_to_be_checked()
     bar.get_by_role("button", name="Remove 5 ≤ snr < 20").click()
@@ -100,7 +100,7 @@ def test_charts_and_the_overview_filter_the_table_and_the_link_keeps_it_all(app,
     expect(overview).to_contain_text("3 of 30 rows3.84 s in all1.24 s shortest")  # 31, 32 and 33 frames at 25 a second
     overview.get_by_role("button", name="U+200B ZERO WIDTH SPACE, 1 time").click()
     finds("snr>=6 snr<9 text~~U+200B", [7])
-    overview.get_by_role("button", name="U+200B").click()
+    page.go_back()
     finds("snr>=6 snr<9", [6, 7, 8])
     overview.get_by_role("button", name="cat, 2 times").click()
     finds("snr>=6 snr<9 text~=cat", [6, 8])
