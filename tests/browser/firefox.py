@@ -12,7 +12,7 @@ from selenium.common import ElementClickInterceptedException, StaleElementRefere
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.wait import WebDriverWait
 
-PATIENCE = 60  # seconds
+PATIENCE = 120  # seconds; the first audit compiles its scan
 TAP = Path(__file__).with_name("tap.js").read_text(encoding="utf-8")
 QUIET = {
     "network.dns.disabled": True,  # so whatever the rest miss, Firefox can reach no host by its name
