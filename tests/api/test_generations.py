@@ -68,7 +68,7 @@ def test_an_audit_of_a_batch_names_the_broken_generation():
 
 @pytest.mark.slow
 def test_a_snac_in_memory_decodes_the_ids_of_orpheus():
-    from snac import SNAC
+    from inspector.models.builtin.snac import SNAC
 
     sizes = {"encoder_dim": 2, "decoder_dim": 16, "encoder_rates": [2, 4, 8, 8], "decoder_rates": [8, 8, 4, 2]}
     codec = SNAC(sampling_rate=24000, vq_strides=[4, 2, 1], attn_window_size=None, noise=False, **sizes).eval()

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import snac
 import torch
 
 import inspector
@@ -45,7 +44,7 @@ class Wrapped:
 def save_snac(folder, kind="speech", **changes):
     """Under the older names of weight norm, which the package reads too."""
     torch.manual_seed(0)
-    network = snac.SNAC(**CONFIGS[kind] | changes).eval().requires_grad_(False)
+    network = ours.SNAC(**CONFIGS[kind] | changes).eval().requires_grad_(False)
     for name, tensor in network.named_parameters():
         if name.endswith("bias"):
             tensor.zero_()  # so that the ids follow the audio

@@ -1,11 +1,11 @@
 """SNAC, through its authors' package: a codec whose codebooks have several rates."""
 
 import math
-import warnings
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from itertools import accumulate
 from operator import mul
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -21,7 +21,8 @@ from inspector.models.several_rates import StridedDecoder, keeping_padding
 from inspector.models.windows import AudioInput, Piece, Windows
 from inspector.tracks import Regular, Tokens, Track, on_finest_frames
 
-with warnings.catch_warnings(action="ignore", category=FutureWarning):  # it uses torch.jit, which users cannot change
+# The package scripts one function as it is imported, and newer versions of torch cannot. It works as plain Python.
+with patch.object(torch.jit, "script", lambda function: function, create=True):
     from snac import SNAC
     from snac.layers import DecoderBlock, NoiseBlock
 
