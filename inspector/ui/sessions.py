@@ -112,7 +112,7 @@ class Sessions:
         if session := self._sessions.get(str(request.session_hash)):
             session.left = True
             session.last_seen = time.monotonic()
-            session.tasks.close()
+            session.tasks.cancel()
             timer = threading.Timer(GRACE_SECONDS + 1, self._sweep)
             timer.daemon = True
             timer.start()

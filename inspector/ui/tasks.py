@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from inspector.errors import Cancelled, InspectorError, cause
 from inspector.jobs import Background, Job
+from inspector.ui.wording import for_page
 
 POLL_SECONDS = 0.25  # how long a reply waits for its task, so that quick work needs one request and no progress bar
 MOST_ON_SCREEN = 2  # replaced tasks in a slot whose data a page may still be drawing
@@ -76,7 +77,7 @@ class Task(Background[T]):
             self.title,
             progress=None if has_ended else Progress(*self.progress),
             cancelled=self.job.cancelled and not self.succeeded,
-            error=str(self.error) if isinstance(self.error, InspectorError) else None,
+            error=for_page(str(self.error)) if isinstance(self.error, InspectorError) else None,
             result=result,
             revision=revision,
         )
@@ -192,11 +193,17 @@ class Tasks:
                 listed.append(Work(self.url(name, task), task.title, slot.link, progress, task.error is not None))
         return listed
 
+    def cancel(self) -> None:
+        """Stops the session's running work. What has finished stays usable, in case the page comes back."""
+        for task in self._own_tasks():
+            task.job.cancel()
+
     def close(self) -> None:
-        """Stops the session's own tasks."""
-        for slot in list(self._own.values()):
-            for task in slot.tasks.values():
-                task.close()
+        for task in self._own_tasks():
+            task.close()
+
+    def _own_tasks(self) -> list[Task[Any]]:
+        return [task for slot in list(self._own.values()) for task in slot.tasks.values()]
 
     def _replace(
         self,

@@ -2,9 +2,11 @@
 
 import threading
 
+import gradio as gr
 import pytest
 
 from inspector import InspectorError
+from inspector.ui.sessions import Sessions
 from inspector.ui.tasks import Progress, Task, Tasks
 
 
@@ -87,3 +89,14 @@ def test_the_same_shared_work_is_joined_and_other_work_waits_for_a_cancelled_run
     assert tasks.start_shared("audit", "Auditing a", lambda _: first.finished, "another", link) != url
     may_stop.set()
     assert tasks.newest("audit").result() is True
+
+
+def test_a_page_that_lost_its_connection_can_still_use_what_had_finished():
+    sessions, request = Sessions(), gr.Request(session_hash="page")
+    tasks, running, finished = sessions.of(request).tasks, endless(), Task("Quick", lambda job: 1)
+    tasks.start("a", running)
+    tasks.start("b", finished)
+    sessions.leave(request)
+    assert running.wait(30) and not finished.lifetime.cancelled
+    sessions.close()
+    assert finished.lifetime.cancelled

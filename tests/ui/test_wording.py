@@ -4,10 +4,12 @@ import ast
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import inspector
 from inspector.ui.wording import CONTROLS, FLAG, LAYOUT_LABELS, START_FLAGS, for_page
+from tests.ui.visitor import Visitor
 
 PACKAGE = Path(inspector.__file__).parent
 # The page runs none of these, or they speak to whoever starts the app.
@@ -54,3 +56,10 @@ def test_every_control_that_is_named_is_in_the_page():
 )
 def test_a_message_is_reworded(message, shown):
     assert for_page(message) == shown
+
+
+def test_the_page_is_sent_the_controls_name(serve):
+    np.arange(1001, dtype=np.uint16).tofile("a.bin")
+    visitor = Visitor(serve(datasets=["a.bin"]))
+    _, shown = visitor.follow("audit", {"dataset": "a.bin"})
+    assert "“Columns”" in shown["error"] and "--" not in shown["error"]

@@ -20,6 +20,7 @@ from inspector.ui.map import routes as map_routes
 from inspector.ui.viewer import download_routes, edit_routes, faults
 from inspector.ui.viewer import routes as viewer_routes
 from inspector.ui.widget import FILES
+from inspector.ui.wording import for_page
 
 SESSION = "/sessions/{session_key}"
 REQUESTS_AT_ONCE = 256  # most of them only wait, for a model or for progress, and must not hold up the rest
@@ -32,7 +33,7 @@ async def _widen_thread_pool() -> None:
 
 def explain(_: Request, error: Exception) -> Response:
     """Turns an error that is meant for the user into a reply, whose `detail` the page shows."""
-    return json_response({"detail": str(error) or "Cancelled."}, 422)
+    return json_response({"detail": for_page(str(error)) or "Cancelled."}, 422)
 
 
 router = APIRouter(prefix="/inspector", dependencies=[Depends(_widen_thread_pool)])

@@ -21,6 +21,7 @@ from inspector.ui.audit.state import AuditView
 from inspector.ui.http import TASK, ThisSession, ThisWorkspace, download_response, json_response, task_in_url
 from inspector.ui.tasks import Task
 from inspector.ui.viewer.scene_task import SceneTask
+from inspector.ui.wording import all_for_page
 from inspector.ui.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ def preview_clean(
             "kept": len(drops.kept),
             "pairedAnew": drops.paired_anew,
             "dropped": [(reason, title, counts[reason]) for reason, title in REASONS.items() if reason in counts],
-            "warnings": drops.warnings,
+            "warnings": all_for_page(drops.warnings),
             "command": shlex.join(_command(name, dataset, where, keep, workspace.settings)),
         }
 
@@ -84,7 +85,10 @@ class DiffTask(Task["Diff"]):
         super().__init__(f"Comparing {view.name} with {other}", partial(self._compare, workspace, a, other))
 
     def report(self, seen: int) -> tuple[int, object]:
-        return 0, {"headline": self.result().headline, **self.result().model_dump()} if self.succeeded else None
+        if not self.succeeded:
+            return 0, None
+        diff = self.result()
+        return 0, diff.model_dump() | {"headline": diff.headline, "warnings": all_for_page(diff.warnings)}
 
     def _compare(self, workspace: Workspace, a: Version, other: str, job: Job) -> "Diff":
         from inspector.curate.diffing import diff  # imports numba, which would slow the start

@@ -12,6 +12,7 @@ from inspector.datasets.dataset import Dataset
 from inspector.errors import InspectorError
 from inspector.models.specs import ModelSpec
 from inspector.settings import ASSETS
+from inspector.ui.wording import all_for_page, for_page
 
 FAULTS_DEMO = "demo-faults"
 MOST_SPANS = 200  # ranges of a finding's rows that go into a link
@@ -48,7 +49,7 @@ class ResultInfo(TypedDict):
     gaps: list[tuple[str, str]]
     checks_run: list[Kind] | None
     checks_passed: list[Kind]
-    warnings: list[str]
+    warnings: tuple[str, ...]
     statistics: Statistics
     by_dataset: dict[str, Statistics]
 
@@ -118,7 +119,7 @@ def _describe(result: AuditResult, dataset: Dataset) -> ResultInfo:
             kind=finding.kind,
             severity=finding.severity,
             title=finding.title,
-            message=finding.message,
+            message=for_page(finding.message),
             count=finding.count,
             rows=finding.rows[:MOST_SPANS],
             more=len(finding.rows) > MOST_SPANS,
@@ -136,10 +137,10 @@ def _describe(result: AuditResult, dataset: Dataset) -> ResultInfo:
         "rows": result.rows,
         "coverage": result.coverage,
         "findings": findings,
-        "gaps": result.gaps(),
+        "gaps": [(heading, for_page(reason)) for heading, reason in result.gaps()],
         "checks_run": result.checks_run,
         "checks_passed": result.passed,
-        "warnings": result.warnings,
+        "warnings": all_for_page(result.warnings),
         "statistics": result.statistics,
         "by_dataset": result.by_dataset,
     }

@@ -19,6 +19,7 @@ from inspector.ui.following import Follower, View, link_form, link_menu
 from inspector.ui.links import NONE, Link
 from inspector.ui.sessions import Sessions
 from inspector.ui.widget import browse_button, widget
+from inspector.ui.wording import for_page
 from inspector.ui.workspace import Workspace
 
 TAB = "audit"
@@ -103,7 +104,7 @@ class AuditTab:
                 self._run(view, choice, dataset, codec, form)
             value["which"] = _read_which(link, dataset)
         except InspectorError as error:
-            value["error"] = str(error)
+            value["error"] = for_page(str(error))
         state.name, state.dataset, state.codec = choice.name, dataset, codec
         if dataset is not None and (task := tasks.newest(_slot(dataset))):
             value["task"] = tasks.url(_slot(dataset), task)

@@ -27,6 +27,7 @@ from inspector.ui.sessions import DatasetPosition, Session
 from inspector.ui.tasks import Progress, Task
 from inspector.ui.viewer.faults import BadIds, Remedy, playable_row, with_damage
 from inspector.ui.viewer.scene_task import MakeScenes, SceneTask
+from inspector.ui.wording import all_for_page
 
 TAB = "dataset"
 ASK_FOR_CODEC = (
@@ -102,7 +103,7 @@ class IndexTask(Task[None]):
         columns = column_names(dataset.fields(), saved_scores(dataset).names) if dataset.has_fields else None
         if columns and "finding" not in columns and saved_findings(dataset).kinds:
             columns.append("finding")
-        return 0, IndexStatus(indexing, dataset.warnings_so_far, columns, dataset.is_measured)
+        return 0, IndexStatus(indexing, all_for_page(dataset.warnings_so_far), columns, dataset.is_measured)
 
     def _watch(self, job: Job) -> None:
         while indexing := self._dataset.indexing:

@@ -26,6 +26,7 @@ from inspector.storage.containers.members import split_member
 from inspector.storage.locations import Unreachable, fetch, info_of, is_url
 from inspector.ui.dataset.routes import ThisBrowsing
 from inspector.ui.http import json_response
+from inspector.ui.wording import all_for_page
 
 SUBTITLE_FIELDS = (*TEXT_FIELDS, "label", "dataset")  # shown under a row's id
 SAMPLED_RECORDS = 50  # that tell which fields hold numbers, and how wide they are
@@ -97,7 +98,7 @@ def columns(browsing: ThisBrowsing) -> Response:
     label = next((filter_name(known[each], scores) for each in labels if each in known), None)
     offered = {"source": dataset.metadata is not None, "decoded": browsing.position.codec is not None}
     versions = [version for version in offered if offered[version]]
-    refused = " ".join(browsing.position.warnings)
+    refused = " ".join(all_for_page(browsing.position.warnings))
     return json_response(TableColumns(columns=found, id=label, versions=versions, refused=refused))
 
 
@@ -161,7 +162,7 @@ def _line(dataset: Dataset, scores: Scores, findings: Findings, index: int) -> T
         id=dataset.field_names.label(record),
         text=_cell(record.find(*SUBTITLE_FIELDS) or ""),
         duration=duration,
-        warnings=warnings,
+        warnings=all_for_page(warnings),
         has_source=source is not None,
         unchecked=is_remote,
         missing=None if is_remote else _why_missing(source),

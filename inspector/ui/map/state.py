@@ -20,6 +20,7 @@ from inspector.text import counted
 from inspector.ui.map.colours import Colours
 from inspector.ui.tasks import Task
 from inspector.ui.viewer import excerpts
+from inspector.ui.wording import all_for_page
 
 LISTED = 20  # neighbours or outliers
 MOST_DUPLICATES = 2000  # points
@@ -92,9 +93,9 @@ class MapView:
             "count": len(points),
             "noun": collection.noun,
             "dataset": self._dataset_name if collection.dataset is not None else None,
-            "notes": points.notes,
+            "notes": all_for_page(points.notes),
             "skipped": len(points.skipped),
-            "skippedReasons": points.skipped[:MOST_REASONS],
+            "skippedReasons": all_for_page(points.skipped[:MOST_REASONS]),
             "takesText": bool(model and model.info.prompted),
             "colourings": self.colours.choices(),
             "arranged": MOST_ARRANGED,

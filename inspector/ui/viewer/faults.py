@@ -15,6 +15,7 @@ from inspector.datasets.streams.loops import STUCK_SECONDS, find_loop
 from inspector.datasets.streams.rows import holds_generations
 from inspector.jobs import Job
 from inspector.ui.http import TASK, ThisSession
+from inspector.ui.wording import for_page
 
 MOST_FAULTS = 100
 MOST_SILENCES = 5000
@@ -80,7 +81,7 @@ def describe_faults(row: Row | None, start: float = 0, end: float = math.inf) ->
     silences = (edges.reshape(-1, 2) / row.codes.rate).clip(start, end)
     is_out_of_step = any(fault.kind in ("slip", "stray") for fault in faults)
     return {
-        "first": [{"at": fault.at - start, "message": f"{fault.message}."} for fault in faults[:MOST_FAULTS]],
+        "first": [{"at": fault.at - start, "message": for_page(f"{fault.message}.")} for fault in faults[:MOST_FAULTS]],
         "count": len(faults),
         "silences": (silences[:MOST_SILENCES] - start).tolist(),
         "damage": [[it.at - start, min(it.until, end) - start] for it in faults if it.until is not None],

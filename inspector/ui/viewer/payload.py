@@ -18,6 +18,7 @@ from inspector.tracks import MAIN_TRACKS, Extraction, Regular, Tokens, Track
 from inspector.ui.viewer.faults import FaultsDescription, describe_faults
 from inspector.ui.viewer.pictures import Picture, PictureDescription
 from inspector.ui.viewer.track_kinds import KindFields, shown_track
+from inspector.ui.wording import all_for_page
 
 SOURCE = "source"
 EDITED = "edited"  # takes the place of a model's name for edited tokens, and ends the name of their sound
@@ -160,8 +161,8 @@ class ViewerPayload:
             "hasCodes": bool(row and row.tracks),
             "fields": _describe_fields(row) if row else [],
             "duration": scene.duration,
-            "warnings": tuple(each for each in scene.warnings if each not in listed),
-            "errors": scene.errors,
+            "warnings": all_for_page(each for each in scene.warnings if each not in listed),
+            "errors": all_for_page(scene.errors),
             "faults": faults,
             "models": [_describe_model(each) for each in scene.extractions if each.model != ROW],
             "video": {"width": video.width, "height": video.height, "duration": video.duration} if video else None,
