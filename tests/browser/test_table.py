@@ -21,6 +21,17 @@ TOP_LINE = """scroller => {
     const lines = [...scroller.querySelectorAll("tbody tr")];
     return lines.find(line => line.getBoundingClientRect().top > edge - 1)?.cells[0]?.textContent;
 }"""
+# How far a line is from its place, at the first moment after the table has put its scrollbar back.
+SHIFT = """scroller => {
+    const { get, set } = Object.getOwnPropertyDescriptor(Element.prototype, "scrollTop");
+    window.shift = new Promise(done => Object.defineProperty(scroller, "scrollTop", { get, set(top) {
+        const line = scroller.querySelector("[aria-current=true]");
+        const before = line.getBoundingClientRect().top;
+        set.call(this, top);
+        delete scroller.scrollTop;
+        queueMicrotask(() => done(line.getBoundingClientRect().top - before));
+    }, configurable: true }));
+}"""
 
 
 def header(table, name):
@@ -121,6 +132,10 @@ def test_wheel_finger_and_keys_reach_each_of_twenty_million_rows(app):
     expect(current).to_have_text("12345678")
     top = int(scroller.evaluate(TOP_LINE))
     scroller.hover()
+    scroller.evaluate(SHIFT)
+    page.mouse.wheel(0, 3 * 28)
+    assert abs(page.evaluate("window.shift")) < 1
+    top_is(top := top + 3)
     for lines in (1, 200, -3):
         page.mouse.wheel(0, lines * 28)
         top_is(top := top + lines)

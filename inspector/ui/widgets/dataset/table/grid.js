@@ -25,6 +25,7 @@ export class Grid {
     this.scroller = new Scroller(
       () => HEADER_HEIGHT,
       () => this.invalidate(),
+      () => this.#draw(),
     );
     this.element = fill(this.scroller.element, this.#table);
     this.element.tabIndex = 0;

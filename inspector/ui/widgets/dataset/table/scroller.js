@@ -17,9 +17,12 @@ export class Scroller {
   #isGesture = false;
   #resting = null;
 
-  /** `covered()` gives the pixels at the top of the view that a header hides. */
-  constructor(covered, onChange) {
-    Object.assign(this, { covered, changed: onChange });
+  /**
+   * `covered()` gives the pixels at the top of the view that a header hides. `onShift()` says that the element has
+   * scrolled while the list has not. The lines must then be placed again at once, or a click would hit another one.
+   */
+  constructor(covered, onChange, onShift) {
+    Object.assign(this, { covered, changed: onChange, shifted: onShift });
     on(this.element, "wheel touchmove", () => this.#begin(), { passive: true });
     on(this.element, "mousedown", () => (this.#isGesture = false));
     on(this.element, "scroll", () => this.#follow());
@@ -81,7 +84,9 @@ export class Scroller {
     this.#resting = setTimeout(() => {
       this.#follow();
       this.#isGesture = false;
-      if (this.#height > TALLEST && this.view) this.scrollTo(this.offset);
+      if (this.#height <= TALLEST || !this.view) return;
+      this.scrollTo(this.offset);
+      this.shifted();
     }, REST_MS);
   }
 }
