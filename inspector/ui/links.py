@@ -66,7 +66,8 @@ class Link:
 
     def section(self, prefix: str, known: Collection[str] | None = None) -> dict[str, str]:
         """The keys that begin with `prefix`, without it."""
-        found = {key.removeprefix(prefix): value for key, value in self.asked.items() if key.startswith(prefix)}
+        now = {**self.asked, **self.changes}
+        found = {key.removeprefix(prefix): value for key, value in now.items() if value and key.startswith(prefix)}
         if known is None:
             return found
         for key in sorted(found.keys() - set(known)):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from inspector.audit import run
 from inspector.audit.results import current, saved
 from inspector.audit.run import AuditPlan, audit
 from inspector.datasets.audits import saved_findings
@@ -47,6 +48,25 @@ def test_what_cannot_be_used_is_named_and_left_out_and_the_rest_is_shown(serve):
         assert f"“{key}={link[key]}” was left out" in problem and reason in problem
         assert reply["changes"][key] is None and shown["url"]
         assert "task" not in shown  # no audit has begun
+
+
+def test_a_link_starts_only_the_usual_audit_of_a_demo(serve, monkeypatch):
+    plans = []
+    monkeypatch.setattr(run, "audit", lambda dataset, plan, *_: plans.append((dataset.layout.pad, plan)))
+    store("own", random_rows([5]))
+    visitor = Visitor(serve())
+    costly = {"audit.against": "own", "audit.reencode": "all", "audit.codec": "dac", "codec": "dac", "layout.pad": "7"}
+    for extra in ({}, costly):
+        reply, shown = visitor.follow("audit", {"dataset": "demo-faults", "audit": "run", **extra})
+        assert visitor.finished(shown["task"])["error"] is None
+        assert reply["changes"] == dict.fromkeys(["audit", *extra])
+    assert len(plans) == 2 and plans[0] == plans[1]
+
+
+def test_a_link_starts_no_audit_of_the_operators_store_that_is_called_demo(serve):
+    store("demo", random_rows([5]))
+    reply, shown = Visitor(serve(datasets=["demo"])).follow("audit", {"dataset": "demo", "audit": "run"})
+    assert "only of a demo" in reply["problems"][0] and "task" not in shown
 
 
 def test_an_upload_is_shared_by_one_browsers_pages_and_goes_with_the_last(serve, monkeypatch):

@@ -3,18 +3,20 @@
 import time
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import TypedDict
 
 import gradio as gr
 
-from inspector.audit.results import current, folder_of, saved
+from inspector.audit.results import current, saved
+from inspector.datasets.audits import folder_of
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.ranges import parse_ranges
-from inspector.datasets.stores.locate import DEMOS
 from inspector.errors import InspectorError
 from inspector.models.specs import ModelSpec
+from inspector.settings import ASSETS
 from inspector.ui.audit.state import FAULTS_DEMO, AuditView, result_id
-from inspector.ui.dataset.choice import DatasetChoice, read_codec
+from inspector.ui.dataset.choice import LAYOUT, DatasetChoice, read_codec
 from inspector.ui.following import Follower, View, link_form, link_menu
 from inspector.ui.links import NONE, Link
 from inspector.ui.sessions import Sessions
@@ -91,6 +93,7 @@ class AuditTab:
         link, tasks, state = view.link, view.session.tasks, view.session.state(AuditView)
         if view.is_repeat and state.name:  # an error that the button caused stays
             return
+        is_demo_to_run = self._take_demo_to_run(link)
         choice, form = DatasetChoice.read(link, self._workspace, self._first), self._read_form(view)
         value = AuditValue(at=time.time())
         dataset, codec = None, None
@@ -99,7 +102,7 @@ class AuditTab:
             codec = self._read_codec(link, dataset, usual_codec)
             view.opened = choice.name
             value["url"] = f"{view.session.url}/audit"
-            if view.again or _is_demo_to_run(link, choice, dataset):
+            if view.again or (is_demo_to_run and not any(it.rows_checked == it.rows for it in current(dataset))):
                 link.write("audit", None)
                 self._run(view, choice, dataset, codec, form)
             value["which"] = _read_which(link, dataset)
@@ -112,6 +115,19 @@ class AuditTab:
         view.set(self.codec, codec.label if codec else NONE)
         view.offer(self.choice, choice.name, view.with_recent(self._names))
         view.offer(self.other, form.against, [(NO_OTHER, ""), *view.with_recent(self._names)])
+
+    def _take_demo_to_run(self, link: Link) -> bool:
+        """A link may start only the usual audit of a demo. Any other could take hours, so it needs a click."""
+        if link.text("audit") != RUN:
+            return False
+        named = self._workspace.datasets.get(link.text("dataset") or self._first)
+        if named is None or not Path(named.path).is_relative_to(ASSETS):  # the operator's own may have a demo's name
+            link.refuse("audit", "A link starts an audit only of a demo. Press Run audit.")
+            return False
+        for key in link.asked:
+            if key in ("audit", "codec") or key.startswith(("audit.", LAYOUT)):
+                link.write(key, None)
+        return True
 
     def _read_form(self, view: View) -> Form:
         counts = []
@@ -151,17 +167,6 @@ def _read_which(link: Link, dataset: Dataset) -> str:
     if link.text("audit") not in ("", *map(result_id, saved(dataset))):
         link.refuse("audit", "This dataset has no such audit here. A newer audit of the same rows replaces the last.")
     return link.text("audit")
-
-
-def _is_demo_to_run(link: Link, choice: DatasetChoice, dataset: Dataset) -> bool:
-    """A link may start an audit of a demo that has none. Any other could take hours, so it needs a click."""
-    if link.text("audit") != RUN:
-        return False
-    if choice.name not in DEMOS:
-        link.refuse("audit", "A link starts an audit only of a demo. Press Run audit.")
-        return False
-    link.write("audit", None)
-    return not any(result.rows_checked == result.rows for result in current(dataset))
 
 
 def _slot(dataset: Dataset) -> str:

@@ -41,10 +41,8 @@ class DatasetChoice:
         """If the link names no dataset, it is made to name the default, so that the other tabs open the same."""
         name = link.text("dataset") or default or next(iter(workspace.datasets))
         link.write("dataset", name)
-        corrections = link.section(LAYOUT, KEYS)
-        if not link.choice(f"{LAYOUT}preset", workspace.presets, ""):
-            corrections.pop("preset", None)
-        typed = {key: text.strip() for key, text in corrections.items() if text.strip()}
+        link.choice(f"{LAYOUT}preset", workspace.presets, "")  # drops one that is not on offer
+        typed = {key: text.strip() for key, text in link.section(LAYOUT, KEYS).items() if text.strip()}
         return cls(name, typed, read_codec(link, "codec", workspace))
 
     def link(self, tab: str) -> dict[str, str]:

@@ -6,7 +6,7 @@ from typing import Annotated, TypedDict
 from fastapi import APIRouter, Body, Response
 
 from inspector.analysis.transcripts import Words, compared
-from inspector.audit.results import folder_of
+from inspector.datasets.audits import folder_of
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.metadata.records import Record
 from inspector.datasets.search.scores import HEARD, PROBLEM, Value, saved_scores
