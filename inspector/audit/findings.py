@@ -6,19 +6,13 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel
 
+from inspector.datasets.audits import Kind, Severity
 from inspector.text import listed
 
-Severity = Literal["error", "warning"]
 RowRange = tuple[int, int]  # the first row and the last
 
-# Each check gives findings of one kind, and is named by it.
-Kind = Literal[
-    "shift", "orphan", "mismatch", "row-count", "truncated", "unreadable", "zeros", "empty", "out-of-range",
-    "interior-pad", "ragged", "codebook", "channels", "duplicate", "duration", "metadata", "source-missing", "stuck",
-    "slip", "stray", "unfinished", "corrupt",
-]  # fmt: skip
 Skippable = Kind | Literal["scan"]  # "scan" stands for rows that no check read
-# Their titles, in order of rank: a cause comes before what it may explain.
+# The title of each kind, in order of rank: a cause comes before what it may explain.
 CHECKS: dict[Kind, str] = {
     "shift": "Metadata is shifted",
     "orphan": "Rows with no record",

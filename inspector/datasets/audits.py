@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,6 +15,14 @@ from inspector.storage import cache
 from inspector.storage.locations import base_name, is_url
 
 VERSION = 1  # of the stored format, which `audit/results.py` writes
+
+Severity = Literal["error", "warning"]
+# Each check gives findings of one kind, and is named by it.
+Kind = Literal[
+    "shift", "orphan", "mismatch", "row-count", "truncated", "unreadable", "zeros", "empty", "out-of-range",
+    "interior-pad", "ragged", "codebook", "channels", "duplicate", "duration", "metadata", "source-missing", "stuck",
+    "slip", "stray", "unfinished", "corrupt",
+]  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False)

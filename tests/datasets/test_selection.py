@@ -172,6 +172,10 @@ def test_findings_are_columns_while_their_audit_is_of_the_present_data():
     assert found("finding=zeros,empty") == found("finding!=none") == [1, 3]
     assert found("finding.empty=error") == [3]
     assert found("sort:finding.empty") == [3, 0, 1, 2]
+    assert found("finding=stuck") == found("finding.stuck=warning") == []
+    for slip in ("finding!=zero", "finding.zero=error", "finding.zeros=bad"):
+        with pytest.raises(InspectorError, match=r"Choose from .*(zeros|error)"):
+            found(slip)
     store(".", rows[::-1])
     with pytest.raises(InspectorError, match="has no audit"):
         found("finding=zeros")

@@ -4,10 +4,11 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import get_args
 
 import numpy as np
 
-from inspector.datasets.audits import saved_findings
+from inspector.datasets.audits import Kind, Severity, saved_findings
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.ranges import parse_ranges
 from inspector.datasets.review.review import VERDICTS, LabelKind, Review
@@ -81,7 +82,7 @@ def column_named(name: str, dataset: Dataset, review: Review, job: Job) -> Colum
         return _Numbers(scored, scores.numbers(scored))
     fields = None if own == "length" else dataset.fields(job)
     aliases = dataset.field_names.id_fields if own == "id" else ()
-    if fields and (found := fields.find(name, name.removeprefix(FIELD_PREFIX), *aliases)):
+    if fields and (found := fields.find(name, name.removeprefix(FIELD_PREFIX), *aliases)) is not None:
         return _Field(found, len(dataset), fields)
     if own in ("length", "duration"):
         return _Numbers(own, dataset.seconds(job).astype(np.float64, copy=False).round(6))
@@ -104,9 +105,9 @@ def column_names(fields: Fields | None, scores: Sequence[str] = ()) -> list[str]
 
 
 def filter_name(field: str, scores: Sequence[str]) -> str:
-    """The name that a filter takes for a metadata field."""
-    is_taken = field.lower() in (*OWN_COLUMNS, *LABEL_COLUMNS, *map(str.lower, scores))
-    return FIELD_PREFIX + field if is_taken else field
+    """The name that a filter takes for a metadata field. A CSV file's first field often has none of its own."""
+    is_taken = field.lower() in ("", *OWN_COLUMNS, *LABEL_COLUMNS, *map(str.lower, scores))
+    return FIELD_PREFIX + field if is_taken or field.startswith("-") else field  # sort:-x would mean the field x
 
 
 def fitted(values: np.ndarray, rows: int, missing: object) -> np.ndarray:
@@ -232,13 +233,22 @@ class _Findings(Column):
         findings = saved_findings(dataset)
         if not findings.audits:
             raise InspectorError(f"The filter names {name[:40]}, but this data has no audit as it is now. Audit it.")
+        kind = name.partition(".")[2]
+        if kind and kind not in get_args(Kind):
+            kinds = ", ".join(get_args(Kind))
+            raise InspectorError(f"The filter names {name[:40]}, which is no kind of finding. Choose from {kinds}.")
         self.name, self._rows = name, len(dataset)
-        self._labelled = findings.labelled(name.partition(".")[2] or None)
+        self._labelled = findings.labelled(kind or None)
+        self._values = (*get_args(Severity if kind else Kind), "none")
 
     def matching(self, operator: Operator, values: Sequence[str]) -> np.ndarray:
         if operator != "=":
             raise InspectorError(f"The filter's {self.name}{operator}{values[0][:40]} fits nothing. Use = or !=.")
         wanted = {value.casefold() for value in values}
+        if unknown := sorted(wanted.difference(self._values)):  # or a slip would pass for a clean result
+            raise InspectorError(
+                f"The filter's {self.name}={unknown[0][:40]} fits nothing. Choose from {', '.join(self._values)}."
+            )
         found = self._codes(wanted) >= 0
         return found | (self.categories(MOST_LABELS)[1] < 0) if "none" in wanted else found
 

@@ -69,8 +69,9 @@ class Fields:
     def find(self, *names: str) -> str | None:
         """The first of these that exists, in any letter case. `a.b` is `b` inside the field `a`."""
         known = {fold(name): name for name in self.names}
+        whole = [known[fold(name)] for name in names if fold(name) in known]
         nested = (name for name in names if fold(path_keys(name)[0]) in known)
-        return next((known[fold(name)] for name in names if fold(name) in known), None) or next(nested, None)
+        return whole[0] if whole else next(nested, None)
 
     def first_values(self, name: str) -> FirstValues:
         def count() -> np.ndarray:
