@@ -179,6 +179,19 @@ def test_lengths_leave_out_the_rows_that_have_none():
     assert overview.lengths_of(np.array([NAN])) is None
 
 
+@pytest.mark.parametrize(("field", "seconds"), [(None, 600), ("secs", 2), ("span_ms", 1.5), ("absent", NAN)])
+def test_stated_lengths_come_from_the_duration_field_that_the_layout_names(field, seconds):
+    path = store("set", random_rows([10], 16), [{"duration": 600, "secs": 2, "span_ms": 1500}])
+    dataset = open_dataset(path, max_frames=16, columns=13, duration_field=field)
+    np.testing.assert_equal(overview.stated_seconds(dataset, UNWATCHED), [seconds])
+
+
+def test_the_rarest_words_leave_out_a_urls_password_and_signature():
+    read = Data([{"text": "https://ada:hunter2@host/a.wav?Signature=f00d"}]).overview()
+    assert {word for word, _ in read.rarest} == {"https", "host", "a", "wav", "signature"}
+    assert not {"2", "0"} & {each.text for each in read.alphabet}
+
+
 def test_the_alphabet_and_the_rarest_words_are_counted_and_each_finds_its_rows(monkeypatch):
     monkeypatch.setattr(overview, "ROWS_AT_ONCE", 3)
     monkeypatch.setattr(overview, "MOST_UNMERGED", 5)

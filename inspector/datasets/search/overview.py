@@ -8,11 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from inspector.datasets.dataset import Dataset
+from inspector.datasets.metadata.records import fold
 from inspector.datasets.search.columns import fitted
 from inspector.datasets.search.fields import Fields
 from inspector.datasets.search.sql import connect
 from inspector.datasets.search.words import words_sql
 from inspector.jobs import Job
+from inspector.storage.locations import redacted
 
 SAMPLED_ROWS = 50_000  # whose text is read, unless all of it is asked for
 MOST_CHARACTERS = 20_000
@@ -57,6 +60,16 @@ class TextOverview:
     rarest: list[tuple[str, int]]
 
 
+def stated_seconds(dataset: Dataset, job: Job) -> np.ndarray:
+    """What each row's duration field says, or NaN. It reads none of the store."""
+    fields = dataset.fields(job)
+    name = fields.find(dataset.stated.duration_field or "duration") if fields else None
+    if fields is None or name is None:
+        return np.full(len(dataset), np.nan)
+    numbers = fitted(fields.numbers(name), len(dataset), np.nan)
+    return numbers / 1000 if fold(name).endswith("_ms") else numbers
+
+
 def lengths_of(seconds: np.ndarray) -> Lengths | None:
     seconds = seconds[np.abs(seconds) < 1e15]
     if not len(seconds):
@@ -77,9 +90,10 @@ def text_overview(fields: Fields, name: str, selected: np.ndarray, read_all: boo
         for texts in fields.texts(name, fitted(selected, fields.count, False), ROWS_AT_ONCE):
             job.step("Counting characters and words", filled / len(rows))
             filled += int(np.count_nonzero(pc.binary_length(texts)))
-            points = np.bincount(np.frombuffer("".join(texts.to_pylist()).encode("utf-32-le"), "<u4"))
+            shown = list(map(redacted, texts.to_pylist()))  # or a URL's signature would be among the rarest words
+            points = np.bincount(np.frombuffer("".join(shown).encode("utf-32-le"), "<u4"))
             characters[: len(points)] += points
-            database.register("texts", pa.table({"text": texts}))
+            database.register("texts", pa.table({"text": shown}))
             sql = f"SELECT word, count(*) AS count FROM (SELECT unnest({words_sql('text')}) AS word FROM texts)"
             words.append(database.sql(f"{sql} GROUP BY word").to_arrow_table().cast(words[0].schema))
             if (unmerged := unmerged + len(words[-1])) > MOST_UNMERGED:

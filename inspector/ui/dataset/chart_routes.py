@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
 
-import numpy as np
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
@@ -14,8 +13,8 @@ from inspector.datasets.metadata.field_names import TEXT_FIELDS
 from inspector.datasets.review.review import Review
 from inspector.datasets.search.axes import MOST_VALUES
 from inspector.datasets.search.charts import Bars, Charts, Histogram, Scatter, Tally
-from inspector.datasets.search.columns import column_named, filter_name, fitted
-from inspector.datasets.search.overview import Lengths, TextOverview, lengths_of, text_overview
+from inspector.datasets.search.columns import column_named, filter_name
+from inspector.datasets.search.overview import Lengths, TextOverview, lengths_of, stated_seconds, text_overview
 from inspector.datasets.search.scores import saved_scores
 from inspector.jobs import Job
 from inspector.ui.dataset.routes import ThisBrowsing
@@ -107,11 +106,7 @@ def overview(browsing: ThisBrowsing, choices: OverviewChoices) -> Response:
     def work(job: Job) -> Overview:
         fields, selected = dataset.fields(job), browsing.selection.mask(len(dataset))
         measured = choices.measure or dataset.is_measured or not dataset.store.is_large
-        seconds = np.full(len(dataset), np.nan)
-        if measured:
-            seconds = dataset.seconds(job)
-        elif fields and (duration := fields.find("duration")):
-            seconds = fitted(fields.numbers(duration), len(dataset), np.nan)
+        seconds = dataset.seconds(job) if measured else stated_seconds(dataset, job)
         names: dict[str, str] = {}  # of the fields of text, by the name that a filter takes
         shown = text = None
         if fields:
