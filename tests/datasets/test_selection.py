@@ -179,3 +179,6 @@ def test_findings_are_columns_while_their_audit_is_of_the_present_data():
     store(".", rows[::-1])
     with pytest.raises(InspectorError, match="has no audit"):
         found("finding=zeros")
+    store(".", rows, [{"finding": text} for text in ("cough", "none", "none", "wheeze")])
+    audit(path)
+    assert (found("finding=cough"), found("finding.zeros=error")) == ([0], [1])

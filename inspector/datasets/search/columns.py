@@ -10,6 +10,7 @@ import numpy as np
 
 from inspector.datasets.audits import Kind, Severity, saved_findings
 from inspector.datasets.dataset import Dataset
+from inspector.datasets.metadata.records import fold
 from inspector.datasets.ranges import parse_ranges
 from inspector.datasets.review.review import VERDICTS, LabelKind, Review
 from inspector.datasets.search.fields import COMPARISONS, Fields, as_number
@@ -23,6 +24,7 @@ from inspector.text import listed
 OWN_COLUMNS = ("length", "frames", "row", "verdict", "tag", "reviewer")
 FIELD_PREFIX = "meta."  # for a field that has one of those names
 LABEL_COLUMNS: dict[str, LabelKind] = {"verdict": "verdict", "tag": "tag", "tags": "tag", "reviewer": "reviewer"}
+FINDING_COLUMNS = {f"finding.{kind}" for kind in get_args(Kind)}
 MOST_LABELS = 200
 
 
@@ -81,6 +83,8 @@ def column_named(name: str, dataset: Dataset, review: Review, job: Job) -> Colum
     if scored := scores.find(name):
         return _Numbers(scored, scores.numbers(scored))
     fields = None if own == "length" else dataset.fields(job)
+    if own in FINDING_COLUMNS and not (fields and own in map(fold, fields.names)):
+        return _Findings(own, dataset)  # and not a key inside a field that is called "finding"
     aliases = dataset.field_names.id_fields if own == "id" else ()
     if fields and (found := fields.find(name, name.removeprefix(FIELD_PREFIX), *aliases)) is not None:
         return _Field(found, len(dataset), fields)
