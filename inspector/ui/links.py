@@ -8,12 +8,13 @@ from inspector.text import listed
 TABS = ("inspect", "dataset", "audit", "map")
 KEYS = {
     *("tab", "t", "clip", "upload", "models", "prompts", "dataset", "codec", "filter", "row"),
-    *("view", "hide", "widths", "filter.off", "charts", "overview"),
+    *("view", "hide", "widths", "filter.off", "overview", "overview.text"),
+    *("charts", "charts.of", "charts.scatter", "charts.x", "charts.y", "charts.stack", "charts.scale"),
     *("audit", "audit.scan", "audit.listen", "audit.reencode", "audit.codec", "audit.rows", "audit.against"),
     *("clean.where", "clean.keep", "diff"),
     *("map", "map.model", "map.layer", "map.window", "map.points", "map.colour", "map.projection"),
 }
-SECTIONS = ("option.", "tokens.", "layout.", "charts.", "overview.")  # their tabs know which keys may follow
+SECTIONS = ("option.", "tokens.", "layout.")  # their tabs know which keys may follow
 GRADIO_KEYS = ("__theme", "__sign")
 NONE = "none"  # stands for nothing, where leaving the key out stands for something
 LONGEST_QUOTED = 80  # characters
@@ -42,6 +43,8 @@ class Link:
             self.refuse("tab", f"There is no such tab. Choose from {', '.join(TABS)}.")
         if not _is_time(self.text("t", "0")):
             self.refuse("t", "A time is a number of seconds, such as 1.5.")
+        self.choice("view", ["table"], "")
+        self.choice("charts.scatter", ["off"], "")
 
     def text(self, key: str, default: str = "") -> str:
         value = self.changes.get(key, self.asked.get(key))

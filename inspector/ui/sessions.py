@@ -35,6 +35,7 @@ class DatasetPosition:
     row: int = 0
     codec: ModelSpec | None = None
     warnings: tuple[str, ...] = ()
+    link: Mapping[str, str] = field(default_factory=dict)  # opens the dataset with its corrections
     opening: int = field(default_factory=itertools.count().__next__)  # a new number each time that a dataset is opened
 
 

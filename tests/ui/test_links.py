@@ -1,5 +1,8 @@
 """What the server makes of a link, for what needs no browser."""
 
+import re
+from importlib.resources import files
+
 import pytest
 
 from inspector.audit import run
@@ -9,6 +12,7 @@ from inspector.datasets.audits import saved_findings
 from inspector.jobs import UNWATCHED
 from inspector.settings import LayoutOptions, Settings
 from inspector.ui import sessions
+from inspector.ui.links import KEYS
 from inspector.ui.workspace import Workspace
 from tests.builders import SPEECH, random_rows, store
 from tests.ui.visitor import Visitor
@@ -27,6 +31,9 @@ UNKNOWN = [
     ("dataset", {"layout.preset": "../a.layout.json"}, "orpheus"),
     ("dataset", {"layout.reader": "theirs.py:Reader"}, "no such field"),
     ("dataset", {"row": "-1"}, "whole number"),
+    ("dataset", {"view": "wide"}, "Choose from table"),
+    ("dataset", {"charts.scatter": "no"}, "Choose from off"),
+    ("dataset", {"charts.stak": "voice"}, "no such key"),
     ("audit", {"audit": "20200101-000000-000"}, "no such audit"),
     ("audit", {"dataset": "own", "audit": "run"}, "only of a demo"),
     ("audit", {"audit.listen": "7"}, "Choose from 0, 50, 500, all"),
@@ -48,6 +55,25 @@ def test_what_cannot_be_used_is_named_and_left_out_and_the_rest_is_shown(serve):
         assert f"“{key}={link[key]}” was left out" in problem and reason in problem
         assert reply["changes"][key] is None and shown["url"]
         assert "task" not in shown  # no audit has begun
+
+
+def test_the_server_knows_each_key_of_the_charts():
+    source = files("inspector").joinpath("ui/widgets/dataset/charts/view.js").read_text("utf-8")
+    keys = set(re.findall(r'^  \w+: "(.+?)"', source, re.MULTILINE))
+    assert "charts.stack" in keys and keys <= KEYS
+
+
+def test_work_is_listed_with_a_link_to_the_corrected_dataset(serve):
+    store("own", random_rows([20, 30]))
+    visitor, link = Visitor(serve()), {"dataset": "own", "layout.frame_rate": "10"}
+    reply, table = visitor.follow("dataset", link)
+    visitor.finished(visitor.http.post(f"{table['url']}/scoring", json={}).json()["task"])
+    audits = visitor.follow("audit", link)[1]["url"]
+    visitor.finished(visitor.http.post(f"{audits}/diff", json={"other": "own"}).json()["url"])
+    assert {work["title"]: work["link"] for work in visitor.http.get(reply["work"]).json()} == {
+        "Scoring own": {"tab": "dataset", **link},
+        "Comparing own with own": {"tab": "audit", **link, "diff": "own"},
+    }
 
 
 def test_a_link_starts_only_the_usual_audit_of_a_demo(serve, monkeypatch):

@@ -116,7 +116,7 @@ def compare(
     if not other.strip():
         raise InspectorError("No other dataset is named. Pick one, or type its path.")
     task = DiffTask(workspace, view, other.strip())
-    session.tasks.start("diff", task, {"tab": "audit", "dataset": view.name, "diff": other.strip()})
+    session.tasks.start("diff", task, {**view.link, "diff": other.strip()})
     return json_response(session.tasks.follow("diff", task.serial))
 
 

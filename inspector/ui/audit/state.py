@@ -1,7 +1,7 @@
 """What a visitor's Audit tab is open on, and what the page is told of its audits."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypedDict
 
@@ -72,6 +72,7 @@ class AuditView:
     name: str = ""
     dataset: Dataset | None = None
     codec: ModelSpec | None = None
+    link: Mapping[str, str] = field(default_factory=dict)  # opens the dataset with its corrections
 
     def opened(self) -> Dataset:
         if self.dataset is None:

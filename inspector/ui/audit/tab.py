@@ -108,7 +108,7 @@ class AuditTab:
             value["which"] = _read_which(link, dataset)
         except InspectorError as error:
             value["error"] = for_page(str(error))
-        state.name, state.dataset, state.codec = choice.name, dataset, codec
+        state.name, state.dataset, state.codec, state.link = choice.name, dataset, codec, choice.link(TAB)
         if dataset is not None and (task := tasks.newest(_slot(dataset))):
             value["task"] = tasks.url(_slot(dataset), task)
         view.updates[self.results] = value

@@ -61,11 +61,9 @@ def start(
             lacking = f"{len(problems):,} of the rows"
             raise InspectorError(f"The scores are saved, but are incomplete for {lacking}. {problems[0]}")
 
-    name, asked = browsing.position.name, (dataset.version, browsing.selection.text, codec, asr)
-    link = {"tab": "dataset", "dataset": name}
-    return json_response(
-        {"task": browsing.session.tasks.start_shared(_slot(dataset), f"Scoring {name}", work, asked, link)}
-    )
+    position, asked = browsing.position, (dataset.version, browsing.selection.text, codec, asr)
+    task = browsing.session.tasks.start_shared(_slot(dataset), f"Scoring {position.name}", work, asked, position.link)
+    return json_response({"task": task})
 
 
 @router.get("/scores/{row}")

@@ -124,11 +124,12 @@ class DatasetTab:
             return choice
 
         warnings = _codec_warnings(self._workspace, dataset, codec)
+        link = choice.link(TAB)
         if earlier.name == choice.name and earlier.dataset and _has_same_rows(dataset, earlier.dataset):
-            session.move(earlier.opening, dataset=dataset, codec=codec, warnings=warnings)
+            session.move(earlier.opening, dataset=dataset, codec=codec, warnings=warnings, link=link)
         else:  # a new position has a new `opening`, so the page drops what it had worked out
-            everything = EveryRow(dataset.store)
-            session.position = DatasetPosition(choice.name, dataset, Review(dataset), everything, 0, codec, warnings)
+            review, everything = Review(dataset), EveryRow(dataset.store)
+            session.position = DatasetPosition(choice.name, dataset, review, everything, 0, codec, warnings, link)
             self._sessions.stop_unwatched_indexing()
         view.opened = choice.name
         if codec is not own_codec(self._workspace, dataset):
