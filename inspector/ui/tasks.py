@@ -6,6 +6,7 @@ import threading
 import time
 from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
@@ -100,7 +101,9 @@ class SharedTask(Task[object]):
     def __init__(self, title: str, work: Callable[[Job], object], plan: object, earlier: Task[Any] | None) -> None:
         def in_turn(job: Job) -> object:
             while earlier and not earlier.wait(0.1):
-                job.step("Stopping the last run")
+                with suppress(Cancelled):  # the run after this one waits only for this one
+                    job.step("Stopping the last run")
+            job.step("Starting")
             return work(job)
 
         self.plan = plan

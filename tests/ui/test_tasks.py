@@ -83,12 +83,16 @@ def test_the_same_shared_work_is_joined_and_other_work_waits_for_a_cancelled_run
         tasks.start_shared("audit", "Auditing a", count_for_ever, "another", link)
     assert [(work.url, work.link, bool(work.progress)) for work in tasks.work()] == [(url, link, True)]
 
-    first = tasks.newest("audit")
+    first, started = tasks.newest("audit"), []
     first.job.cancel()
     assert tasks.work() == []
-    assert tasks.start_shared("audit", "Auditing a", lambda _: first.finished, "another", link) != url
+    assert tasks.start_shared("audit", "Auditing a", lambda _: started.append("second"), "another", link) != url
+    second = tasks.newest("audit")
+    second.job.cancel()  # while it waits for the first
+    tasks.start_shared("audit", "Auditing a", lambda _: first.finished, "another", link)
+    assert not second.wait(0.5)
     may_stop.set()
-    assert tasks.newest("audit").result() is True
+    assert tasks.newest("audit").result() is True and not started
 
 
 def test_a_page_that_lost_its_connection_can_still_use_what_had_finished():
