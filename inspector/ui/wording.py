@@ -9,7 +9,7 @@ CONTROLS = {
     r"Add --listen( N, or --listen all)?": f"Choose some rows under {LISTEN}",
     r"with --listen all": f"with all rows under {LISTEN}",
     r"Run `inspector audit` with --listen 100": f"Run an audit with more rows under {LISTEN}",
-    r"--listen all hears": f"All rows under {LISTEN} hears",
+    r"--listen all hears": f"Choose all rows under {LISTEN} to hear",
     r"--reencode": "“Re-encode”",
     r"--rows": "“Only these rows”",
     r"give --keep ([\w-]+)": r"run `inspector clean --keep=\1`",
@@ -17,11 +17,12 @@ CONTROLS = {
     r"with --on-invalid silence": "with “As generated”",
     r"give --on-invalid resync": "choose “Resync”",
     r"--on-invalid resync": "“Resync”",
-    r"Pick one in the Dataset tab, or give --codec": "Choose a codec",
+    r"Pick one in the Dataset tab, or give --codec": "Choose one in the Dataset tab",
     r"Give --codec": "Choose a codec",
     r"Name one with --codec": "Choose one under “Decode with”",
     r"Name it with --codec": "Choose it as the codec",
     r"Name a model with -m, such as -m": "Choose a model, such as",
+    r"give it with -m": "start Inspector with -m MODEL=FILE",
     r"Check the preset and --columns": "Check the preset and its columns",
     r"give --preset ([\w-]+)": r"choose \1 as --preset",
     r"as --columns (\d+) or --columns (\d+)": r"as --columns: \1 or \2",
@@ -46,11 +47,11 @@ LAYOUT_LABELS = {
 # The page has no control for these, as they are the operator's to choose.
 START_FLAGS = (
     *("--codec", "--device", "--precision", "--reader", "--rewrite"),
-    *("--root", "--semantic-size", "--set", "--tokenizer"),
+    *("--root", "--semantic-size", "--set", "--tokenizer", "-m"),
 )
 # A flag is a whole word, so a file called "a--meta.wav" keeps its name.
 WORD = r"(?<![^\s(]){}(?=[.,;:)]?(\s|$))"
-FLAG = re.compile(WORD.format("--[a-z-]+"))
+FLAG = re.compile(WORD.format("(--[a-z-]+|-m)"))
 
 
 def for_page(message: str) -> str:

@@ -51,6 +51,12 @@ def test_every_control_that_is_named_is_in_the_page():
         ("Give --max-frames and --columns.", "Give “Max frames” and “Columns”. See Layout in the Dataset tab."),
         ("So give --preset orpheus.", "So choose orpheus as “Preset”. See Layout in the Dataset tab."),
         ("Try --device cpu.", "Try --device cpu. Flags are given when Inspector is started."),
+        ("If it is a model, give it with -m.", "If it is a model, start Inspector with -m MODEL=FILE."),
+        ("Pick one in the Dataset tab, or give --codec.", "Choose one in the Dataset tab."),  # the map has no such menu
+        (
+            "--listen all hears every second.",
+            "Choose all rows under “Compare with their sources” to hear every second.",
+        ),
         ("a--meta.wav, --rows.wav: are missing.", "a--meta.wav, --rows.wav: are missing."),
     ],
 )
