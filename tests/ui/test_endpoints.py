@@ -7,6 +7,7 @@ from gradio_client.exceptions import AppError
 
 import inspector
 from inspector.settings import ASSETS, Settings
+from inspector.ui.app.endpoints import FOLDERS
 from inspector.ui.app.server import ServerOptions, launch
 from inspector.ui.workspace import Workspace
 from tests.builders import SPEECH
@@ -55,3 +56,11 @@ def test_tracks_show_as_a_picture_in_a_notebook():
     whole, part = result._repr_png_(), result.tracks["tokens"].frames(10, 30)._repr_png_()
     assert whole.startswith(b"\x89PNG") and part.startswith(b"\x89PNG") and whole != part
     assert result.tracks["tokens"].frames(0, 0)._repr_png_() is None
+
+
+@pytest.mark.parametrize(
+    "folder", ["/srv/my data", "/srv/data (copy)/run", "/runs/12:30:00/codes", "/runs/lr=1e-3,bs=8/a", r"C:\data\run"]
+)
+def test_an_error_keeps_its_words_and_loses_its_folders(folder):
+    message = "{0}a.bin: does not fit {0}b.jsonl (25 frames/s), and {0}c.bin, of 3 kB/s, is 1 / 2 of it."
+    assert FOLDERS.sub("", message.format(f"{folder}/")) == message.format("")

@@ -26,9 +26,16 @@ RESULTS_KEPT = 64  # a client fetches each at once
 # A client is told a file's name, but not where the server keeps it.
 FOLDERS = re.compile(
     r"""
-    (?<![^\s('"=])                        # where a word starts,
-    (?:[A-Za-z]:)?[/\\]                   # the root, on Unix or Windows,
-    (?:[^\s/\\:,()][^/\\:,()]*(?<!\ )[/\\])+  # then folders, whose names may have spaces inside
+    (?<![^\s('"=])                # where a word starts,
+    (?:[A-Za-z]:)?[/\\]           # the root, on Unix or Windows,
+    (?:                           # then folders, whose names may have inside them
+        (?!\s)
+        (?:[^/\\:,()]             # spaces,
+          |[:,](?!\s)             # a colon or comma that does not end a clause,
+          |\([^/\\()]*\)          # and whole brackets
+        )+
+        (?<!\ )[/\\]
+    )+
     """,
     re.VERBOSE,
 )
