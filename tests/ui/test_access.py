@@ -17,7 +17,7 @@ from inspector.jobs import UNWATCHED
 from inspector.settings import LayoutOptions, Settings
 from inspector.storage.cache import cache_root
 from inspector.ui import sessions
-from inspector.ui.app import routes
+from inspector.ui.app import access, routes
 from inspector.ui.workspace import Workspace
 from tests.builders import SPEECH, random_rows, store, tone, wav
 from tests.conftest import free_ports
@@ -106,6 +106,14 @@ def test_an_upload_that_is_cut_short_leaves_no_file_and_no_traceback(serve, monk
         wait_until(lambda: list(folder.glob("*")))
     wait_until(lambda: not list(folder.glob("*")))
     assert httpx.get(url).is_success and "Traceback" not in capfd.readouterr().err
+
+
+def test_an_upload_to_a_full_disk_is_refused_and_leaves_no_file(serve, monkeypatch, tmp_path):
+    monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path / "gradio"))
+    monkeypatch.setattr(access, "SPARE_BYTES", 1 << 62)
+    reply = Visitor(serve()).http.post("gradio_api/upload", files={"files": ("a.wav", b"x")})
+    assert reply.status_code == 400 and "disk is full" in reply.text
+    assert not list((tmp_path / "gradio").iterdir())
 
 
 def test_gradio_neither_fetches_urls_nor_serves_files(serve, monkeypatch):
