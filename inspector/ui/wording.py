@@ -50,7 +50,7 @@ START_FLAGS = (
     *("--root", "--semantic-size", "--set", "--tokenizer", "-m"),
 )
 # A flag is a whole word, so a file called "a--meta.wav" keeps its name.
-WORD = r"(?<![^\s(]){}(?=[.,;:)]?(\s|$))"
+WORD = r"(?<![^\s(]){}(?=[.,;:)]*(\s|$))"
 FLAG = re.compile(WORD.format("(--[a-z-]+|-m)"))
 
 

@@ -9,6 +9,7 @@ import pytest
 
 import inspector
 from inspector.ui.wording import CONTROLS, FLAG, LAYOUT_LABELS, START_FLAGS, for_page
+from tests.builders import random_rows, store
 from tests.ui.visitor import Visitor
 
 PACKAGE = Path(inspector.__file__).parent
@@ -57,6 +58,7 @@ def test_every_control_that_is_named_is_in_the_page():
             "--listen all hears every second.",
             "Choose all rows under “Compare with their sources” to hear every second.",
         ),
+        ("It is late (see --delays).", "It is late (see “Delays”). See Layout in the Dataset tab."),
         ("a--meta.wav, --rows.wav: are missing.", "a--meta.wav, --rows.wav: are missing."),
     ],
 )
@@ -69,3 +71,8 @@ def test_the_page_is_sent_the_controls_name(serve):
     visitor = Visitor(serve(datasets=["a.bin"]))
     _, shown = visitor.follow("audit", {"dataset": "a.bin"})
     assert "“Columns”" in shown["error"] and "--" not in shown["error"]
+
+    store("own", random_rows([20]), [{"id": "a"}])
+    _, table = visitor.follow("dataset", {"dataset": "own"})
+    (line,) = visitor.http.get(f"{table['url']}/rows?first=0&count=1").json()
+    assert "name the right one with “Source field”), so" in line["warnings"][0]
