@@ -65,7 +65,7 @@ export function onLink(listener) {
 
 /** The time that the last link asked this tab to seek to. Only the first call gets it. */
 export function takeCue(tab) {
-  if (cue?.tab !== tab) return null;
+  if (!cue || cue.tab !== tab) return null;
   const time = Number(cue.t);
   cue = null;
   return time > 0 && time < Infinity ? time : null;
