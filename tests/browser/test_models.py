@@ -90,7 +90,7 @@ def test_options_are_set_on_the_page_and_a_failing_model_leaves_the_others(app):
     expect(tab.viewer.get_by_role("region", name="Embeddings")).to_contain_text(
         re.compile("25 Hz · 190 frames · 32 dim")
     )
-    for layer, message in [("40", "mert.layer: is 40. Choose from 0 to 12."), ("1.5", "1.5 is not a whole number")]:
+    for layer, message in [("40", "mert.layer: is 40. Choose from 0 to 12."), ("1.5", "'1.5' is not a whole number")]:
         type_into(mert.get_by_label("layer"), layer)
         tab.press("Tab")
         tab.says(message)
