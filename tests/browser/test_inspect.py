@@ -129,6 +129,14 @@ def test_downloads_hold_the_tracks_and_the_current_view(tab):
     assert figure.name == "speech.svg"
     assert {"4.0", "4.4", "mel-codec, 2 codebooks", "Decoded − source"} <= texts and "1.0" not in texts
 
+    tries = []
+    tab.page.route("**/download/*", lambda route: (tries.append(route), route.fulfill(status=504)))
+    tab.viewer.get_by_text("Download", exact=True).click()
+    tab.button("png").click()
+    expect(tab.viewer.get_by_role("alert")).to_contain_text(re.compile("png file .* not saved.*proxy's timeout"))
+    expect(tab.viewer.get_by_text("Download", exact=True)).to_be_visible()
+    assert len(tries) == 2
+
 
 def test_video_has_a_filmstrip_and_follows_the_playhead(tab):
     shades = [(index / 10, np.full((48, 64, 3), index * 4, np.uint8)) for index in range(60)]

@@ -91,7 +91,7 @@ function closeMenusIn(root) {
 }
 
 /** A control that was used with the mouse would keep the focus, and take the next Space for itself. */
-export function releaseFocusIn(root) {
+function releaseFocusIn(root) {
   let pointing = false;
   // A dialog keeps the focus, or else the page's shortcuts would act behind it.
   const release = (control) => pointing && !control?.closest("dialog") && control?.blur();

@@ -1,11 +1,13 @@
 /** A route's address. This file is served from inspector/widgets/VERSION/shared/, under whatever prefix the app is. */
 export const address = (url) => new URL(`../../../../${url}`, import.meta.url);
 
-const FROM_A_PROXY = [502, 503, 504]; // when it cannot reach the app
+const GATEWAY_TIMEOUT = 504;
+const FROM_A_PROXY = [502, 503, GATEWAY_TIMEOUT]; // when it cannot reach the app
 
 /** No whole answer came. */
 export class Unreachable extends Error {
   message = "The server cannot be reached. Is Inspector still running?";
+  isTimeout = false; // whether a proxy said that it had stopped waiting
 }
 
 function explain(error) {
@@ -18,7 +20,9 @@ export async function request(url, options) {
   if (response.ok) return response;
   const { detail } = await response.json().catch(() => ({}));
   if (typeof detail === "string") throw new Error(detail);
-  if (FROM_A_PROXY.includes(response.status)) throw new Unreachable();
+  if (FROM_A_PROXY.includes(response.status)) {
+    throw Object.assign(new Unreachable(), { isTimeout: response.status === GATEWAY_TIMEOUT });
+  }
   throw new Error(`The server answered ${response.status}. See its log.`);
 }
 

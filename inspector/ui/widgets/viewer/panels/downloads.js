@@ -47,10 +47,11 @@ export class Downloads {
       if (kind === "tracks" && !this.state.tracks.length) throw new Error("No model has given it any tracks.");
       this.#setStage(download, "Preparing…");
       const [url, screen] = [`${this.state.client.url}/download/${kind}.${suffix}`, this.#onScreen(span)];
-      const [file, headers] = await patiently(async () => {
+      const build = async () => {
         const response = await post(url, screen);
         return [await read(response, "blob"), response.headers];
-      });
+      };
+      const [file, headers] = await patiently(build, { mostTimeouts: 2 });
       const [, encoded, plain] = /filename(?:\*=utf-8''(.*)|="(.*)")/.exec(headers.get("Content-Disposition"));
       await saveAs(new Response(file), plain ?? decodeURIComponent(encoded));
       if (headers.has("Inspector-Warning"))
