@@ -83,6 +83,11 @@ def test_the_wide_table_is_sorted_arranged_played_and_judged(app, host):  # noqa
     Review(inspector.open_dataset(path)).judge(3, "unsure", "ada", ["hum"])
     expect(cells(table, "tag")).to_have_text(["", "", "", "hum"])
     expect(page.get_by_role("region", name="Review")).to_contain_text("unsure by ada")
+    hints, said = table.locator(".hints:visible").bounding_box(), page.locator(".said").bounding_box()
+    assert hints["x"] + hints["width"] <= said["x"]
+    page.set_viewport_size({"width": 768, "height": 1000})
+    assert page.get_by_label("Note", exact=True).bounding_box()["width"] >= 100
+    page.set_viewport_size({"width": 1280, "height": 1000})
 
     for close in (lambda: tab.press("Escape"), lambda: page.mouse.click(1, 1)):
         page.get_by_role("button", name="Layout").click()
