@@ -9,6 +9,15 @@ class Cancelled(Exception):
     """The user stopped a job."""
 
 
+def refuse_old_torch_format(name: str, error: BaseException) -> None:
+    """Newer releases of torch no longer load that format safely."""
+    if "not in the zipfile format" in str(error):
+        raise InspectorError(
+            f"{name}: is damaged, or is in torch's old format, which this torch cannot load safely. If you trust the "
+            "file, load it yourself and save it again with torch.save."
+        ) from None
+
+
 def cause(error: BaseException) -> str:
     """Someone else's exception as a clause for one of our messages."""
     if isinstance(error, OSError) and error.strerror:

@@ -12,7 +12,7 @@ import torch
 
 import inspector
 from inspector.errors import InspectorError
-from tests.builders import tone, wav
+from tests.builders import SPEECH, tone, wav
 from tests.datasets.test_shards import write_tar
 
 
@@ -41,6 +41,13 @@ def test_a_file_of_another_kind_is_named_even_if_it_has_a_memmaps_size(name, sta
 def test_a_pth_that_is_named_opens_as_a_pt_does(cli, is_zip):
     torch.save({"u0": [1, 2, 3], "u1": [4]}, "all.pth", _use_new_zipfile_serialization=is_zip)
     torch.save(torch.tensor([5, 6]), "one.pth", _use_new_zipfile_serialization=is_zip)
+    try:
+        torch.load("all.pth", weights_only=True)
+    except pickle.UnpicklingError:  # torch 2.14 loads the old format, and 2.16 does not
+        assert not is_zip
+        for command in (["info", "all.pth"], ["run", SPEECH, "-m", "dac=all.pth"]):
+            assert "all.pth: is damaged, or is in torch's old format" in cli(*command).stderr
+        return
     rows = [*inspector.open_dataset("all.pth"), *inspector.open_dataset("one.pth")]
     found = {row.id: row.codes.values[:, 0].tolist() for row in rows}
     assert found == {"u0": [1, 2, 3], "u1": [4], "one": [5, 6]}

@@ -10,7 +10,7 @@ import numpy as np
 
 from inspector.datasets.layout.layout import BadRow
 from inspector.datasets.stores.base import as_row, choose_field
-from inspector.errors import InspectorError, cause
+from inspector.errors import InspectorError, cause, refuse_old_torch_format
 from inspector.settings import LayoutOptions
 from inspector.storage.files import File
 from inspector.storage.locations import Unreachable
@@ -44,7 +44,7 @@ def whole(file: File) -> bytes:
 def load(data: bytes, name: str) -> Any:
     """An array or a list, or a dictionary of them."""
     if name.lower().endswith((".pt", ".pth")):
-        return _load_torch(data)
+        return _load_torch(data, name)
     content = np.load(io.BytesIO(data), allow_pickle=False)
     if isinstance(content, np.ndarray):
         return content
@@ -70,7 +70,7 @@ def is_number_list(value: object) -> bool:
     return isinstance(value, list) and bool(value) and (type(value[0]) in (int, float) or is_number_list(value[0]))
 
 
-def _load_torch(data: bytes) -> Any:
+def _load_torch(data: bytes, name: str) -> Any:
     import torch
 
     def plain(value: Any) -> Any:
@@ -80,5 +80,9 @@ def _load_torch(data: bytes) -> Any:
             return list(value) if value and isinstance(value[0], int | float) else [plain(each) for each in value]
         return value
 
-    content = torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
+    try:
+        content = torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
+    except Exception as error:
+        refuse_old_torch_format(name, error)
+        raise
     return {key: plain(value) for key, value in content.items()} if isinstance(content, dict) else plain(content)

@@ -10,7 +10,7 @@ from typing import Any, NoReturn, TypeVar
 import safetensors.torch
 import torch
 
-from inspector.errors import InspectorError, cause
+from inspector.errors import InspectorError, cause, refuse_old_torch_format
 from inspector.models.base import Setup
 from inspector.text import listed
 
@@ -118,6 +118,7 @@ def _read(file: Path) -> Weights:
         content = torch.load(file, map_location="cpu", weights_only=True)
         return Weights(content.get("state_dict", content), file, content.get("metadata"))
     except Exception as error:
+        refuse_old_torch_format(str(file), error)
         raise InspectorError(
             f"{file}: is damaged, or holds more than tensors ({type(error).__name__}). Fetch it again, or save its "
             "state dict alone."
