@@ -8,7 +8,7 @@ from_conda = command -v $(2) >/dev/null || test -x .tools/$(1)/bin/$(2) || test 
 
 PYTEST := PYTHONWARNDEFAULTENCODING=1 $(BIN)/pytest
 # One process for each core, each with one thread. Every process holds its own torch, so there are at most eight.
-PARALLEL_PYTEST := OMP_NUM_THREADS=1 $(PYTEST) --numprocesses=logical --maxprocesses=8
+PARALLEL_PYTEST := OMP_NUM_THREADS=1 $(PYTEST) --numprocesses=logical --maxprocesses=8 --dist=worksteal
 
 .PHONY: run test quick lint format bench tools
 
@@ -16,13 +16,11 @@ run: .venv/compiled  ## Serve the app. ARGS are those of `inspector serve`.
 	@$(BIN)/python -m compileall -q inspector
 	$(BIN)/inspector serve $(ARGS)
 
-# The browser plays audio in real time, so its tests get the cores to themselves.
 test: tools  ## Every test. With ARGS, just `pytest ARGS`.
 ifdef ARGS
 	$(PYTEST) $(ARGS)
 else
-	$(PARALLEL_PYTEST) --ignore=tests/browser
-	$(PYTEST) tests/browser
+	$(PARALLEL_PYTEST)
 endif
 
 quick: tools  ## For everyday work: all but the tests marked slow. ARGS are pytest's.

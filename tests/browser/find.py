@@ -10,13 +10,16 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 FAKE_MICROPHONE = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
 
 
-def find_chromium(playwright):
-    names = [os.environ.get("INSPECTOR_TEST_BROWSER", ""), "chromium", "chromium-browser", "google-chrome"]
-    return next(filter(None, map(shutil.which, [*names, playwright.chromium.executable_path])), None)
+def find_chromium(playwright, *preferred):
+    chosen = os.environ.get("INSPECTOR_TEST_BROWSER", "")
+    names = [chosen, *preferred, "chromium", "chromium-browser", "google-chrome", playwright.chromium.executable_path]
+    return next(filter(None, map(shutil.which, names)), None)
 
 
 def launch_chromium(playwright):
-    return playwright.chromium.launch(executable_path=find_chromium(playwright), args=QUIET + FAKE_MICROPHONE)
+    """The headless shell, where there is one, draws the same pages with less work than the whole browser."""
+    path = find_chromium(playwright, "chromium-headless-shell")
+    return playwright.chromium.launch(executable_path=path, args=QUIET + FAKE_MICROPHONE)
 
 
 if __name__ == "__main__":

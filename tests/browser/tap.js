@@ -6,25 +6,29 @@ const RECORDER = `registerProcessor("tap", class extends AudioWorkletProcessor {
   }
 })`;
 const connect = AudioNode.prototype.connect;
-const taps = new WeakMap();
 window.heard = [[], []];
 
-function tapOf(context) {
-  if (taps.has(context)) return taps.get(context);
-  const tap = new GainNode(context, { channelCount: 2, channelCountMode: "explicit" });
-  taps.set(context, tap);
-  window.heardRate = context.sampleRate;
-  context.audioWorklet.addModule(`data:text/javascript,${encodeURIComponent(RECORDER)}`).then(() => {
-    const recorder = new AudioWorkletNode(context, "tap", { numberOfOutputs: 0 });
+// The clock stands still until the recorder has loaded, or a busy machine would miss the first sound.
+window.AudioContext = class extends AudioContext {
+  tap = new GainNode(this, { channelCount: 2, channelCountMode: "explicit" });
+  #recording = Promise.all([this.suspend(), this.#record()]);
+
+  resume() {
+    return this.#recording.then(() => this.state === "closed" || super.resume());
+  }
+
+  async #record() {
+    window.heardRate = this.sampleRate;
+    await this.audioWorklet.addModule(`data:text/javascript,${encodeURIComponent(RECORDER)}`);
+    const recorder = new AudioWorkletNode(this, "tap", { numberOfOutputs: 0 });
     recorder.port.onmessage = ({ data }) => {
       for (const channel of [0, 1]) window.heard[channel].push(...(data[channel] ?? new Float32Array(128)));
     };
-    connect.call(tap, recorder);
-  });
-  return tap;
-}
+    connect.call(this.tap, recorder);
+  }
+};
 
 AudioNode.prototype.connect = function (target, ...rest) {
-  if (target instanceof AudioDestinationNode) connect.call(this, tapOf(this.context));
+  if (target instanceof AudioDestinationNode) connect.call(this, this.context.tap);
   return connect.call(this, target, ...rest);
 };

@@ -43,6 +43,7 @@ class Typist:
         while count := folded.count():
             folded.first.click()
             expect(folded).to_have_count(count - 1)
+        expect(self.panel.locator(".panel[aria-busy=true]")).to_have_count(0)  # the charts bring buttons of their own
         self.try_new_boxes()
         for menu in self.page.locator("details:visible").all():
             if menu.get_attribute("open") is None:
