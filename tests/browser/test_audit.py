@@ -40,6 +40,8 @@ def test_an_audit_is_cancelled_resumed_read_and_heard(app, cli, monkeypatch):
     tab.type("Only these rows", "3,27,30-38")
     run.click()
     expect(audit.get_by_text("Listening")).to_be_visible()
+    expect(audit.get_by_text("demo-faults is being audited")).to_be_visible()
+    expect(audit.get_by_text("Press Run audit")).to_be_hidden()
     with page.expect_response("**/cancel"):
         audit.get_by_role("button", name="Cancel").click()
     may_decode.set()

@@ -12,6 +12,7 @@ import { statistics, totals } from "./statistics.js";
 const UNFINISHED = "An audit of this dataset was stopped. Run it again with the same rows, and it goes on from there.";
 const OUTDATED = "The store, its metadata or its layout has changed since this audit. Run it again.";
 const PLANTED = "Faults were planted in this demo on purpose, for the audit to find. The dataset “demo” has none.";
+const GOES_ON = "It goes on if you close this page.";
 const STEPS = [
   ["Scan", "Reads every row once: empty, unwritten, out-of-range, ragged, stuck and identical rows, dead codebooks."],
   ["Pair", "Sets row lengths against the metadata’s durations, to find where records have slipped."],
@@ -89,8 +90,9 @@ export default async function auditWidget({ element, props, trigger, watch }) {
       el("div.card", {}, el("h3", {}, title), el("p.muted", {}, text)),
     );
     return [
-      el("h2", {}, `${name} has not been audited yet`),
-      el("p.muted", {}, `Press Run audit to check its ${counted(rows, "row")}. It goes on if you close this page.`),
+      el("h2.idle", {}, `${name} has not been audited yet`),
+      el("p.muted.idle", {}, `Press Run audit to check its ${counted(rows, "row")}. ${GOES_ON}`),
+      el("p.running", {}, `${name} is being audited. ${GOES_ON}`),
       el("div.cards", {}, steps),
     ];
   }
