@@ -55,10 +55,20 @@ def show_review(page: Page) -> None:
 
 def show_audit(page: Page) -> None:
     page.get_by_role("tab", name="Audit").click()
+    page.get_by_label("Dataset to audit").click()
+    page.get_by_role("option", name="demo-faults").click()
     heading = page.locator("#audit").get_by_role("heading", level=2)
     expect(heading).to_contain_text("demo-faults")
     page.get_by_role("button", name="Run audit").click()
     expect(heading).to_contain_text("errors", timeout=PATIENCE_MS)
+
+
+def show_table(page: Page) -> None:
+    """The store that has just been audited, so that its findings are columns."""
+    page.get_by_role("tab", name="Dataset").click()
+    Tab(page, "dataset").shows("Row 0").press("w")
+    page.get_by_role("button", name="Charts").click()  # closes them, to give the rows the page
+    expect(page.locator("#rows")).to_contain_text("source-missing")
 
 
 def show_map(page: Page) -> None:
@@ -69,7 +79,14 @@ def show_map(page: Page) -> None:
     board.locator(".entry").first.click()
 
 
-SCENES = {"inspect": show_inspect, "dataset": show_dataset, "review": show_review, "map": show_map, "audit": show_audit}
+SCENES = {
+    "inspect": show_inspect,
+    "dataset": show_dataset,
+    "review": show_review,
+    "map": show_map,
+    "audit": show_audit,
+    "table": show_table,
+}
 
 
 def main() -> None:
