@@ -1,6 +1,7 @@
 """The view is in the link: it survives a reload, travels to another browser, and Back returns to the one before."""
 
 import threading
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
@@ -29,6 +30,16 @@ def menu(page, label):
 def pick(page, label, option):
     menu(page, label).click()
     page.get_by_role("option", name=option, exact=True).click()
+
+
+@contextmanager
+def held_requests(page, url):
+    held = []
+    page.route(url, lambda route: held.append(route))
+    yield
+    for route in held:
+        route.continue_()
+    page.unroute(url)
 
 
 def test_an_upload_and_its_models_survive_a_reload_and_stay_their_visitors(app, browser):
@@ -124,6 +135,18 @@ def test_the_tabs_share_a_corrected_dataset_through_reloads_and_back(app, monkey
     tab.shows("Row 0 · a")
     page.go_back()
     expect(menu(page, "Dataset")).to_have_value("demo")
+    go_to(page, "Audit")
+    expect(audit.get_by_role("heading", level=2)).to_have_text("demo has not been audited yet")
+
+    # The tab is still waiting for an answer, so the server never hears of the choice that Back undoes.
+    for name, label in [("Dataset", "Dataset"), ("Audit", "Dataset to audit")]:
+        with held_requests(page, "**/queue/join*"):
+            with page.expect_request("**/queue/join*"):
+                go_to(page, name)
+            pick(page, label, "own")
+            page.wait_for_url("**dataset=own*")
+            page.go_back()
+        expect(menu(page, label)).to_have_value("demo")
 
 
 def test_two_audits_have_their_own_labels_and_links_and_a_stated_preset_is_named(app, cli):

@@ -92,6 +92,7 @@ class AuditTab:
     def show(self, view: View) -> None:
         link, tasks, state = view.link, view.session.tasks, view.session.state(AuditView)
         if view.is_repeat and state.name:  # an error that the button caused stays
+            view.set(self.choice, state.name)  # Back may have undone a choice before it reached the server
             return
         is_demo_to_run = self._take_demo_to_run(link)
         choice, form = DatasetChoice.read(link, self._workspace, self._first), self._read_form(view)

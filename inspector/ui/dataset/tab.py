@@ -96,6 +96,9 @@ class DatasetTab:
         choice = DatasetChoice.read(link, self._workspace)
         text, row = link.text("filter").strip(), link.count("row")
         is_open = choice == on_screen.choice and earlier.dataset is not None and not earlier.dataset.is_stale
+        if is_open and not view.again:  # Back may have undone a choice before it reached the server
+            view.set(self.choice, choice.name)
+            view.set(self.codec, earlier.codec.label if earlier.codec else choice.codec or NONE)
         if is_open and _is_at(earlier, text, row) and not (view.again or link.text("t")):
             return
         if view.again or not is_open:
