@@ -17,7 +17,7 @@ from playwright.sync_api import Browser, expect, sync_playwright
 
 import inspector
 from benchmarks.report import figure, ratio
-from benchmarks.served import memory_mb, served
+from benchmarks.served import idle_memory_mb, memory_mb, served
 from benchmarks.timeline import STOPWATCH, lap
 from tests.browser.driver import Tab
 from tests.browser.find import launch_chromium
@@ -149,7 +149,7 @@ def main() -> bool:
         with timed(baseline):
             subprocess.run([sys.executable, "-c", load, folders[1] / "metas.jsonl"], check=True)
         with served("demo", *(folder.name for folder in folders), "--codec", "mel-codec", cwd=scratch) as (url, pid):
-            imports, browser = memory_mb(pid, "VmRSS"), launch_chromium(playwright)
+            imports, browser = idle_memory_mb(pid), launch_chromium(playwright)
             pages = [Browsing(browser, url) for _ in folders]
             demo = memory_mb(pid, "VmRSS") - imports
             for page, folder in zip(pages, folders, strict=True):

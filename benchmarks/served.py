@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,3 +29,12 @@ def memory_mb(pid: int, kind: str) -> float:
     match = re.search(rf"{kind}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
     assert match
     return int(match[1]) * 1024 / 1e6
+
+
+def idle_memory_mb(pid: int) -> float:
+    """Once it has stopped growing, since the app imports torch after its port has opened."""
+    earlier = 0.0
+    while (now := memory_mb(pid, "VmRSS")) > earlier + 1:
+        earlier = now
+        time.sleep(3)
+    return now
