@@ -130,7 +130,8 @@ class Follower:
 def link_menu(key: str, menu: gr.Dropdown, step: bool = True) -> None:
     """Keeps a menu's choice in the link. Without `step`, as for a form that a button sends, Back passes over it."""
     # A menu also sends its input when it only loses the focus, so its value is noted when it gets the focus.
-    in_browser([menu.focus], f"controls.note({json.dumps(key)}, values[0])", [menu])
+    # The tab's answer may change it meanwhile. A user's choice sends its input before its change.
+    in_browser([menu.focus, menu.change], f"controls.note({json.dumps(key)}, values[0])", [menu])
     in_browser([menu.input], f"controls.choose({json.dumps(key)}, values[0], {json.dumps(step)})", [menu])
 
 

@@ -135,7 +135,14 @@ def test_the_tabs_share_a_corrected_dataset_through_reloads_and_back(app, monkey
     tab.shows("Row 0 · a")
     page.go_back()
     expect(menu(page, "Dataset")).to_have_value("demo")
-    go_to(page, "Audit")
+    with held_requests(page, "**/queue/join*"):  # the menu is opened before the tab has given it the link's dataset
+        go_to(page, "Audit")
+        expect(menu(page, "Dataset to audit")).to_have_value("demo-faults")
+        menu(page, "Dataset to audit").click()
+    expect(audit.get_by_role("heading", level=2)).to_have_text("demo has not been audited yet")
+    page.get_by_role("option", name="demo-faults", exact=True).click()
+    expect(audit.get_by_role("heading", level=2)).to_have_text("demo-faults has not been audited yet")
+    page.go_back()
     expect(audit.get_by_role("heading", level=2)).to_have_text("demo has not been audited yet")
 
     # The tab is still waiting for an answer, so the server never hears of the choice that Back undoes.
