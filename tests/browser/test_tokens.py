@@ -89,10 +89,10 @@ def test_a_file_of_generations_takes_a_preset_and_every_broken_row_plays(app):
     expect(tab.page.get_by_role("button", name="Use the preset demo")).to_be_visible()
 
     tab.choose("Dataset", "demo-faults")
+    tab.shows("Row 0 · speech-000")
     broken = [row.index for row in inspector.open_dataset("demo-faults") if row.silent_frames.any()]
     assert len(broken) == 3
     for row in broken:
-        tab.shows("Row")
         tab.choose("Go to row", row)
         assert red_share(tab.shows(f"Row {row} ")) > 0 and tab.listen(0.1, lambda: tab.press(" ")).any()
         expect(tab.viewer.get_by_role("alert")).to_have_count(0)
