@@ -84,8 +84,9 @@ class Tab:
         return self.viewer.locator(f'[data-lane="{lane}"] canvas').first
 
     def pixels(self, lane):
-        """[height, width, RGBA]"""
+        """[height, width, RGBA], once the data that the lanes have asked for is drawn."""
         self.next_frame()
+        expect(self.viewer.locator(".root")).to_have_attribute("aria-busy", "false")
         png = self.canvas(lane).evaluate("canvas => canvas.toDataURL()").partition(",")[2]
         return np.asarray(Image.open(io.BytesIO(base64.b64decode(png))).convert("RGBA")).astype(int)
 
