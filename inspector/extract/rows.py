@@ -9,6 +9,7 @@ import numpy as np
 
 from inspector.datasets.listing import Entry
 from inspector.datasets.metadata.records import fold
+from inspector.datasets.metadata.spans import units_a_second
 from inspector.extract.columns import StoredTrack, StoredTracks
 from inspector.extract.plan import ExtractionPlan
 from inspector.media.clip import Clip
@@ -75,7 +76,7 @@ def record_of(plan: ExtractionPlan, dataset: str, entry: Entry, clip: Clip, row:
 
 
 def _in_unit(field: str, seconds: float) -> float:
-    return round(seconds * 1000 if fold(field).endswith("_ms") else seconds, 6)
+    return round(seconds * units_a_second(field), 6)
 
 
 def _split(tracks: StoredTracks, starts: list[float]) -> Iterator[StoredTracks]:

@@ -24,9 +24,8 @@ def shown(path):
     """The latest result as the page gets it, and the report's list of checks."""
     dataset = opened(path)
     write_report(Path("out.html"), saved(dataset)[0], dataset, None, Runner(), UNWATCHED)
-    return AuditView(dataset=dataset).describe("", [])["result"], Path("out.html").read_text().partition("<h2>Checks")[
-        2
-    ]
+    checks = Path("out.html").read_text().partition("<h2>Checks")[2]
+    return AuditView(dataset=dataset).describe("", [])["result"], checks
 
 
 def test_every_kind_of_finding_has_a_title():

@@ -63,6 +63,11 @@ def channels_of(record: Record) -> tuple[int, ...]:
     return tuple(map(int, words)) if all(word.isdecimal() and len(word) < 3 for word in words) else ()
 
 
+def units_a_second(field: str) -> int:
+    """A time is in seconds, unless its field's name says milliseconds."""
+    return 1000 if fold(field).endswith("_ms") else 1
+
+
 def _seconds(record: Record, name: str | None) -> float | None:
     """A number, which may have a decimal comma, or a time such as 01:02:03.5."""
     if name is None or (value := record.find(name)) in EMPTY:
@@ -75,7 +80,7 @@ def _seconds(record: Record, name: str | None) -> float | None:
             seconds = sum(float(part) * 60**place for place, part in enumerate(reversed(parts)))
     if not 0 <= seconds < math.inf:
         raise ValueError(f"has {name} {json.dumps(value)[:40]}, which is not a number of seconds")
-    return seconds / 1000 if fold(name).endswith("_ms") else seconds
+    return seconds / units_a_second(name)
 
 
 def _is_date(value: object) -> bool:

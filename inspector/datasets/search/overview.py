@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inspector.datasets.dataset import Dataset
-from inspector.datasets.metadata.records import fold
+from inspector.datasets.metadata.spans import units_a_second
 from inspector.datasets.search.columns import fitted
 from inspector.datasets.search.fields import Fields
 from inspector.datasets.search.sql import connect
@@ -66,8 +66,7 @@ def stated_seconds(dataset: Dataset, job: Job) -> np.ndarray:
     name = fields.find(dataset.stated.duration_field or "duration") if fields else None
     if fields is None or name is None:
         return np.full(len(dataset), np.nan)
-    numbers = fitted(fields.numbers(name), len(dataset), np.nan)
-    return numbers / 1000 if fold(name).endswith("_ms") else numbers
+    return fitted(fields.numbers(name), len(dataset), np.nan) / units_a_second(name)
 
 
 def lengths_of(seconds: np.ndarray) -> Lengths | None:

@@ -98,7 +98,7 @@ class DatasetTab:
         is_open = choice == on_screen.choice and earlier.dataset is not None and not earlier.dataset.is_stale
         if is_open and not view.again:  # Back may have undone a choice before it reached the server
             view.set(self.choice, choice.name)
-            view.set(self.codec, earlier.codec.label if earlier.codec else choice.codec or NONE)
+            view.set(self.codec, _codec_in_menu(earlier, choice))
         if is_open and _is_at(earlier, text, row) and not (view.again or link.text("t")):
             return
         if view.again or not is_open:
@@ -141,8 +141,8 @@ class DatasetTab:
         return replace(choice, codec="")
 
     def _show_form(self, view: View, choice: DatasetChoice, earlier: DatasetChoice | None) -> None:
-        dataset, codec = view.session.position.dataset, view.session.position.codec
-        view.set(self.codec, codec.label if codec else choice.codec or NONE)
+        dataset = view.session.position.dataset
+        view.set(self.codec, _codec_in_menu(view.session.position, choice))
         # After a change of codec alone, the fields keep what is typed and not yet applied.
         is_new = earlier is None or (earlier.name, earlier.corrections) != (choice.name, choice.corrections)
         for key, field in self.fields.items():
@@ -156,6 +156,10 @@ class DatasetTab:
         view.update(self.layout, label=label)
         if is_new and dataset and dataset.metadata_choices:
             view.update(self.layout, open=True)
+
+
+def _codec_in_menu(position: DatasetPosition, choice: DatasetChoice) -> str:
+    return position.codec.label if position.codec else choice.codec or NONE
 
 
 def _is_at(position: DatasetPosition, text: str, row: int | None) -> bool:
